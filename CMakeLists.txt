@@ -1,0 +1,55 @@
+cmake_minimum_required(VERSION 3.25)
+project(felloe VERSION 0.1.0 LANGUAGES CXX)
+
+option(FELLOE_TESTS "Build the unit tests" ON)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+
+# Designated initializers leave members at their defaults on purpose. The other two are false
+# alarms of g++ 12 inside std::string and std::variant (GCC bugs 105329 and 80635).
+add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers
+                    "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized>")
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+find_package(CLI11 REQUIRED)
+
+# One static library per folder of src/. tests/e2e/test_layers.py checks the includes.
+function(felloe_module name)
+  file(GLOB sources CONFIGURE_DEPENDS src/${name}/*.cpp)
+  add_library(felloe_${name} STATIC ${sources})
+  target_include_directories(felloe_${name} PUBLIC src)
+  target_link_libraries(felloe_${name} ${ARGN})
+endfunction()
+
+felloe_module(base PUBLIC fmt::fmt Threads::Threads
+                   PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto)
+felloe_module(store PUBLIC felloe_base)
+
+felloe_module(cli PUBLIC felloe_store PRIVATE CLI11::CLI11)
+set_source_files_properties(src/base/version.cpp PROPERTIES
+                            COMPILE_DEFINITIONS FELLOE_VERSION="${PROJECT_VERSION}")
+
+add_executable(felloe src/main.cpp)
+target_link_libraries(felloe PRIVATE felloe_cli)
+install(TARGETS felloe)
+
+if(FELLOE_TESTS)
+  find_package(GTest REQUIRED)
+  file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS tests/unit/*.cpp)
+  add_executable(felloe_tests ${unit_tests})
+  # Optimising GoogleTest's macros takes longer than running the tests.
+  target_compile_options(felloe_tests PRIVATE -O0)
+  target_include_directories(felloe_tests PRIVATE tests/unit)
+  target_link_libraries(felloe_tests PRIVATE felloe_cli GTest::gmock GTest::gtest_main)
+endif()

@@ -1,0 +1,234 @@
+#include "base/process.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+
+#include "base/error.hpp"
+#include "base/hash.hpp"
+#include "base/process_tree.hpp"
+
+namespace felloe {
+namespace {
+
+/// The arguments of posix_spawn, which unlike fork costs the same however large felloe has grown.
+class Spawner {
+ public:
+  Spawner() {
+    ::posix_spawn_file_actions_init(&actions_);
+    ::posix_spawnattr_init(&attributes_);
+    sigset_t all;
+    ::sigfillset(&all);
+    ::posix_spawnattr_setsigdefault(&attributes_, &all);
+  }
+  Spawner(const Spawner&) = delete;
+  Spawner& operator=(const Spawner&) = delete;
+  ~Spawner() {
+    ::posix_spawnattr_destroy(&attributes_);
+    ::posix_spawn_file_actions_destroy(&actions_);
+  }
+
+  /// Gives the child `descriptor` as its `stream`; -1 stands for /dev/null.
+  void connect(int stream, int descriptor) {
+    if (descriptor < 0) {
+      ::posix_spawn_file_actions_addopen(&actions_, stream, "/dev/null", O_RDWR, 0);
+    } else {
+      ::posix_spawn_file_actions_adddup2(&actions_, descriptor, stream);
+    }
+  }
+
+  /// With a tag, the child leads a new session.
+  pid_t start(const Command& command, std::string_view tag) {
+    const std::string& name = command.argv.at(0);
+    const auto program = contains(name, "/") ? fs::path(name) : find_program(name, command.env);
+    if (!program) {
+      throw Error("cannot run {}: it is not on PATH", name).fix("install it, or add it to PATH");
+    }
+    if (!command.cwd.empty())
+      ::posix_spawn_file_actions_addchdir_np(&actions_, command.cwd.c_str());
+    ::posix_spawnattr_setflags(&attributes_,
+                               POSIX_SPAWN_SETSIGDEF | (tag.empty() ? 0 : POSIX_SPAWN_SETSID));
+    Strings arguments = command.argv;
+    Strings variables;
+    variables.reserve(command.env.size() + 1);
+    for (const auto& [variable, value] : command.env) {
+      if (variable != process_tag_variable) variables.push_back((variable + "=").append(value));
+    }
+    if (!tag.empty()) variables.push_back(fmt::format("{}={}", process_tag_variable, tag));
+    pid_t pid = 0;
+    const int code = ::posix_spawn(&pid, program->c_str(), &actions_, &attributes_,
+                                   pointers(arguments).data(), pointers(variables).data());
+    if (code == 0) return pid;
+    if (!command.cwd.empty() && !is_folder(command.cwd)) {
+      throw os_error(code, "enter the folder " + command.cwd.string());
+    }
+    throw os_error(code, "run " + name);
+  }
+
+ private:
+  static std::vector<char*> pointers(Strings& strings) {
+    std::vector<char*> all(strings.size() + 1);
+    std::ranges::transform(strings, all.begin(), [](std::string& text) { return text.data(); });
+    return all;
+  }
+
+  posix_spawn_file_actions_t actions_{};
+  posix_spawnattr_t attributes_{};
+};
+
+/// felloe's end of one of a child's output streams.
+class Tap {
+ public:
+  explicit Tap(const Output& output) : output_(output) {
+    if (!output.sink) return;
+    std::array<int, 2> ends{};
+    if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw os_error(errno, "make a pipe");
+    reader_ = Descriptor(ends[0]);
+    writer_ = Descriptor(ends[1]);
+    ::fcntl(reader_.get(), F_SETFL, O_NONBLOCK);
+  }
+
+  int child_end() const { return output_.file ? output_.file->descriptor() : writer_.get(); }
+  int own_end() const { return reader_.get(); }
+  void close_child_end() { writer_ = Descriptor(); }
+
+  /// Passes on what the pipe holds now. One read empties it, so a flood cannot keep us here.
+  void drain() {
+    if (!reader_) return;
+    buffer_.resize(std::max(::fcntl(reader_.get(), F_GETPIPE_SZ), 1 << 16));
+    const ssize_t count = ::read(reader_.get(), buffer_.data(), buffer_.size());
+    if (count > 0) output_.sink({buffer_.data(), static_cast<std::size_t>(count)});
+    if (count == 0) reader_ = Descriptor();
+  }
+
+ private:
+  const Output& output_;
+  Descriptor reader_;
+  Descriptor writer_;
+  std::string buffer_;
+};
+
+ExitStatus reap(pid_t pid) {
+  int status = 0;
+  while (::waitpid(pid, &status, 0) < 0) {
+    if (errno != EINTR) throw os_error(errno, "wait for a child process");
+  }
+  if (WIFSIGNALED(status)) return {.signal = WTERMSIG(status)};
+  return {.code = WEXITSTATUS(status)};
+}
+
+/// A running session leader. If it is dropped before it has ended, its tree is ended.
+class Child {
+ public:
+  Child(pid_t pid, std::string tag)
+      : pid_(pid),
+        tag_(std::move(tag)),
+        exit_notice_(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))) {}
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  ~Child() {
+    if (pid_ == 0) return;
+    end_tree();
+    ::waitpid(pid_, nullptr, WNOHANG);
+  }
+
+  /// Readable once the child has ended; -1 on kernels before 5.3.
+  int exit_notice() const { return exit_notice_.get(); }
+
+  bool has_ended() const {
+    siginfo_t info{};
+    return ::waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid != 0;
+  }
+
+  void end_tree() const { end_process_trees({pid_}, tag_); }
+
+  ExitStatus finish() {
+    ::kill(-pid_, SIGKILL);  // Until it is reaped, the leader keeps its group's id from reuse.
+    return reap(std::exchange(pid_, 0));
+  }
+
+ private:
+  pid_t pid_;
+  std::string tag_;
+  Descriptor exit_notice_;
+};
+
+int poll_milliseconds(const Child& child, Deadline deadline) {
+  Duration wait(child.exit_notice() < 0 ? 5 : 60'000);
+  if (deadline) wait = std::min(wait, std::chrono::ceil<Duration>(*deadline - Clock::now()));
+  return static_cast<int>(std::max(wait, Duration::zero()).count());
+}
+
+}  // namespace
+
+std::string ExitStatus::describe() const {
+  if (timed_out) return "timed out";
+  if (signal == 0) return fmt::format("exited with status {}", code);
+  return fmt::format("was killed by signal {} ({})", signal, ::strsignal(signal));
+}
+
+ExitStatus run_process(const Command& command, const ProcessOptions& options) {
+  throw_if_interrupted();
+  const Output unused;
+  Tap output(options.output);
+  Tap errors(options.errors ? *options.errors : unused);
+  Spawner spawner;
+  spawner.connect(STDIN_FILENO, options.input ? options.input->descriptor() : -1);
+  spawner.connect(STDOUT_FILENO, output.child_end());
+  spawner.connect(STDERR_FILENO, options.errors ? errors.child_end() : output.child_end());
+  const std::string tag = options.tag + random_hex(16);
+  const pid_t pid = spawner.start(command, tag);
+  Child child(pid, tag);
+  output.close_child_end();
+  errors.close_child_end();
+  if (options.on_start) options.on_start(pid);
+
+  bool timed_out = false;
+  while (!timed_out && !child.has_ended()) {
+    std::array<pollfd, 4> watched{{{child.exit_notice(), POLLIN},
+                                   {stop_descriptor(), POLLIN},
+                                   {output.own_end(), POLLIN},
+                                   {errors.own_end(), POLLIN}}};
+    ::poll(watched.data(), watched.size(), poll_milliseconds(child, options.deadline));
+    output.drain();
+    errors.drain();
+    throw_if_interrupted();
+    timed_out = has_passed(options.deadline) && !child.has_ended();
+  }
+  if (timed_out) child.end_tree();
+  const ExitStatus status = timed_out ? ExitStatus{.timed_out = true} : child.finish();
+  output.drain();
+  errors.drain();
+  return status;
+}
+
+Captured capture(const Command& command, std::string_view input, Deadline deadline) {
+  std::optional<File> feed;
+  if (!input.empty()) {
+    feed.emplace(Descriptor(::memfd_create("input", MFD_CLOEXEC)), "a command's input");
+    feed->write_at(0, input);
+  }
+  Captured captured;
+  const auto into = [](std::string& text) {
+    return Output{.sink = [&text](std::string_view bytes) { text += bytes; }};
+  };
+  captured.status = run_process(command, {.input = feed ? &*feed : nullptr,
+                                          .output = into(captured.output),
+                                          .errors = into(captured.errors),
+                                          .deadline = deadline});
+  return captured;
+}
+
+ExitStatus run_interactively(const Command& command) { return reap(Spawner().start(command, {})); }
+
+}  // namespace felloe

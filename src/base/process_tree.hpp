@@ -1,0 +1,36 @@
+// Finding and ending everything that a command started, through /proc.
+//
+// A command leads its own session, but its descendants may leave that (setsid), be orphaned (a
+// double fork) or clear their environment. So a process belongs to a tree if it is in the leader's
+// session, carries the tree's tag in its environment, or descends from one that does either.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace felloe {
+
+/// The variable that holds a tree's tag.
+inline constexpr std::string_view process_tag_variable = "FELLOE_PROCESS_TAG";
+
+/// Names one process for as long as the machine is up, even when its pid is used again.
+struct ProcessId {
+  pid_t pid = 0;
+  std::int64_t started = 0;  ///< In clock ticks since boot.
+
+  bool operator==(const ProcessId&) const = default;
+};
+
+/// Nothing if the process has ended.
+std::optional<ProcessId> identify_process(pid_t pid);
+
+/// Sends SIGTERM to the trees of the sessions `leaders` and of all tags that begin with `tag`,
+/// then SIGKILL to what is left after two seconds. Returns how many processes there were.
+std::size_t end_process_trees(const std::vector<pid_t>& leaders, std::string_view tag);
+
+}  // namespace felloe

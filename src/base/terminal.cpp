@@ -1,0 +1,50 @@
+#include "base/terminal.hpp"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+
+#include "base/env.hpp"
+#include "base/error.hpp"
+#include "base/file.hpp"
+
+namespace felloe {
+namespace {
+
+Terminal terminal_at(int descriptor) {
+  Terminal terminal;
+  terminal.live = ::isatty(descriptor) == 1 && get_env("TERM") != "dumb";
+  terminal.colour = terminal.live && !get_env("NO_COLOR");
+  winsize size{};
+  if (terminal.live && ::ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col > 0) {
+    terminal.columns = size.ws_col;
+    terminal.rows = size.ws_row;
+  }
+  return terminal;
+}
+
+}  // namespace
+
+std::string paint(std::string_view text, Colour colour, bool enabled) {
+  constexpr std::array codes{"1;31", "32", "33", "36", "2", "1"};
+  if (!enabled) return std::string(text);
+  return fmt::format("\x1b[{}m{}\x1b[0m", codes.at(static_cast<std::size_t>(colour)), text);
+}
+
+Terminal stderr_terminal() { return terminal_at(STDERR_FILENO); }
+Terminal stdout_terminal() { return terminal_at(STDOUT_FILENO); }
+
+void print(std::string_view data) {
+  const int code = write_all(STDOUT_FILENO, data);
+  if (code != 0 && code != EPIPE) throw os_error(code, "write to standard output");
+}
+
+void say(std::string_view text) { write_all(STDERR_FILENO, text); }
+
+void warn(const Diagnostic& diagnostic) {
+  say(render(diagnostic, Severity::warning, stderr_terminal().colour));
+}
+
+}  // namespace felloe

@@ -1,0 +1,13 @@
+#include "base/stop.hpp"
+#include "cli/commands.hpp"
+
+int main(int argc, char** argv) {
+  using namespace felloe::cli;
+  felloe::catch_signals();
+  const Command felloe{
+      .name = "felloe",
+      .help = "Takes a GPU library from its source to audited, tested wheels.",
+      .subcommands = {},
+  };
+  return run_command_line(felloe, {argv + 1, argv + argc});
+}

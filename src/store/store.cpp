@@ -1,0 +1,93 @@
+#include "store/store.hpp"
+
+#include "base/env.hpp"
+#include "base/json.hpp"
+
+namespace felloe::store {
+namespace {
+
+constexpr int format = 1;
+
+/// Covers the key too, so that an entry under another's name counts as damaged.
+Digest checksum(const Digest& key, std::string_view json) {
+  return Sha256().field(key).field(json).hex();
+}
+
+}  // namespace
+
+fs::path default_folder() {
+  if (const auto folder = get_env("FELLOE_CACHE_DIR")) {
+    return absolute_in(fs::current_path(), *folder);
+  }
+  return xdg_folder("XDG_CACHE_HOME", ".cache") / "felloe";
+}
+
+Store::Store(fs::path folder)
+    : folder_(std::move(folder)), root_(folder_ / fmt::format("v{}", format)) {}
+
+Store::BlobWriter::BlobWriter(const Store& store) : store_(store), pending_(store.pending_file()) {}
+
+void Store::BlobWriter::write(std::string_view bytes) {
+  hash_.update(bytes);
+  pending_.file().write(bytes);
+}
+
+Digest Store::BlobWriter::commit() {
+  Digest digest = hash_.hex();
+  pending_.commit(store_.blob_path(digest));
+  return digest;
+}
+
+void Store::put_blob(const Digest& digest, const fs::path& file) const {
+  // Touching it first keeps a concurrent gc away until the entry is written.
+  const std::string path = blob_path(digest);
+  if (touch(path) && is_file(path) && sha256_file(path) == digest) return;
+  BlobWriter writer(*this);
+  File::open(file).stream([&](std::string_view bytes) { writer.write(bytes); });
+  if (writer.commit() != digest) throw Error("{} changed while it was stored", file.string());
+}
+
+void Store::read_blob(const Digest& digest, const ByteSink& sink) const {
+  const auto blob = File::open_if_exists(blob_path(digest));
+  if (!blob) throw Error("the blob {} is missing", blob_path(digest));
+  Sha256 hash;
+  blob->stream([&](std::string_view bytes) {
+    hash.update(bytes);
+    sink(bytes);
+  });
+  if (hash.hex() != digest) throw Error("the blob {} is damaged", blob->name());
+}
+
+void Store::put_entry(const Digest& key, const Entry& entry) const {
+  const std::string json =
+      to_json(Value::table({{"format", format}, {"blobs", entry.blobs}, {"data", entry.data}}));
+  PendingFile pending = pending_file();
+  pending.file().write(fmt::format("{}\n{}", checksum(key, json), json));
+  pending.commit(entry_path(key));
+}
+
+std::optional<Entry> Store::read_entry(const Digest& key) const {
+  const auto text = read_file_if_exists(entry_path(key));
+  if (!text) return std::nullopt;
+  const auto parts = split_once(*text, '\n');
+  if (!parts || parts->first != checksum(key, parts->second)) {
+    throw Error("the entry {} is damaged", entry_path(key));
+  }
+  const Value value = parse_json(parts->second);
+  return Entry{value["blobs"].strings(), value["data"]};
+}
+
+bool Store::keep_entry(const Digest& key) const { return touch(entry_path(key)); }
+
+std::string Store::path_of(std::string_view kind, const Digest& digest) const {
+  if (!is_digest(digest)) throw Error("'{}' is not a SHA-256", digest);
+  return fmt::format("{}/{}/{:.2}/{}", root_, kind, digest, digest);
+}
+
+PendingFile Store::pending_file() const {
+  const fs::path scratch = scratch_folder();
+  if (!is_folder(scratch)) make_folders(scratch);
+  return PendingFile(scratch);
+}
+
+}  // namespace felloe::store

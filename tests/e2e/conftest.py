@@ -1,0 +1,15 @@
+"""Fixtures for tests that drive the real binary."""
+
+import pytest
+
+from harness import Felloe
+
+
+@pytest.fixture
+def felloe(tmp_path):
+    """felloe in an empty project folder, with a cache and a configuration of its own."""
+    folder = tmp_path / "project"
+    folder.mkdir()
+    runner = Felloe(folder, tmp_path / "cache")
+    yield runner
+    runner.end_background()
