@@ -22,6 +22,7 @@ find_package(PkgConfig REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+find_package(tomlplusplus REQUIRED)
 find_package(CLI11 REQUIRED)
 
 # One static library per folder of src/. tests/e2e/test_layers.py checks the includes.
@@ -36,7 +37,8 @@ felloe_module(base PUBLIC fmt::fmt Threads::Threads
                    PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto)
 felloe_module(store PUBLIC felloe_base)
 
-felloe_module(cli PUBLIC felloe_store PRIVATE CLI11::CLI11)
+felloe_module(pipeline PUBLIC felloe_base PRIVATE tomlplusplus::tomlplusplus)
+felloe_module(cli PUBLIC felloe_store felloe_pipeline PRIVATE CLI11::CLI11)
 set_source_files_properties(src/base/version.cpp PROPERTIES
                             COMPILE_DEFINITIONS FELLOE_VERSION="${PROJECT_VERSION}")
 

@@ -1,0 +1,109 @@
+#include "pipeline/merge.hpp"
+
+#include <algorithm>
+#include <list>
+#include <ranges>
+
+#include "pipeline/references.hpp"
+#include "pipeline/schema.hpp"
+
+namespace felloe::pipeline {
+namespace {
+
+/// What one layer says of a key.
+struct Claim {
+  const Node* node;
+  bool overrides;
+};
+
+using Claims = std::vector<Claim>;
+
+class Merger {
+ public:
+  Merger(const Step& step, const Scope& scope, Faults& faults)
+      : step_(step), scope_(scope), faults_(faults) {}
+
+  /// Merges tables member by member, in the order in which the members first appear.
+  Value merge_tables(const Claims& tables, const Key& key, const std::string& path) {
+    std::vector<std::pair<std::string_view, Claims>> members;
+    for (const auto& [table, overrides] : tables) {
+      for (const Node& child : table->children) {
+        if (path.empty() && (!key.member(child.name) || !applies_to(step_, child))) continue;
+        auto known =
+            std::ranges::find(members, child.name, [](const auto& entry) { return entry.first; });
+        if (known == members.end()) known = members.insert(known, {child.name, {}});
+        known->second.push_back({&child, overrides});
+      }
+    }
+    Value::Table merged;
+    for (const auto& [name, claims] : members) {
+      const std::string member_path = fmt::format("{}{}{}", path, path.empty() ? "" : ".", name);
+      const Key* member = key.member(name);
+      faults_.attempt(claims.back().node->span, [&] {
+        if (!member) throw Error("unknown key '{}'", member_path);
+        Value value = merge(claims, *member, member_path);
+        if (!value.is_null()) merged.push_back({std::string(name), std::move(value)});
+      });
+    }
+    return merged;
+  }
+
+ private:
+  /// Works from the last layer back, as far as earlier ones still matter.
+  Value merge(const Claims& claims, const Key& key, const std::string& path) {
+    Claims tables;
+    for (auto [node, overrides] : claims | std::views::reverse) {
+      if (!node->is_table()) {
+        const Value value = resolve(*node);
+        if (value.is_null() && overrides) break;
+        if (value.is_null()) continue;
+        if (!value.is_table() || is_open_text(value) || key.members.empty()) {
+          if (!tables.empty()) break;
+          return typed(value, key, path);
+        }
+        node = &computed_.emplace_back(Node::from(node->name, value, node->span));
+      }
+      tables.insert(tables.begin(), {node, overrides});
+    }
+    return tables.empty() ? Value() : merge_tables(tables, key, path);
+  }
+
+  Value resolve(const Node& node) const {
+    if (!node.is_list())
+      return node.text.placeholders.empty() ? node.literal() : evaluate(node.text, scope_.known);
+    Value::List items;
+    for (const Node& child : node.children) {
+      Value item = resolve(child);
+      if (item.is_list() || item.is_null()) {
+        items.insert(items.end(), item.items().begin(), item.items().end());
+      } else {
+        items.push_back(std::move(item));
+      }
+    }
+    return items;
+  }
+
+  Value typed(const Value& value, const Key& key, const std::string& path) const {
+    if (!has_holes(value)) return conform(key, path, value);
+    conform(key, path, fill_holes(value, scope_.sample));
+    return key.type == Type::texts && !value.is_list() ? Value(Value::List{value}) : value;
+  }
+
+  const Step& step_;
+  const Scope& scope_;
+  Faults& faults_;
+  std::list<Node> computed_;  ///< Tables that came from placeholders.
+};
+
+}  // namespace
+
+Value merge_layers(const Step& step, const Point& point, const Scope& scope, Faults& faults) {
+  Claims tables;
+  for (const Layer& layer : step.layers) {
+    if (layer.when.holds(point))
+      tables.push_back({layer.table, layer.origin == Layer::Origin::override});
+  }
+  return Merger(step, scope, faults).merge_tables(tables, job_schema(), "");
+}
+
+}  // namespace felloe::pipeline

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "pipeline/holes.hpp"
+#include "pipeline/pipeline.hpp"
+
+namespace felloe::pipeline {
+
+struct Scope {
+  Lookup known;  ///< Leaves holes for what is known only when the job runs.
+  /// Fills those with values of the right shape, so that a misplaced list is caught before then.
+  Lookup sample;
+};
+
+/// The keys of one job: its step's layers merged, with placeholders evaluated and types checked.
+/// A value that a later layer replaces is never evaluated, so it makes no dependency and no fault.
+Value merge_layers(const Step& step, const Point& point, const Scope& scope, Faults& faults);
+
+}  // namespace felloe::pipeline

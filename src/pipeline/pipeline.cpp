@@ -1,0 +1,254 @@
+#include "pipeline/pipeline.hpp"
+
+#include <algorithm>
+
+#include "pipeline/filters.hpp"
+#include "pipeline/references.hpp"
+#include "pipeline/validate.hpp"
+
+namespace felloe::pipeline {
+namespace {
+
+constexpr int format = 1;
+
+/// A newer format may have changed any key, so nothing else is said about such a file.
+void refuse_other_formats(const Node& document) {
+  const Node* given = document.find("format");
+  if (!given || !given->scalar.is_integer() || given->scalar == format) return;
+  throw Error("this felloe reads format {}, not {}", format, given->scalar.integer())
+      .at(given->span.location())
+      .fix("upgrade felloe")
+      .usage();
+}
+
+class Loader {
+ public:
+  explicit Loader(const Request& request) : request_(request) {}
+
+  Pipeline load() && {
+    read_documents();
+    check_names();
+    read_matrix();
+    read_options();
+    for (const Node& step : file().children_of("steps")) read_step(step);
+    check_references(pipeline_, shared_tables(), faults_);
+    faults_.throw_if_any();
+    return std::move(pipeline_);
+  }
+
+ private:
+  const Node& file() const { return *pipeline_.documents.front(); }
+
+  void read_documents() {
+    const fs::path path = fs::absolute(request_.file);
+    if (!is_file(path)) {
+      throw Error("there is no pipeline file {}", request_.file.string())
+          .fix("write one with `felloe init`, or name another with -f")
+          .usage();
+    }
+    pipeline_.project = fs::canonical(path.parent_path());
+    pipeline_.env = request_.env;
+    add_document(path, file_schema());
+    if (request_.user_config && is_file(*request_.user_config)) {
+      add_document(*request_.user_config, config_schema());
+    }
+    if (!file().find("format") && faults_.empty()) {
+      faults_.add(file().key_span,
+                  Error("the file does not say its format").hint("begin it with format = 1"));
+    }
+  }
+
+  void add_document(const fs::path& path, const Key& schema) {
+    auto document = std::make_unique<Node>(read_document(path));
+    refuse_other_formats(*document);
+    validate(*document, schema, faults_);
+    pipeline_.documents.push_back(std::move(document));
+  }
+
+  void check_names() {
+    const Strings taken{"params", "env", "steps", "job", "out", "work", "case", "junit"};
+    for (const std::string_view key : {"params", "axes", "steps", "profiles"}) {
+      if (const Node* table = file().find(key); table && !table->is_table()) {
+        faults_.add(table->span, Error("'{}' must be a table", key));
+      }
+      for (const Node& entry : file().children_of(key)) {
+        if (!is_name(entry.name)) {
+          faults_.add(
+              entry.key_span,
+              Error("'{}' cannot be a name", entry.name).hint("use letters, digits, - and _"));
+        } else if (key == "axes" && std::ranges::count(taken, entry.name) > 0) {
+          faults_.add(
+              entry.key_span,
+              Error("'{}' is a placeholder of felloe's own", entry.name).hint("rename the axis"));
+        }
+      }
+    }
+  }
+
+  void read_matrix() {
+    const ParamSources sources{request_.settings, request_.env, pipeline_.project,
+                               fs::current_path()};
+    pipeline_.params = bind_params(file().children_of("params"), sources, faults_);
+    const bool params_missing = std::ranges::any_of(pipeline_.params, [](const Param& param) {
+      return param.required && param.value.is_null();
+    });
+    for (const Node& definition : file().children_of("axes")) {
+      Axis& axis = pipeline_.axes.emplace_back(Axis{.name = definition.name});
+      if (params_missing || definition.literal().is_null()) continue;
+      faults_.attempt(definition.span,
+                      [&] { axis = make_axis(definition, pipeline_.params, pipeline_.env); });
+    }
+    if (const Node* exclude = file().find("exclude")) {
+      for (const Node* table : exclude->items()) {
+        pipeline_.excludes.push_back(condition(table));
+        if (table->children.empty())
+          faults_.add(table->span, Error("an empty [[exclude]] would match every job"));
+      }
+    }
+  }
+
+  Condition condition(const Node* table) {
+    return table ? Condition(*table, pipeline_.axes, pipeline_.params, pipeline_.env, faults_)
+                 : Condition();
+  }
+
+  /// The pipeline file's value of an option, else the user's.
+  Value option(std::string_view name) {
+    Value value;
+    for (const auto& document : pipeline_.documents) {
+      const Node* options = document->find("options");
+      const Node* node = options ? options->find(name) : nullptr;
+      if (!node || !value.is_null()) continue;
+      faults_.attempt(node->span, [&] {
+        const Value written = resolve_data(*node, pipeline_.params, pipeline_.env);
+        if (!written.is_null())
+          value = conform(*config_schema().member("options")->member(name), name, written);
+      });
+    }
+    return value;
+  }
+
+  void read_options() {
+    if (const Value jobs = option("jobs"); !jobs.is_null()) pipeline_.options.jobs = jobs.integer();
+    pipeline_.options.keep_going = option("keep-going").boolean_or(false);
+    for (const auto& document : pipeline_.documents) {
+      for (const Node& profile : document->children_of("profiles")) {
+        if (std::ranges::count(pipeline_.profiles, profile.name) == 0)
+          pipeline_.profiles.push_back(profile.name);
+      }
+    }
+    if (const Node* defaults = file().find("defaults"))
+      shared_.push_back({defaults, Layer::Origin::shared});
+    for (const std::string& name :
+         request_.profiles.empty() ? option("profile").strings() : request_.profiles) {
+      choose_profile(name);
+    }
+  }
+
+  /// A profile in both files merges, and the user's own wins: it knows their machine.
+  void choose_profile(const std::string& name) {
+    const Strings& known = pipeline_.profiles;
+    if (std::ranges::count(known, name) == 0) {
+      faults_.add({}, Error("unknown profile '{}'", name)
+                          .hint(suggestion(name, known))
+                          .fix(known.empty() ? "declare it as [profiles." + name + "]"
+                                             : "the profiles are " + join(known, ", ")));
+    }
+    for (const auto& document : pipeline_.documents) {
+      for (const Node& profile : document->children_of("profiles")) {
+        if (profile.name == name) shared_.push_back({&profile, Layer::Origin::shared});
+      }
+    }
+  }
+
+  /// The user's other profiles may be meant for other projects, with other params.
+  std::vector<const Node*> shared_tables() const {
+    std::vector<const Node*> tables;
+    tables.reserve(shared_.size());
+    for (const Layer& layer : shared_) tables.push_back(layer.table);
+    for (const Node& profile : file().children_of("profiles")) tables.push_back(&profile);
+    return tables;
+  }
+
+  void read_step(const Node& node) {
+    Step step{
+        .name = node.name, .when = condition(node.find("when")), .layers = shared_, .node = &node};
+    if (const Node* help = node.find("help")) step.help = help->scalar.string();
+    if (const Node* each = node.find("each")) {
+      for (const Node* item : each->items())
+        faults_.attempt(item->span, [&] { add_axis(step, *item); });
+    }
+    step.layers.push_back({&node, Layer::Origin::step});
+    for (const Node& table : node.children_of("override")) {
+      if (!table.find("when")) {
+        faults_.add(
+            table.span,
+            Error("an override needs a `when`").fix("add one, or move its keys into the step"));
+      }
+      step.layers.push_back({&table, Layer::Origin::override, condition(table.find("when"))});
+    }
+    check_tested_axes(step, step.when);
+    for (const Layer& layer : step.layers) {
+      if (layer.origin == Layer::Origin::shared) continue;
+      check_tested_axes(step, layer.when);
+      take_action(step, *layer.table);
+    }
+    pipeline_.steps.push_back(std::move(step));
+  }
+
+  void add_axis(Step& step, const Node& item) const {
+    const std::string& name = item.scalar.string();
+    const auto axis = std::ranges::find(pipeline_.axes, name, &Axis::name);
+    if (axis == pipeline_.axes.end()) {
+      Strings known;
+      for (const Axis& other : pipeline_.axes) known.push_back(other.name);
+      throw Error("unknown axis '{}'", name)
+          .hint(suggestion(name, known))
+          .fix("declare it under [axes]");
+    }
+    if (std::ranges::count(step.each, &*axis) > 0)
+      throw Error("`each` names '{}' twice", name).hint("remove this");
+    step.each.push_back(&*axis);
+  }
+
+  void check_tested_axes(const Step& step, const Condition& when) {
+    for (const Condition::Test& test : when.tests()) {
+      if (test.path.empty() || std::ranges::count(step.each, test.path[0], &Axis::name) > 0)
+        continue;
+      faults_.add(test.span,
+                  Error("the step '{}' does not run over the axis '{}'", step.name, test.path[0])
+                      .hint(fmt::format(R"(add "{}" to its `each`)", test.path[0])));
+    }
+  }
+
+  void take_action(Step& step, const Node& table) {
+    for (const Node& member : table.children) {
+      if (applies_to(step, member)) continue;
+      if (step.action.empty()) {
+        step.action = member.name;
+        continue;
+      }
+      faults_.add(member.key_span, Error("the step '{}' has two actions, '{}' and '{}'", step.name,
+                                         step.action, member.name)
+                                       .hint("move this to a step of its own"));
+    }
+  }
+
+  const Request& request_;
+  Pipeline pipeline_;
+  Faults faults_;
+  std::vector<Layer> shared_;
+};
+
+}  // namespace
+
+Pipeline load_pipeline(const Request& request) { return Loader(request).load(); }
+
+std::optional<fs::path> find_pipeline_file(fs::path folder) {
+  for (;; folder = folder.parent_path()) {
+    if (is_file(folder / "felloe.toml")) return folder / "felloe.toml";
+    if (!folder.has_relative_path()) return std::nullopt;
+  }
+}
+
+}  // namespace felloe::pipeline

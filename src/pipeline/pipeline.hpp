@@ -1,0 +1,63 @@
+// A pipeline file, read and checked, before it is expanded into jobs.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "pipeline/matrix.hpp"
+
+namespace felloe::pipeline {
+
+/// One table of settings. A job's keys are those of its step's layers, the later winning.
+struct Layer {
+  enum class Origin { shared, step, override };
+
+  const Node* table;
+  Origin origin;
+  Condition when;
+};
+
+struct Step {
+  std::string name;
+  std::string help;
+  std::string action;  ///< Empty for a step that only groups its needs.
+  std::vector<const Axis*> each;
+  Condition when;
+  std::vector<Layer> layers;
+  const Node* node;
+};
+
+/// From [options].
+struct RunOptions {
+  std::optional<int> jobs;
+  bool keep_going = false;
+};
+
+struct Pipeline {
+  /// The file and the user's configuration, which the layers point into.
+  std::vector<std::unique_ptr<Node>> documents;
+  fs::path project;  ///< The file's folder, without symlinks.
+  Environment env;
+  std::vector<Param> params;
+  std::vector<Axis> axes;
+  std::vector<Condition> excludes;
+  std::vector<Step> steps;  ///< Each after those that it depends on; otherwise as written.
+  Strings profiles;         ///< All that could be chosen.
+  RunOptions options;
+};
+
+struct Request {
+  fs::path file;
+  Strings settings;  ///< NAME=VALUE
+  Strings profiles;  ///< Those of [options] if empty.
+  std::optional<fs::path> user_config;
+  Environment env = inherited_environment();
+};
+
+/// Throws a usage Error with every mistake that it can find.
+Pipeline load_pipeline(const Request& request);
+
+/// `felloe.toml` in `folder`, or in the nearest folder above it.
+std::optional<fs::path> find_pipeline_file(fs::path folder);
+
+}  // namespace felloe::pipeline

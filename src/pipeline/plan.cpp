@@ -1,0 +1,209 @@
+#include "pipeline/plan.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <unordered_set>
+
+#include "pipeline/limits.hpp"
+#include "pipeline/merge.hpp"
+
+namespace felloe::pipeline {
+namespace {
+
+void require_params(const Pipeline& pipeline) {
+  Faults faults;
+  for (const Param& param : pipeline.params) {
+    if (!param.required || !param.value.is_null()) continue;
+    faults.add(param.span, Error("the param '{}' needs a value", param.name)
+                               .hint(param.help)
+                               .fix(fmt::format("pass --set {}=VALUE", param.name)));
+  }
+  faults.throw_if_any();
+}
+
+/// Judged before any job is made, and before `when` and excludes.
+void refuse_too_many_jobs(const Pipeline& pipeline) {
+  std::size_t total = 0;
+  for (const Step& step : pipeline.steps) {
+    std::size_t count = 1;
+    for (const Axis* axis : step.each)
+      count = std::min(count * axis->values.size(), limits::jobs + 1);
+    total += count;
+    if (total <= limits::jobs) continue;
+    throw Error("with the step '{}', the pipeline passes the limit of {} jobs", step.name,
+                limits::jobs)
+        .at(step.node->key_span.location())
+        .fix("use fewer axes or values")
+        .usage();
+  }
+}
+
+/// Every combination of the axes, the last changing fastest.
+std::vector<Point> points_of(const Step& step) {
+  std::vector<Point> points(1);
+  if (std::ranges::any_of(step.each, [](const Axis* axis) { return axis->values.empty(); }))
+    return {};
+  for (const Axis* axis : step.each) {
+    for (const Point& prefix : std::exchange(points, {})) {
+      for (std::size_t index = 0; index < axis->values.size(); ++index) {
+        points.emplace_back(prefix).push_back({axis, index});
+      }
+    }
+  }
+  return points;
+}
+
+/// What an action cannot do without, and keys that would be ignored beside it.
+void check_action(const Job& job) {
+  const Value& settings = job.settings();
+  if (job.action == "test") {
+    if (settings["command"].is_null()) {
+      throw Error("the step '{}' has no test.command", job.step)
+          .fix(R"(add test.command = "pytest {{ case }}")");
+    }
+    if (settings["files"].is_null() && settings["cases"].is_null() &&
+        settings["cases-from"].is_null()) {
+      throw Error("the step '{}' has no test cases", job.step)
+          .fix("add test.files, test.cases or test.cases-from");
+    }
+  }
+  if (job.action == "run" && settings.is_null()) {
+    throw Error("the job {} has no script", job.id)
+        .fix("give it one, or leave the job out with `when`");
+  }
+}
+
+class Planner {
+ public:
+  explicit Planner(const Pipeline& pipeline) : pipeline_(pipeline) {
+    plan_.project = pipeline.project;
+  }
+
+  Plan plan() && {
+    for (const Step& step : pipeline_.steps) {
+      const JobIndex first = plan_.jobs.size();
+      agreeing_.clear();
+      for (Point& point : points_of(step)) {
+        const auto excludes = [&](const Condition& exclude) { return exclude.holds(point); };
+        if (!step.when.holds(point) || std::ranges::any_of(pipeline_.excludes, excludes)) continue;
+        add_job(step, point);
+        points_.push_back(std::move(point));
+      }
+      jobs_of_[step.name] = {first, plan_.jobs.size()};
+    }
+    faults_.throw_if_any();
+    return std::move(plan_);
+  }
+
+ private:
+  void add_job(const Step& step, const Point& point) {
+    Job job{.id = step.name, .step = step.name, .action = step.action};
+    for (const Coordinate& coordinate : point) {
+      job.id += fmt::format("{}{}={}", &coordinate == point.data() ? '[' : ',',
+                            coordinate.axis->name, coordinate.label());
+      job.axes.set(coordinate.axis->name, coordinate.label());
+    }
+    if (!point.empty()) job.id += ']';
+
+    std::set<std::string> named;
+    const Scope scope{.known = [&](const Strings& path) { return known_value(path, point, named); },
+                      .sample = [&](const Strings& path) { return sample_value(path, point); }};
+    job.keys = merge_layers(step, point, scope, faults_);
+    if (faults_.empty()) {
+      faults_.attempt(step.node->key_span, [&] {
+        check_action(job);
+        if (!ids_.insert(job.id).second)
+          throw Error("two jobs have the id {}", job.id).fix("rename an axis value");
+      });
+    }
+    link(job, point, named);
+    plan_.jobs.push_back(std::move(job));
+  }
+
+  std::optional<Value> known_value(const Strings& path, const Point& point,
+                                   std::set<std::string>& named) {
+    if (path[0] == "params" || path[0] == "env")
+      return setting_at(path, pipeline_.params, pipeline_.env);
+    if (const Coordinate* coordinate = find_axis(point, path[0]))
+      return value_at(*coordinate, path);
+    // A shared layer may name an axis that this step lacks.
+    if (std::ranges::count(pipeline_.axes, path[0], &Axis::name) > 0) return Value();
+    if (path[0] != "steps") return std::nullopt;
+    if (agreeing(path[1], point).empty()) return Value();
+    named.insert(path[1]);
+    return std::nullopt;
+  }
+
+  Value sample_value(const Strings& path, const Point& point) {
+    const bool several =
+        path[0] == "steps" && (path[2] == "files" || agreeing(path[1], point).size() > 1);
+    return several ? Value(Strings{"sample"}) : Value("sample");
+  }
+
+  /// The jobs of `step` that agree with `point` on the axes they share.
+  const std::vector<JobIndex>& agreeing(const std::string& step, const Point& point) {
+    const auto [first, end] = jobs_of_.at(step);
+    const auto shared_part = [&, first = first](const Point& of) {
+      std::vector<std::size_t> indices;
+      for (const Coordinate& upstream : points_[first]) {
+        if (find_axis(point, upstream.axis->name))
+          indices.push_back(find_axis(of, upstream.axis->name)->index);
+      }
+      return indices;
+    };
+    const auto [entry, fresh] = agreeing_.try_emplace(step);
+    for (JobIndex index = first; fresh && index < end; ++index) {
+      entry->second[shared_part(points_[index])].push_back(index);
+    }
+    return entry->second[first == end ? std::vector<std::size_t>() : shared_part(point)];
+  }
+
+  void link(Job& job, const Point& point, const std::set<std::string>& named) {
+    std::map<JobIndex, bool> needs;
+    for (const std::string& step : job.keys["needs"].strings()) {
+      for (const JobIndex index : agreeing(step, point)) {
+        if (!plan_.jobs[index].action.empty()) {
+          needs.emplace(index, false);
+          continue;
+        }
+        for (const JobIndex grouped : plan_.needs[index]) needs.emplace(grouped, false);
+      }
+    }
+    for (const std::string& step : named) {
+      for (const JobIndex index : agreeing(step, point)) needs[index] = true;
+    }
+    dependencies_ += needs.size();
+    if (dependencies_ > limits::dependencies) {
+      throw Error("with the step '{}', the pipeline passes the limit of {} dependencies", job.step,
+                  limits::dependencies)
+          .fix("let the steps share an axis, so that each job needs only its own counterparts")
+          .usage();
+    }
+    std::vector<JobIndex>& indices = plan_.needs.emplace_back();
+    for (const auto& [index, is_named] : needs) {
+      indices.push_back(index);
+      job.needs.push_back({plan_.jobs[index].id, plan_.jobs[index].step, is_named});
+    }
+  }
+
+  const Pipeline& pipeline_;
+  Plan plan_;
+  Faults faults_;
+  std::vector<Point> points_;  ///< For each job.
+  std::map<std::string, std::pair<JobIndex, JobIndex>> jobs_of_;
+  /// For the current step: each upstream step's jobs, by their place on the shared axes.
+  std::map<std::string, std::map<std::vector<std::size_t>, std::vector<JobIndex>>> agreeing_;
+  std::unordered_set<std::string> ids_;
+  std::size_t dependencies_ = 0;
+};
+
+}  // namespace
+
+Plan make_plan(const Pipeline& pipeline) {
+  require_params(pipeline);
+  refuse_too_many_jobs(pipeline);
+  return Planner(pipeline).plan();
+}
+
+}  // namespace felloe::pipeline

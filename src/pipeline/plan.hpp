@@ -1,0 +1,21 @@
+#pragma once
+
+#include "pipeline/job.hpp"
+#include "pipeline/pipeline.hpp"
+
+namespace felloe::pipeline {
+
+using JobIndex = std::size_t;
+
+/// Every job of a pipeline, each after those that it needs. A step without an action has jobs here
+/// too, so that it can be selected, but no job needs one of those: it needs what they group.
+struct Plan {
+  fs::path project;
+  std::vector<Job> jobs;
+  std::vector<std::vector<JobIndex>> needs;  ///< For each job, in the order of Job::needs.
+};
+
+/// Throws a usage Error for a missing param, and for mistakes that show only in a job's values.
+Plan make_plan(const Pipeline& pipeline);
+
+}  // namespace felloe::pipeline

@@ -1,0 +1,116 @@
+#include "pipeline/select.hpp"
+
+#include <algorithm>
+#include <map>
+
+namespace felloe::pipeline {
+namespace {
+
+using Only = std::map<std::string, Strings>;
+
+const Axis& axis_named(const Pipeline& pipeline, std::string_view name) {
+  const auto axis = std::ranges::find(pipeline.axes, name, &Axis::name);
+  if (axis != pipeline.axes.end()) return *axis;
+  Strings known;
+  for (const Axis& other : pipeline.axes) known.push_back(other.name);
+  throw Error("--only names the unknown axis '{}'", name).hint(suggestion(name, known)).usage();
+}
+
+/// Takes `python=3.11,3.12`, and also `gpu=cuda,python=3.12` as a job's id spells it.
+Only parse_only(const Pipeline& pipeline, const Strings& filters) {
+  Only only;
+  for (const std::string& filter : filters) {
+    const Axis* axis = nullptr;
+    for (std::string value : split(filter, ',')) {
+      const auto pair = split_once(value, '=');
+      if (pair && !(axis && std::ranges::count(axis->labels, value) > 0)) {
+        axis = &axis_named(pipeline, pair->first);
+        value = std::string(pair->second);
+      }
+      if (!axis) break;
+      if (std::ranges::count(axis->labels, value) == 0) {
+        throw Error("--only selects no job: the axis '{}' has no value '{}'", axis->name, value)
+            .hint(suggestion(value, axis->labels))
+            .fix(axis->labels.size() <= 20 ? "its values are " + join(axis->labels, ", ")
+                                           : "see `felloe list`")
+            .usage();
+      }
+      only[axis->name].push_back(value);
+    }
+    if (!axis) throw Error("--only takes AXIS=VALUE, not '{}'", filter).usage();
+  }
+  return only;
+}
+
+bool passes(const Job& job, const Only& only) {
+  return std::ranges::all_of(only, [&](const auto& filter) {
+    const Value& value = job.axes[filter.first];
+    return value.is_null() || std::ranges::count(filter.second, value.string()) > 0;
+  });
+}
+
+std::vector<bool> mark_targets(const Pipeline& pipeline, const Plan& plan, const Strings& targets) {
+  std::vector<bool> marked;
+  Strings ids;
+  for (const Job& job : plan.jobs) {
+    marked.push_back(targets.empty() && job.keys["default"].boolean_or(true));
+    if (!targets.empty()) ids.push_back(job.id);
+  }
+  for (const std::string& target : targets) {
+    const bool is_off = std::ranges::count(pipeline.steps, target, &Step::name) > 0 &&
+                        std::ranges::count(plan.jobs, target, &Job::step) == 0;
+    if (is_off) continue;
+    for (const JobIndex index : match_jobs(ids, target)) marked[index] = true;
+  }
+  return marked;
+}
+
+}  // namespace
+
+std::vector<JobIndex> select_jobs(const Pipeline& pipeline, const Plan& plan,
+                                  const Selection& selection) {
+  const Only only = parse_only(pipeline, selection.only);
+  std::vector<bool> wanted = mark_targets(pipeline, plan, selection.targets);
+  std::vector<JobIndex> selected;
+  for (JobIndex index = plan.jobs.size(); index-- > 0;) {
+    const Job& job = plan.jobs[index];
+    if (!wanted[index] || !passes(job, only)) continue;
+    for (const JobIndex need : plan.needs[index]) {
+      wanted[need] = true;
+      if (job.action.empty() || passes(plan.jobs[need], only)) continue;
+      throw Error("--only would hand {} only part of the step '{}'", job.id, plan.jobs[need].step)
+          .note(fmt::format("it also needs {}", plan.jobs[need].id))
+          .fix(fmt::format("drop --only, or stop earlier: felloe run {} --only ...",
+                           plan.jobs[need].step))
+          .usage();
+    }
+    if (!job.action.empty()) selected.push_back(index);
+  }
+  if (selected.empty()) {
+    throw Error("no job is selected")
+        .note("steps make no job where `when` or [[exclude]] rules them out, or an axis is empty")
+        .fix("see the steps and their jobs with `felloe list`")
+        .usage();
+  }
+  std::ranges::reverse(selected);
+  return selected;
+}
+
+std::vector<std::size_t> match_jobs(const Strings& ids, const std::string& name) {
+  const auto step_of = [](const std::string& id) {
+    return std::string_view(id).substr(0, id.find('['));
+  };
+  std::vector<std::size_t> matches;
+  for (std::size_t at = 0; at < ids.size(); ++at) {
+    if (ids[at] == name || step_of(ids[at]) == name) matches.push_back(at);
+  }
+  if (!matches.empty()) return matches;
+  Strings known = ids;
+  if (!contains(name, "[")) std::ranges::transform(ids, known.begin(), step_of);
+  throw Error("there is no step or job '{}'", name)
+      .hint(suggestion(name, known))
+      .fix("see `felloe list`")
+      .usage();
+}
+
+}  // namespace felloe::pipeline

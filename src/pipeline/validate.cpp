@@ -1,0 +1,182 @@
+#include "pipeline/validate.hpp"
+
+#include <algorithm>
+
+#include "base/version.hpp"
+#include "pipeline/shell.hpp"
+
+namespace felloe::pipeline {
+namespace {
+
+/// Whether a scalar is written as its key's type. `conform` is more lenient, for computed values.
+bool is_written_as(Type type, const Value& scalar) {
+  switch (type) {
+    case Type::flag:
+      return scalar.is_bool();
+    case Type::count:
+      return scalar.is_integer();
+    case Type::size:
+      return scalar.is_string() || scalar.is_integer();
+    case Type::variable:
+    case Type::define:
+    case Type::data:
+      return !scalar.is_null();
+    default:
+      return scalar.is_string();
+  }
+}
+
+Error wrong_type(const Node& node, Type type, const std::string& path) {
+  const Value value = node.literal();
+  const std::string spelling = node.span.spelling();
+  const bool is_time = type == Type::duration || type == Type::durations;
+  if ((value.is_real() || value.is_integer()) && is_time) {
+    return Error("'{}' needs a unit", path).hint(fmt::format(R"(write "{}s")", spelling));
+  }
+  if (value.is_real() && type != Type::count && type != Type::flag) {
+    return Error("{} without quotes is a decimal number, and versions are strings", spelling)
+        .hint(fmt::format(R"(write "{}")", spelling))
+        .note("as a number, 3.10 cannot be told from 3.1");
+  }
+  std::string hint;
+  if (value.is_string() && (type == Type::count || type == Type::flag)) hint = "remove the quotes";
+  if (node.kind == Node::Kind::scalar && !value.is_string() && is_written_as(type, "")) {
+    hint = fmt::format(R"(write "{}")", spelling);
+  }
+  return Error("'{}' must be {}, not {}", path, describe(type),
+               value.is_null() ? "a date" : value.type_name())
+      .hint(hint.empty() ? fmt::format("expected {}", describe(type)) : hint);
+}
+
+Error unknown_key(const Key& table, const std::string& path, const std::string& name) {
+  Strings known;
+  Strings working;
+  for (const Key& member : table.members) {
+    known.emplace_back(member.name);
+    if (member.type != Type::not_built) working.emplace_back(member.name);
+  }
+  const std::string hint = suggestion(name, known);
+  return Error("unknown key '{}'", path)
+      .hint(hint)
+      .fix(hint.empty() ? "the keys here are " + join(working, ", ") : "");
+}
+
+/// Like erase_if, but `faulty` may change the node. True if all were sound.
+template <typename Faulty>
+bool keep_sound(std::vector<Node>& nodes, Faulty faulty) {
+  std::vector<Node> all = std::exchange(nodes, {});
+  for (Node& node : all) {
+    if (!faulty(node)) nodes.push_back(std::move(node));
+  }
+  return nodes.size() == all.size();
+}
+
+class Validator {
+ public:
+  explicit Validator(Faults& faults) : faults_(faults) {}
+
+  /// False if the node has to go.
+  bool check(Node& node, const Key& key, const std::string& path) {
+    if (key.type == Type::not_built || (key.type == Type::opt_out && node.scalar != false)) {
+      faults_.add(node.key_span, not_built(fmt::format("'{}'", path)));
+      return false;
+    }
+    if (key.type == Type::opt_out) return true;
+    bool sound = true;
+    const Span& place = node.is_table() ? node.key_span : node.span;
+    return faults_.attempt(place, [&] {
+      if (node.is_table()) check_table(node, key, path);
+      if (node.is_list()) sound = check_list(node, key, path);
+      if (node.kind == Node::Kind::scalar) check_scalar(node, key, path);
+    }) && sound;
+  }
+
+ private:
+  void check_table(Node& node, const Key& key, const std::string& path) {
+    const bool fits = key.type == Type::table || key.type == Type::map || key.type == Type::data ||
+                      key.type == Type::variable;
+    if (!fits) throw wrong_type(node, key.type, path);
+    // Inside a step, a key is named as it is written there: `wheel.python`.
+    const bool is_step = key.name.empty() && key.member("inputs");
+    const std::string prefix = path.empty() || is_step ? "" : path + ".";
+    keep_sound(node.children, [&](Node& child) {
+      const Key* member = key.type == Type::data ? &key : key.member(child.name);
+      if (!member) {
+        faults_.add(child.key_span, unknown_key(key, prefix + child.name, child.name));
+        return true;
+      }
+      if (child.name.empty() || child.name.starts_with('$') || contains(child.name, "=")) {
+        faults_.add(
+            child.key_span,
+            Error("'{}' cannot be a name", child.name).fix("use letters, digits and underscores"));
+        return true;
+      }
+      if (check(child, *member, prefix + child.name)) return false;
+      child = Node::from(child.name, {}, child.key_span);
+      return key.type != Type::map || key.name == "when";
+    });
+  }
+
+  bool check_list(Node& node, const Key& key, const std::string& path) {
+    Key item{.name = key.name, .type = key.type};
+    if (key.type == Type::tables) item = {.type = Type::table, .members = key.members};
+    const bool fits = key.type == Type::texts || key.type == Type::names ||
+                      key.type == Type::durations || key.type == Type::define ||
+                      key.type == Type::data || key.type == Type::tables;
+    if (!fits) throw wrong_type(node, key.type, path);
+    // A list of cases or of choices may well be numbers.
+    const auto faulty = [&](Node& child) {
+      if (key.type == Type::texts && child.scalar.is_integer()) return false;
+      if (!child.is_list() || key.type == Type::data) return !check(child, item, path);
+      faults_.add(child.span,
+                  Error("'{}' must be a flat list", path).hint("remove these brackets"));
+      return true;
+    };
+    return keep_sound(node.children, faulty) || key.type != Type::data;
+  }
+
+  void check_scalar(Node& node, const Key& key, const std::string& path) {
+    if (node.scalar.is_string() && key.type != Type::names && key.name != "help") {
+      parse_placeholders(node, key);
+      // Tables come from placeholders only where their keys are the user's own.
+      const bool may_be_computed = key.type != Type::table && key.type != Type::tables;
+      if (!node.text.placeholders.empty() && may_be_computed) return;
+    }
+    const bool is_container =
+        key.type == Type::table || key.type == Type::map || key.type == Type::tables;
+    if (is_container || node.scalar.is_real() || !is_written_as(key.type, node.scalar)) {
+      throw wrong_type(node, key.type, path);
+    }
+    conform(key, path, node.scalar);
+  }
+
+  void parse_placeholders(Node& node, const Key& key) {
+    try {
+      node.text = parse_template(node.scalar.string());
+    } catch (Error& error) {
+      throw std::move(error).at(node.span.find("{{").location());
+    }
+    if (node.text.placeholders.empty()) {
+      node.scalar = node.text.literals.front();
+    } else if (key.type == Type::script) {
+      for (const auto& [index, error] : place_in_shell(node.text)) {
+        faults_.add(node.span_of(index), error);
+      }
+    }
+  }
+
+  Faults& faults_;
+};
+
+}  // namespace
+
+void validate(Node& document, const Key& schema, Faults& faults) {
+  Validator(faults).check(document, schema, "");
+}
+
+Error not_built(std::string_view what) {
+  return Error("{} is not supported yet by felloe {}", what, version())
+      .fix("remove it; felloe refuses what it would otherwise have to ignore");
+}
+
+}  // namespace felloe::pipeline

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "pipeline/document.hpp"
+#include "pipeline/schema.hpp"
+
+namespace felloe::pipeline {
+
+/// Checks a document's keys, the types of what is written out and the syntax of placeholders, which
+/// it leaves parsed in the nodes. What is faulty is taken out of the tree, so that later checks can
+/// trust the rest; only the entries of a map stay, emptied, since others refer to them by name.
+void validate(Node& document, const Key& schema, Faults& faults);
+
+/// The error for something that belongs to the format but does not work yet.
+Error not_built(std::string_view what);
+
+}  // namespace felloe::pipeline
