@@ -1,0 +1,28 @@
+// Renames a wheel, keeping its file name, folders, METADATA, WHEEL and RECORD in step.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "base/file.hpp"
+#include "base/text.hpp"
+#include "base/work.hpp"
+
+namespace felloe::wheel {
+
+/// What is not given stays as it is.
+struct EditOptions {
+  fs::path out_folder = "wheelhouse";
+  std::optional<std::string> name;
+  std::optional<std::string> version;
+  std::optional<std::string> local_version;  ///< What follows the "+"; empty to remove it.
+  Strings platform_tags;
+  std::optional<std::int64_t> source_date_epoch;
+  Work work;
+};
+
+/// Returns the new wheel. Every member is verified on the way, and the input is never touched.
+fs::path edit(const fs::path& wheel, const EditOptions& options);
+
+}  // namespace felloe::wheel

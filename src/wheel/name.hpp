@@ -1,0 +1,37 @@
+// Wheel file names, and the spelling rules for the names and versions in them.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/text.hpp"
+
+namespace felloe::wheel {
+
+/// The parts of `{distribution}-{version}[-{build}]-{pythons}-{abis}-{platforms}.whl`, as spelled.
+struct Name {
+  std::string distribution;
+  std::string version;
+  std::string build;
+  Strings pythons;
+  Strings abis;
+  Strings platforms;
+
+  std::string file_name() const;
+  /// Every `python-abi-platform` that the name stands for.
+  Strings tags() const;
+
+  bool operator==(const Name&) const = default;
+};
+
+/// Throws an Error if `file_name`, which has no folder, is not that of a wheel.
+Name parse_name(std::string_view file_name);
+
+bool is_project_name(std::string_view text);
+/// A project's name as file names spell it: "My.Lib" is "my_lib".
+std::string normal_project_name(std::string_view name);
+/// A version in PEP 440's normal form: "1.0-RC.1" is "1.0rc1". Nothing if it is not a version.
+std::optional<std::string> normal_version(std::string_view version);
+
+}  // namespace felloe::wheel

@@ -1,0 +1,62 @@
+// Makes a wheel self-contained: grafts the libraries that its platform does not promise, points its
+// binaries at them, and gives it the best platform tag that it has earned.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/file.hpp"
+#include "base/hash.hpp"
+#include "base/text.hpp"
+#include "base/work.hpp"
+#include "wheel/search.hpp"
+
+namespace felloe::store {
+class Store;
+}
+
+namespace felloe::wheel {
+
+struct RepairOptions {
+  fs::path out_folder = "wheelhouse";
+  std::string plat = "auto";  ///< Or a tag such as manylinux_2_28_x86_64.
+  bool only_plat = false;     ///< Do not add a better tag that the wheel qualifies for.
+  bool update_tags = true;
+  bool check_isa = true;
+  bool allow_pure = false;  ///< Copy a `-any` wheel without binaries, instead of refusing it.
+
+  SearchPath search;
+  Strings exclude;  ///< Globs on sonames and paths.
+  std::string lib_suffix = ".libs";
+  bool may_patch = true;  ///< If not, a wheel whose binaries would have to change is refused.
+  fs::path strip;         ///< The program that strips the binaries; none if empty.
+
+  bool fast = false;         ///< Trades a few percent of size for speed.
+  std::optional<int> level;  ///< 0 to 9. With it, unchanged members are compressed anew too.
+  std::optional<std::int64_t> source_date_epoch;
+  const store::Store* store = nullptr;  ///< Keeps compressed grafts. It never changes the output.
+  Work work;
+};
+
+/// A library of this machine that went into the wheel.
+struct Graft {
+  std::string soname;  ///< What it was needed as.
+  fs::path path;       ///< Where the search found it.
+  fs::path real_path;  ///< The same without symlinks.
+  Digest sha256;       ///< Of that file.
+  std::string member;  ///< Its path in the wheel.
+};
+
+struct Repaired {
+  fs::path wheel;
+  bool pure = false;  ///< It has no binaries, and was copied as it is.
+  std::vector<Graft> grafts;
+};
+
+/// The input is never touched, and the output appears whole or not at all. GPU driver libraries
+/// are never grafted and need not exist. A policy that the wheel cannot meet is a usage Error.
+Repaired repair(const fs::path& wheel, const RepairOptions& options);
+
+}  // namespace felloe::wheel
