@@ -1,0 +1,84 @@
+#include "base/patch.hpp"
+
+#include <algorithm>
+
+#include "base/bytes.hpp"
+#include "base/error.hpp"
+
+namespace felloe {
+
+Patch::Patch(std::uint64_t size) { add({size, Original{0}}); }
+
+void Patch::overwrite(std::uint64_t offset, std::string bytes) {
+  replace(offset, {bytes.size(), std::move(bytes)});
+}
+
+void Patch::zero(std::uint64_t offset, std::uint64_t count) { replace(offset, {count, Zeros{}}); }
+
+void Patch::append(std::string bytes) { add({bytes.size(), std::move(bytes)}); }
+
+void Patch::append_zeros(std::uint64_t count) { add({count, Zeros{}}); }
+
+void Patch::append_copy(std::uint64_t offset, std::uint64_t count) {
+  for (Piece& piece : slice(offset, count)) add(std::move(piece));
+}
+
+Digest Patch::digest() const {
+  ByteWriter out;
+  for (const auto& [size, content] : pieces_) {
+    out.u64(size).u16(content.index());
+    if (const auto* original = std::get_if<Original>(&content)) out.u64(original->offset);
+    if (const auto* bytes = std::get_if<std::string>(&content)) out.append(*bytes);
+  }
+  return sha256(out.bytes());
+}
+
+void Patch::read_at(Source& original, std::uint64_t offset, std::span<char> buffer) const {
+  for (const auto& [size, content] : slice(offset, buffer.size())) {
+    const std::span<char> part = buffer.first(size);
+    if (const auto* from = std::get_if<Original>(&content)) {
+      original.read_at(from->offset, part);
+    } else if (const auto* bytes = std::get_if<std::string>(&content)) {
+      std::ranges::copy(*bytes, part.begin());
+    } else {
+      std::ranges::fill(part, '\0');
+    }
+    buffer = buffer.subspan(size);
+  }
+}
+
+std::vector<Patch::Piece> Patch::slice(std::uint64_t offset, std::uint64_t count) const {
+  if (!fits(offset, count, size_)) throw Error("an edit lies past the end of its file");
+  std::vector<Piece> parts;
+  for (const auto& [size, content] : pieces_) {
+    if (count == 0) break;
+    if (offset >= size) {
+      offset -= size;
+      continue;
+    }
+    Piece& part = parts.emplace_back(Piece{std::min(count, size - offset), Zeros{}});
+    if (const auto* original = std::get_if<Original>(&content)) {
+      part.content = Original{original->offset + offset};
+    } else if (const auto* bytes = std::get_if<std::string>(&content)) {
+      part.content = bytes->substr(offset, part.size);
+    }
+    count -= part.size;
+    offset = 0;
+  }
+  return parts;
+}
+
+void Patch::replace(std::uint64_t offset, Piece piece) {
+  std::vector<Piece> pieces = slice(0, offset);
+  std::vector<Piece> after = slice(offset + piece.size, size_ - offset - piece.size);
+  pieces.push_back(std::move(piece));
+  std::ranges::move(after, std::back_inserter(pieces));
+  pieces_ = std::move(pieces);
+}
+
+void Patch::add(Piece piece) {
+  size_ += piece.size;
+  pieces_.push_back(std::move(piece));
+}
+
+}  // namespace felloe
