@@ -1,0 +1,146 @@
+// libdeflate gives zlib's size at three times its speed, and ISA-L gives a few percent more at
+// fifteen times. Much of a GPU library is device code that is compressed already, where the extra
+// effort buys nothing. So a probe sorts each chunk into runs, and each run gets the codec that
+// suits it.
+#include "zip/deflate.hpp"
+
+#define ZLIB_CONST
+#include <isa-l.h>
+#include <libdeflate.h>
+#include <zlib.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <vector>
+
+#include "base/error.hpp"
+
+namespace felloe::zip {
+namespace {
+
+/// Raise this with any change to the bytes that this file makes.
+constexpr int revision = 1;
+
+constexpr std::size_t probe_stride = 32 * kib;
+constexpr std::size_t probe_size = 4 * kib;
+constexpr std::size_t dense_percent = 95;
+constexpr int highest_probed_level = 6;
+
+std::size_t bound_for(std::size_t size) { return size + size / 8 + kib; }
+
+/// Appends `run`, compressed by ISA-L.
+void deflate_quickly(std::string_view run, std::string& out) {
+  thread_local std::vector<std::uint8_t> scratch(ISAL_DEF_LVL1_DEFAULT);
+  thread_local const auto stream = std::make_unique<isal_zstream>();
+  const std::size_t start = out.size();
+  out.resize(start + bound_for(run.size()));
+  isal_deflate_stateless_init(stream.get());
+  stream->level = 1;
+  stream->level_buf = scratch.data();
+  stream->level_buf_size = scratch.size();
+  stream->flush = FULL_FLUSH;
+  stream->next_in = reinterpret_cast<std::uint8_t*>(const_cast<char*>(run.data()));
+  stream->avail_in = run.size();
+  stream->next_out = reinterpret_cast<std::uint8_t*>(&out[start]);
+  stream->avail_out = out.size() - start;
+  if (isal_deflate_stateless(stream.get()) != COMP_OK) throw Error("ISA-L failed to compress");
+  out.resize(start + stream->total_out);
+}
+
+struct BitRange {
+  std::size_t begin = 0;
+  std::size_t end = 0;
+};
+
+/// Deflate has no index of its blocks: the only way to the last is to inflate them all.
+BitRange last_block(std::string_view stream, std::size_t inflated_size) {
+  constexpr unsigned unused_bits = 63;
+  constexpr unsigned in_last_block = 64;
+  constexpr unsigned between_blocks = 128;
+  thread_local std::vector<Bytef> discarded;
+  discarded.resize(std::max(discarded.size(), inflated_size + kib));
+  z_stream z{.next_in = reinterpret_cast<const Bytef*>(stream.data()),
+             .avail_in = static_cast<uInt>(stream.size()),
+             .next_out = discarded.data(),
+             .avail_out = static_cast<uInt>(discarded.size())};
+  if (inflateInit2(&z, -MAX_WBITS) != Z_OK) throw std::bad_alloc();
+  const std::unique_ptr<z_stream, int (*)(z_stream*)> cleanup(&z, inflateEnd);
+  for (BitRange block; ::inflate(&z, Z_BLOCK) == Z_OK;) {
+    const auto state = static_cast<unsigned>(z.data_type);
+    if ((state & between_blocks) == 0) continue;
+    block = {block.end, 8 * z.total_in - (state & unused_bits)};
+    if ((state & in_last_block) != 0) return block;
+  }
+  throw Error("libdeflate wrote a stream that zlib cannot read");
+}
+
+libdeflate_compressor* compressor_for(int level) {
+  using Free = decltype([](libdeflate_compressor* old) { libdeflate_free_compressor(old); });
+  thread_local std::array<std::unique_ptr<libdeflate_compressor, Free>, 10> compressors;
+  auto& compressor = compressors.at(level);
+  if (!compressor) compressor.reset(libdeflate_alloc_compressor(level));
+  if (!compressor) throw std::bad_alloc();
+  return compressor.get();
+}
+
+/// Appends `run`, compressed by libdeflate. That only writes whole streams, so its last block is
+/// unmarked afterwards, and an empty stored block leads on to the next byte.
+void deflate_well(std::string_view run, int level, std::string& out) {
+  const std::size_t start = out.size();
+  out.resize(start + bound_for(run.size()));
+  out.resize(start + libdeflate_deflate_compress(compressor_for(level), run.data(), run.size(),
+                                                 &out[start], out.size() - start));
+  const BitRange last = last_block(std::string_view(out).substr(start), run.size());
+  char& header = out[start + last.begin / 8];
+  header = static_cast<char>(static_cast<unsigned char>(header) & ~(1U << last.begin % 8));
+  // The three header bits of a stored block are zero, like the padding that they may fall on.
+  out.resize(start + align_up(last.end + 3, 8) / 8, '\0');
+  out.append("\0\0\xff\xff", 4);
+}
+
+bool looks_dense(std::string_view stretch) {
+  if (stretch.size() < probe_stride) return false;
+  thread_local std::string sample;
+  sample.clear();
+  deflate_quickly(stretch.substr((probe_stride - probe_size) / 2, probe_size), sample);
+  return 100 * sample.size() > dense_percent * probe_size;
+}
+
+void deflate_by_runs(std::string_view chunk, int level, std::string& out) {
+  bool dense = looks_dense(chunk);
+  for (; !chunk.empty(); dense = !dense) {
+    std::size_t end = probe_stride;
+    while (end < chunk.size() && looks_dense(chunk.substr(end)) == dense) end += probe_stride;
+    const std::string_view run = chunk.substr(0, end);
+    if (dense) {
+      deflate_quickly(run, out);
+    } else {
+      deflate_well(run, level, out);
+    }
+    chunk.remove_prefix(run.size());
+  }
+}
+
+}  // namespace
+
+std::string Compression::fingerprint() const {
+  return fmt::format("revision {}, level {}, fast {}, libdeflate {}, ISA-L {}.{}", revision, level,
+                     fast, LIBDEFLATE_VERSION_STRING, ISAL_MAJOR_VERSION, ISAL_MINOR_VERSION);
+}
+
+std::string deflate_chunk(std::string_view chunk, const Compression& compression) {
+  std::string out;
+  if (chunk.empty()) return out;
+  out.reserve(bound_for(chunk.size()) + probe_stride);
+  if (compression.fast) {
+    deflate_quickly(chunk, out);
+  } else if (compression.level == 0 || compression.level > highest_probed_level) {
+    deflate_well(chunk, compression.level, out);
+  } else {
+    deflate_by_runs(chunk, compression.level, out);
+  }
+  return out;
+}
+
+}  // namespace felloe::zip

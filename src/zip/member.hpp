@@ -1,0 +1,57 @@
+// A member's bytes at any offset, in constant memory.
+//
+// Deflate can only be read forwards. On its way the reader therefore leaves checkpoints, copies of
+// the inflater's state, and a later read resumes from the nearest one before it.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/source.hpp"
+#include "zip/archive.hpp"
+
+namespace felloe::zip {
+
+/// Reading up to the last byte, in whatever steps, checks a deflated member's CRC. Damage is an
+/// Error that names the member.
+class MemberSource : public Source {
+ public:
+  /// Both must outlive this.
+  MemberSource(const Archive& archive, const Entry& entry);
+  ~MemberSource() override;
+
+  /// Hands over the whole member, and throws at the end unless it is sound.
+  void stream_verified(const ByteSink& sink);
+
+ private:
+  struct Inflater;
+
+  void fetch(std::uint64_t offset, std::span<char> buffer) override;
+  void load_block(std::uint64_t offset);
+  void seek_towards(std::uint64_t offset);
+  void inflate_block();
+  std::size_t inflate(std::span<char> buffer);
+  void require_stream_end();
+  void add_to_crc();
+
+  Source& file_;
+  const Entry& entry_;
+  std::uint64_t data_offset_;
+
+  std::string block_;
+  std::uint64_t block_offset_ = 0;
+  std::string input_;
+  std::unique_ptr<Inflater> inflater_;
+  std::vector<std::unique_ptr<Inflater>> checkpoints_;  ///< The Nth is at N + 1 times the spacing.
+  std::uint64_t spacing_;
+
+  std::uint32_t crc_ = 0;
+  std::uint64_t crc_covers_ = 0;
+};
+
+/// A whole member, verified. For small ones only.
+std::string read_member(const Archive& archive, const Entry& entry);
+
+}  // namespace felloe::zip

@@ -1,0 +1,55 @@
+// Writes zip files in the one form that every index and installer accepts: sizes in the local
+// headers, zip64 fields only where they are needed, and no comments or other extras.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "base/file.hpp"
+#include "base/threads.hpp"
+#include "zip/deflate.hpp"
+#include "zip/records.hpp"
+
+namespace felloe::zip {
+
+/// Hands some bytes, piece by piece, to the sink that it is given.
+using Producer = std::function<void(const ByteSink&)>;
+
+/// Sees the compressed form of a member. It is called on the writer's thread, perhaps only while
+/// later members are being added.
+struct Tap {
+  ByteSink bytes = [](std::string_view) {};
+  std::function<void(const Entry&)> done = [](const Entry&) {};
+};
+
+/// Members appear in the order of the calls, and the bytes do not depend on `threads`.
+class Writer {
+ public:
+  /// `file` must be empty, and outlive this.
+  Writer(const File& file, Compression compression, int threads)
+      : file_(file), compression_(compression), pool_(threads) {}
+
+  /// Compresses a member, of which `entry` gives the name, size, time and permissions.
+  void deflate(Entry entry, const Producer& content, Tap tap = {});
+  /// Adds bytes that are in the form that `entry` states. If `content` throws, the writer is left
+  /// as it was.
+  void copy(Entry entry, const Producer& content);
+  /// Waits for all members so far.
+  void drain() { pool_.drain(); }
+  void finish();
+
+ private:
+  std::uint64_t position() const { return flushed_ + buffer_.size(); }
+  void write(std::string_view bytes);
+  void flush();
+  void list(const Entry& entry);
+
+  const File& file_;
+  Compression compression_;
+  std::string buffer_;
+  std::uint64_t flushed_ = 0;
+  std::deque<std::string> directory_;
+  OrderedPool pool_;
+};
+
+}  // namespace felloe::zip
