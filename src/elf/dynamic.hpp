@@ -1,0 +1,41 @@
+// What the dynamic section points to: strings, symbols and version tables.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string_view>
+#include <vector>
+
+#include "elf/image.hpp"
+
+namespace felloe::elf {
+
+/// Empty for a static file.
+Range dynamic_strings(const Image& image);
+/// Whether the value of this tag is an index into those strings.
+bool is_string_tag(std::uint64_t tag);
+
+struct Symbol {
+  std::uint32_t name = 0;  ///< An index into the dynamic strings.
+  std::uint8_t type = 0;   ///< STT_*
+  bool defined = false;
+  bool weak = false;
+};
+
+std::vector<Symbol> dynamic_symbols(const Image& image);
+/// Visits symbols in the order of their names, so that a string table of any size is read once,
+/// forwards. Very long names are cut short.
+void visit_by_name(const Image& image, std::vector<Symbol> symbols,
+                   const std::function<void(std::string_view, const Symbol&)>& visit);
+
+/// The versions that are needed from one library, as indexes into the dynamic strings.
+struct VersionNeed {
+  std::uint64_t library_field = 0;  ///< Where in the file `library` stands.
+  std::uint32_t library = 0;
+  std::vector<std::uint32_t> versions;
+};
+
+std::vector<VersionNeed> version_needs(const Image& image);
+std::vector<std::uint32_t> version_definitions(const Image& image);
+
+}  // namespace felloe::elf

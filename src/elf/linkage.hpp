@@ -1,0 +1,35 @@
+// What an ELF file asks of the loader and the processor.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "base/text.hpp"
+#include "elf/image.hpp"
+
+namespace felloe::elf {
+
+/// Symbol versions, by the soname of the library that must have them.
+using Versions = std::map<std::string, std::set<std::string>>;
+
+struct Linkage {
+  Target target;
+  std::string interpreter;
+  std::string soname;
+  Strings needed;
+  /// The entries of DT_RUNPATH or, without one, of DT_RPATH, as written. An empty one means the
+  /// current folder.
+  Strings search_path;
+  bool is_runpath = false;
+  Versions versions;
+  int x86_level = 1;  ///< 3 for x86-64-v3.
+};
+
+/// The entries between colons, the empty ones too.
+Strings split_search_path(std::string_view text);
+
+Linkage read_linkage(const Image& image);
+
+}  // namespace felloe::elf

@@ -1,0 +1,29 @@
+// Changes the names by which an ELF file finds its libraries.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "base/patch.hpp"
+#include "base/source.hpp"
+
+namespace felloe::elf {
+
+struct Changes {
+  std::optional<std::string> soname;
+  std::map<std::string, std::string> renamed;  ///< Needed libraries, old name to new.
+  std::set<std::string> removed;               ///< Needed libraries.
+  /// Replaces both DT_RPATH and DT_RUNPATH; if empty, with nothing.
+  std::optional<std::string> search_path;
+  bool as_runpath = false;
+
+  bool operator==(const Changes&) const = default;
+};
+
+/// The edits that make those changes: a few small ones, and a tail. Code and data stay where they
+/// are. Throws an Error if that cannot be done safely.
+Patch rewrite(Source& file, const Changes& changes);
+
+}  // namespace felloe::elf
