@@ -24,6 +24,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(tomlplusplus REQUIRED)
 find_package(CLI11 REQUIRED)
+pkg_check_modules(codecs REQUIRED IMPORTED_TARGET libdeflate libisal zlib)
 
 # One static library per folder of src/. tests/e2e/test_layers.py checks the includes.
 function(felloe_module name)
@@ -36,9 +37,12 @@ endfunction()
 felloe_module(base PUBLIC fmt::fmt Threads::Threads
                    PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto)
 felloe_module(store PUBLIC felloe_base)
-
+felloe_module(zip PUBLIC felloe_base PRIVATE PkgConfig::codecs)
+felloe_module(elf PUBLIC felloe_base)
+felloe_module(gpu PUBLIC felloe_elf)
+felloe_module(wheel PUBLIC felloe_zip felloe_gpu felloe_store)
 felloe_module(pipeline PUBLIC felloe_base PRIVATE tomlplusplus::tomlplusplus)
-felloe_module(cli PUBLIC felloe_store felloe_pipeline PRIVATE CLI11::CLI11)
+felloe_module(cli PUBLIC felloe_wheel felloe_pipeline PRIVATE CLI11::CLI11)
 set_source_files_properties(src/base/version.cpp PROPERTIES
                             COMPILE_DEFINITIONS FELLOE_VERSION="${PROJECT_VERSION}")
 

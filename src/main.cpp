@@ -7,7 +7,7 @@ int main(int argc, char** argv) {
   const Command felloe{
       .name = "felloe",
       .help = "Takes a GPU library from its source to audited, tested wheels.",
-      .subcommands = {},
+      .subcommands = {wheel_command()},
   };
   return run_command_line(felloe, {argv + 1, argv + argc});
 }

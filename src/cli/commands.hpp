@@ -6,5 +6,6 @@
 namespace felloe::cli {
 
 Command cache_command();
+Command wheel_command();
 
 }  // namespace felloe::cli

@@ -4,26 +4,14 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <vector>
 
-#include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/text.hpp"
 #include "base/work.hpp"
+#include "wheel/finding.hpp"
 
 namespace felloe::wheel {
-
-struct Finding {
-  std::string rule;  ///< A stable name; docs/wheels.md lists them.
-  Severity severity = Severity::error;
-  std::string path;  ///< The member, or empty for the wheel as a whole.
-  std::string message;
-  std::string fix;
-
-  /// For `render`.
-  Diagnostic diagnostic() const { return {.message = message, .rule = rule, .fix = fix}; }
-};
 
 struct CheckOptions {
   std::optional<std::uint64_t> max_size;

@@ -31,7 +31,7 @@ struct RepairOptions {
   Strings exclude;  ///< Globs on sonames and paths.
   std::string lib_suffix = ".libs";
   bool may_patch = true;  ///< If not, a wheel whose binaries would have to change is refused.
-  fs::path strip;         ///< The program that strips the binaries; none if empty.
+  fs::path strip;         ///< The absolute path of a program to strip the binaries with, if any.
 
   bool fast = false;         ///< Trades a few percent of size for speed.
   std::optional<int> level;  ///< 0 to 9. With it, unchanged members are compressed anew too.

@@ -1,0 +1,70 @@
+// Judges a wheel's binaries against every policy of their platform.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/work.hpp"
+#include "wheel/policy.hpp"
+#include "wheel/resolve.hpp"
+#include "wheel/wheel.hpp"
+
+namespace felloe::wheel {
+
+using Libraries = std::map<std::string, Library, std::less<>>;
+/// Symbols, by the library that they are needed from.
+using Symbols = std::map<std::string, std::set<std::string>>;
+
+/// What a tree needs that neither the wheel nor the policy provides.
+Libraries external_libraries(const Tree& tree, const Policy& policy);
+Strings disallowed_versions(const Binary& binary, const Policy& policy);
+Symbols forbidden_symbols(const Binary& binary, const Policy& policy);
+
+/// How the whole wheel stands with one policy.
+struct Standing {
+  Policy policy;
+  Libraries external;
+  Symbols forbidden;
+};
+
+/// An index into `Audit::standings`, so less is better. One past the last stands for plain `linux`.
+using Rank = std::size_t;
+
+struct Audit {
+  const Arch* arch = nullptr;
+  std::unique_ptr<Resolver> resolver;
+  std::vector<Tree> trees;  ///< One for each binary of the wheel's platform.
+  std::vector<Standing> standings;
+
+  /// The best policy by each measure. Symbol versions count those of external libraries too.
+  Rank by_versions = 0;
+  Rank by_symbols = 0;
+  Rank by_isa = 0;
+  elf::Versions versions;  ///< What `by_versions` rests on.
+  bool uses_fpectl = false;
+  bool uses_ucs2 = false;
+
+  Rank linux_rank() const { return standings.size(); }
+  std::string tag(Rank rank) const;
+  /// The best policy that the wheel meets once at most `grafts` libraries are grafted.
+  Rank overall(std::size_t grafts) const;
+};
+
+struct AuditOptions {
+  Platform platform;  ///< What is left open is taken from the binaries.
+  SearchPath search;
+  Strings exclude;
+  bool exclude_drivers = false;
+  bool check_isa = true;
+};
+
+/// Whether a wheel is tagged `any` and has no binary that says otherwise.
+bool is_pure(const Wheel& wheel, const std::vector<Binary>& binaries);
+
+/// The result points into `binaries`. Throws an Error if none of them is for the platform.
+Audit audit(const Wheel& wheel, const std::vector<Binary>& binaries, const AuditOptions& options,
+            const Work& work);
+
+}  // namespace felloe::wheel

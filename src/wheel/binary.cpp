@@ -1,0 +1,50 @@
+#include "wheel/binary.hpp"
+
+#include <elf.h>
+
+#include <algorithm>
+
+#include "elf/dynamic.hpp"
+#include "wheel/policy.hpp"
+
+namespace felloe::wheel {
+namespace {
+
+bool is_fpectl(std::string_view name, const elf::Symbol& symbol) {
+  return (name == "PyFPE_jbuf" || name == "PyFPE_dummy" || name == "PyFPE_counter") &&
+         (symbol.type == STT_FUNC || symbol.type == STT_NOTYPE);
+}
+
+void read_symbols(const elf::Image& image, Binary& binary) {
+  const std::string module(binary.file_name().substr(0, binary.file_name().find('.')));
+  const Strings python2{"init" + module, "_cffi_pypyinit_" + module};
+  const Strings python3{"PyInit_" + module, "PyModExport_" + module};
+  bool is_python2 = false;
+  const auto visit = [&](std::string_view name, const elf::Symbol& symbol) {
+    if (!symbol.defined) {
+      binary.uses_fpectl |= is_fpectl(name, symbol);
+      binary.uses_ucs2 |= symbol.type == STT_FUNC && contains(name, "PyUnicodeUCS2_");
+      if (!symbol.weak && is_restricted_symbol(name)) binary.restricted_symbols.emplace(name);
+    } else if (symbol.type == STT_FUNC) {
+      is_python2 |= std::ranges::count(python2, name) > 0;
+      binary.is_extension |= is_python2 || std::ranges::count(python3, name) > 0;
+    }
+  };
+  elf::visit_by_name(image, elf::dynamic_symbols(image), visit);
+  binary.uses_fpectl &= binary.is_extension;
+  binary.uses_ucs2 &= is_python2;
+}
+
+}  // namespace
+
+Binary read_binary(Source& file) {
+  Binary binary{.path = file.name(), .linkage = {.target = elf::read_header(file).target}};
+  if (!arch_of(binary.linkage.target)) return binary;
+  const elf::Image image = elf::read_image(file);
+  binary.linkage = elf::read_linkage(image);
+  // Policies judge the symbols of the wheel's own binaries only.
+  if (binary.in_wheel()) read_symbols(image, binary);
+  return binary;
+}
+
+}  // namespace felloe::wheel

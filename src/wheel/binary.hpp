@@ -1,0 +1,28 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "base/source.hpp"
+#include "elf/linkage.hpp"
+
+namespace felloe::wheel {
+
+/// What an audit needs to know about one ELF file. Of one for an architecture without a policy,
+/// such as a GPU's, only the path and the target are read.
+struct Binary {
+  std::string path;  ///< A member's name, or an absolute path on this machine.
+  elf::Linkage linkage;
+  bool is_extension = false;  ///< It defines the module that its name promises.
+  bool uses_fpectl = false;
+  bool uses_ucs2 = false;
+  std::set<std::string> restricted_symbols;  ///< Those it needs that some policy forbids.
+
+  bool in_wheel() const { return !path.starts_with('/'); }
+  std::string_view file_name() const { return std::string_view(path).substr(path.rfind('/') + 1); }
+};
+
+/// Throws an Error if it is malformed.
+Binary read_binary(Source& file);
+
+}  // namespace felloe::wheel

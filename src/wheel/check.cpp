@@ -1,0 +1,160 @@
+#include "wheel/check.hpp"
+
+#include <algorithm>
+
+#include "base/units.hpp"
+#include "wheel/check_binaries.hpp"
+#include "wheel/metadata.hpp"
+#include "wheel/scan.hpp"
+#include "zip/faults.hpp"
+
+namespace felloe::wheel {
+namespace {
+
+/// PyPI takes an archive for a bomb when it is past both of these.
+constexpr std::uint64_t bomb_size = 64 * mib;
+constexpr std::uint64_t bomb_ratio = 50;
+
+void append(Findings& findings, Findings more) {
+  std::ranges::move(more, std::back_inserter(findings));
+}
+
+Findings as_findings(const std::vector<zip::Fault>& faults) {
+  Findings findings;
+  for (const auto& [member, diagnostic] : faults) {
+    findings.push_back(Finding::from(diagnostic, member, "zip-damaged"));
+  }
+  return findings;
+}
+
+/// What would keep the wheel from being opened.
+Findings opening_findings(const fs::path& path, FileSource& file) {
+  try {
+    Findings findings = as_findings(zip::name_faults(zip::Archive(file)));
+    if (findings.empty()) const Wheel opens(path);
+    return findings;
+  } catch (const Error& error) {
+    return {Finding::from(error.first(), {}, "zip-damaged")};
+  }
+}
+
+Findings upload_findings(const Wheel& wheel, const CheckOptions& options) {
+  Findings findings;
+  const std::uint64_t size = wheel.file().size();
+  if (options.max_size && size > *options.max_size) {
+    findings.push_back({"max-size", Severity::error, "",
+                        fmt::format("the wheel has {} ({} bytes), and the limit is {}",
+                                    format_size(size), size, format_size(*options.max_size)),
+                        "strip it, build for fewer GPUs, or exclude what other wheels provide"});
+  }
+  if (const std::uint64_t unpacked = wheel.archive().unpacked_size();
+      unpacked > bomb_size && unpacked / size > bomb_ratio) {
+    findings.push_back(
+        {"compression-ratio", Severity::warning, "",
+         fmt::format("the wheel unpacks to {} times its size, which PyPI refuses", unpacked / size),
+         "leave out or generate the files that are mostly padding"});
+  }
+  if (contains(wheel.name().version, "+")) {
+    findings.push_back(
+        {"local-version", Severity::warning, "",
+         fmt::format("{} is a local version, which PyPI refuses", wheel.name().version),
+         "for PyPI, remove it with `felloe wheel edit --local-version ''`"});
+  }
+  for (const std::string& tag : wheel.name().platforms) {
+    if (!tag.starts_with("linux_")) continue;
+    findings.push_back({"linux-tag", Severity::warning, "",
+                        fmt::format("the tag {} promises nothing, and PyPI refuses it", tag),
+                        "run `felloe wheel repair`"});
+  }
+  return findings;
+}
+
+bool names_release(const Name& name, std::string_view project, std::string_view version) {
+  return normal_project_name(project) == normal_project_name(name.distribution) &&
+         normal_version(version) == normal_version(name.version);
+}
+
+Findings metadata_findings(const Wheel& wheel, const std::string& metadata) {
+  Findings findings;
+  const Name& name = wheel.name();
+  const auto disagrees = [&](std::string rule, const std::string& path, std::string_view says) {
+    findings.push_back(
+        {std::move(rule), Severity::error, path,
+         fmt::format("{} {}, but the file is named {}", path, says, name.file_name()),
+         "give the file its old name back, and rename it with `felloe wheel edit`"});
+  };
+  if (!is_project_name(name.distribution) || !normal_version(name.version)) {
+    findings.push_back({"file-name", Severity::error, "",
+                        fmt::format("{} has an invalid project name or version", name.file_name()),
+                        "set valid ones with `felloe wheel edit`"});
+  }
+  const std::string stem = wheel.dist_info().substr(0, wheel.dist_info().rfind('.'));
+  const std::size_t dash = stem.rfind('-');
+  if (!names_release(name, stem.substr(0, dash), stem.substr(dash + 1))) {
+    disagrees("metadata-mismatch", wheel.dist_info(), "is for another release");
+  }
+  const std::string project = join(field_values(metadata, "Name"), ", ");
+  const std::string version = join(field_values(metadata, "Version"), ", ");
+  if (!names_release(name, project, version)) {
+    disagrees("metadata-mismatch", wheel.dist_info() + "METADATA",
+              fmt::format("is for '{}' version '{}'", project, version));
+  }
+  // Some tools write a whole set of platforms on one line.
+  std::set<std::string> tags;
+  for (const std::string& tag : field_values(wheel.read_metadata("WHEEL"), "Tag")) {
+    const Strings parts = split(tag, '-');
+    const Strings each = parts.size() != 3 ? Strings{tag}
+                                           : Name{.pythons = split(parts[0], '.'),
+                                                  .abis = split(parts[1], '.'),
+                                                  .platforms = split(parts[2], '.')}
+                                                 .tags();
+    tags.insert(each.begin(), each.end());
+  }
+  if (const Strings named = name.tags(); tags != std::set(named.begin(), named.end())) {
+    disagrees("tag-metadata", wheel.dist_info() + "WHEEL",
+              fmt::format("has the tags '{}'", join({tags.begin(), tags.end()}, ", ")));
+  }
+  return findings;
+}
+
+Findings content_findings(const Wheel& wheel, const CheckOptions& options) {
+  Contents contents =
+      scan(wheel, {.hashes = true, .binaries = true, .keep_going = true}, options.work);
+  Findings findings = std::move(contents.damage);
+  std::set<std::string> damaged;
+  for (const Finding& finding : findings) damaged.insert(finding.path);
+  try {
+    for (Finding& finding : record_findings(wheel, contents.hashes)) {
+      if (!damaged.contains(finding.path)) findings.push_back(std::move(finding));
+    }
+    const std::string metadata = wheel.read_metadata("METADATA");
+    append(findings, metadata_findings(wheel, metadata));
+    append(findings, binary_findings(wheel, contents.binaries, options.exclude,
+                                     !field_values(metadata, "Requires-Dist").empty()));
+  } catch (const Error& error) {
+    const auto is_known = [&](const Finding& known) { return known.message == error.what(); };
+    if (std::ranges::none_of(findings, is_known)) {
+      findings.push_back(Finding::from(error.first(), wheel.dist_info(), "dist-info"));
+    }
+  }
+  return findings;
+}
+
+}  // namespace
+
+std::vector<Finding> check(const fs::path& wheel, const CheckOptions& options) {
+  FileSource file(wheel);
+  Findings findings = opening_findings(wheel, file);
+  if (!findings.empty()) return findings;
+  const Wheel input(wheel);
+  findings = as_findings(zip::layout_faults(input.archive()));
+  append(findings, content_findings(input, options));
+  append(findings, upload_findings(input, options));
+  return findings;
+}
+
+bool has_errors(const std::vector<Finding>& findings) {
+  return std::ranges::count(findings, Severity::error, &Finding::severity) > 0;
+}
+
+}  // namespace felloe::wheel

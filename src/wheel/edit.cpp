@@ -1,0 +1,135 @@
+#include "wheel/edit.hpp"
+
+#include <algorithm>
+
+#include "wheel/metadata.hpp"
+#include "wheel/pack.hpp"
+#include "wheel/scan.hpp"
+
+namespace felloe::wheel {
+namespace {
+
+std::string edited_version(const Name& name, const EditOptions& options) {
+  std::string version = options.version.value_or(name.version);
+  if (options.local_version) {
+    const std::string_view local = *options.local_version;
+    version = version.substr(0, version.find('+'));
+    if (!local.empty()) version += fmt::format("{}{}", local.starts_with('+') ? "" : "+", local);
+  }
+  if (const auto normal = normal_version(version)) return *normal;
+  throw Error("'{}' is not a valid version", version)
+      .fix("use a PEP 440 version such as 1.2.0rc1, and a local version such as cu130")
+      .usage();
+}
+
+Strings edited_platforms(const Strings& given) {
+  std::set<std::string> tags;
+  for (const std::string& set : given) {
+    const Strings parts = split(lower_case(set), '.');
+    const auto is_tag = [](const std::string& tag) {
+      return std::ranges::all_of(tag, is_word_char);
+    };
+    if (parts.empty() || !std::ranges::all_of(parts, is_tag)) {
+      throw Error("'{}' is not a valid platform tag", set)
+          .fix("use a tag such as manylinux_2_28_x86_64")
+          .usage();
+    }
+    tags.insert(parts.begin(), parts.end());
+  }
+  return {tags.begin(), tags.end()};
+}
+
+Name edited_name(Name name, const EditOptions& options) {
+  if (options.name) {
+    if (!is_project_name(*options.name)) {
+      throw Error("'{}' is not a valid project name", *options.name)
+          .fix("use ASCII letters and digits, with '-', '_' or '.' between them")
+          .usage();
+    }
+    name.distribution = normal_project_name(*options.name);
+  }
+  if (options.version || options.local_version) name.version = edited_version(name, options);
+  if (!options.platform_tags.empty()) name.platforms = edited_platforms(options.platform_tags);
+  return name;
+}
+
+/// A project requires itself when one of its extras includes others, as in `demo[gpu,docs]`.
+std::string with_project_name(std::string metadata, const std::string& old,
+                              const std::string& name) {
+  const Strings before = field_values(metadata, "Requires-Dist");
+  Strings after = before;
+  for (std::string& requirement : after) {
+    const std::size_t end = requirement.find_first_of(" [(<>=!~;@");
+    if (normal_project_name(requirement.substr(0, end)) == normal_project_name(old)) {
+      requirement.replace(0, end, name);
+    }
+  }
+  if (after != before) metadata = with_field(metadata, "Requires-Dist", after);
+  return with_field(metadata, "Name", {name});
+}
+
+/// The files in dist-info that change, and their new text.
+std::map<std::string, std::string> edited_files(const Wheel& input, const Name& name,
+                                                const EditOptions& options) {
+  std::string metadata = input.read_metadata("METADATA");
+  std::string wheel_file = input.read_metadata("WHEEL");
+  if (options.name)
+    metadata = with_project_name(metadata, input.name().distribution, *options.name);
+  if (options.version || options.local_version) {
+    metadata = with_field(metadata, "Version", {name.version});
+  }
+  if (!options.platform_tags.empty()) wheel_file = with_field(wheel_file, "Tag", name.tags());
+  return {{input.dist_info() + "METADATA", metadata}, {input.dist_info() + "WHEEL", wheel_file}};
+}
+
+/// An edit must not give a damaged wheel a RECORD that vouches for it.
+void require_true_record(const Wheel& input, const Contents& contents) {
+  for (const Finding& finding : record_findings(input, contents.hashes)) {
+    if (finding.severity == Severity::error) throw Error({finding.diagnostic()});
+  }
+}
+
+}  // namespace
+
+fs::path edit(const fs::path& wheel, const EditOptions& options) {
+  const Wheel input(wheel);
+  const Name name = edited_name(input.name(), options);
+  const auto files = edited_files(input, name, options);
+  const Contents contents = scan(input, {.hashes = true}, options.work);
+  require_true_record(input, contents);
+
+  const bool same_stem =
+      name.distribution == input.name().distribution && name.version == input.name().version;
+  const std::string stem = fmt::format("{}-{}", name.distribution, name.version);
+  // The folder of grafts keeps its name, since the binaries' RPATHs spell it out.
+  const auto renamed = [&](const std::string& member) {
+    const auto top = split_once(member, '/');
+    if (same_stem || !top) return member;
+    if (member.starts_with(input.dist_info()))
+      return fmt::format("{}.dist-info/{}", stem, top->second);
+    const bool is_data = top->first.ends_with(".data") && contains(top->first, "-");
+    return is_data ? fmt::format("{}.data/{}", stem, top->second) : member;
+  };
+
+  fs::path target = options.out_folder / name.file_name();
+  Packer packer(input, contents.hashes,
+                {.target = target, .source_date_epoch = options.source_date_epoch}, options.work);
+  for (const bool in_dist_info : {false, true}) {
+    for (const zip::Entry* entry : members_to_pack(input, in_dist_info)) {
+      const std::string new_name = renamed(entry->name);
+      if (new_name != entry->name && input.archive().find(new_name)) {
+        throw Error("cannot rename {} to {}, which is taken", entry->name, new_name)
+            .fix("build the wheel again from a clean tree");
+      }
+      if (const auto file = files.find(entry->name); file != files.end()) {
+        packer.add_text(new_name, file->second, entry->permissions);
+      } else {
+        packer.copy(*entry, new_name);
+      }
+    }
+  }
+  packer.finish(renamed(input.dist_info()));
+  return target;
+}
+
+}  // namespace felloe::wheel

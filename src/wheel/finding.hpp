@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/error.hpp"
+
+namespace felloe::wheel {
+
+struct Finding {
+  std::string rule;  ///< A stable name; docs/wheels.md lists them.
+  Severity severity = Severity::error;
+  std::string path;  ///< The member, or empty for the wheel as a whole.
+  std::string message;
+  std::string fix;
+
+  /// An error, under `fallback_rule` if the diagnostic names no rule.
+  static Finding from(const Diagnostic& cause, std::string path, const std::string& fallback_rule) {
+    return {cause.rule.empty() ? fallback_rule : cause.rule, Severity::error, std::move(path),
+            cause.message, cause.fix.empty() ? "build the wheel again" : cause.fix};
+  }
+  /// For `render`.
+  Diagnostic diagnostic() const { return {.message = message, .rule = rule, .fix = fix}; }
+};
+
+using Findings = std::vector<Finding>;
+
+}  // namespace felloe::wheel

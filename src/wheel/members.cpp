@@ -1,0 +1,28 @@
+#include "wheel/members.hpp"
+
+#include "wheel/wheel.hpp"
+#include "zip/member.hpp"
+
+namespace felloe::wheel {
+
+Strings member_names(const fs::path& wheel) {
+  Strings names;
+  stream_members(wheel, [&](const std::string& name) {
+    names.push_back(name);
+    return ByteSink();
+  });
+  return names;
+}
+
+void stream_members(const fs::path& wheel,
+                    const std::function<ByteSink(const std::string&)>& open) {
+  const Wheel input(wheel);
+  for (const zip::Entry& entry : input.archive().entries()) {
+    if (entry.is_folder()) continue;
+    if (const ByteSink sink = open(entry.name)) {
+      zip::MemberSource(input.archive(), entry).stream_verified(sink);
+    }
+  }
+}
+
+}  // namespace felloe::wheel

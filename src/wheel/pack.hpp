@@ -1,0 +1,80 @@
+// Writes a new wheel that is mostly an old one, and keeps its RECORD along the way.
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/work.hpp"
+#include "wheel/record.hpp"
+#include "wheel/wheel.hpp"
+#include "zip/writer.hpp"
+
+namespace felloe::store {
+class Store;
+}
+
+namespace felloe::wheel {
+
+/// Which unchanged members are compressed anew instead of being copied.
+enum class Recompress { none, stored, all };
+
+struct PackOptions {
+  fs::path target;
+  zip::Compression compression;
+  Recompress recompress = Recompress::none;
+  bool list_folders = false;  ///< Every folder gets an entry.
+  /// The time of all members. Without it each keeps its own, and new ones get the input's latest.
+  std::optional<std::int64_t> source_date_epoch;
+  const store::Store* store = nullptr;
+  std::uint64_t added_size = 0;  ///< For the progress report.
+};
+
+struct NewMember {
+  std::string name;
+  std::uint16_t permissions = 0644;
+  std::uint64_t size = 0;
+  zip::Producer content;
+  Digest identity;  ///< Stands for the content. With one, the member is worth caching.
+};
+
+/// Nothing appears at the target before `finish`. The arguments must outlive this.
+class Packer {
+ public:
+  /// `hashes` are those of a scan. Throws an Error if the target is the input.
+  Packer(const Wheel& input, const std::vector<Hash>& hashes, PackOptions options,
+         const Work& work);
+
+  /// Copies a member of the input without inflating it.
+  void copy(const zip::Entry& original, const std::string& name);
+  void add(const NewMember& member);
+  void add_text(const std::string& name, std::string_view text, std::uint16_t permissions = 0644);
+  /// Adds RECORD in that folder, and puts the wheel in place.
+  void finish(const std::string& dist_info);
+
+ private:
+  zip::Entry entry_for(const std::string& name, std::uint16_t permissions, std::uint64_t size);
+  void add_folder(const std::string& name);
+  void copy_compressed(const zip::Entry& entry, const zip::Producer& content);
+  std::optional<std::string> copy_cached(zip::Entry entry, const Digest& key);
+  std::string deflate(const zip::Entry& entry, const zip::Producer& content, const Digest& key);
+
+  const Wheel& input_;
+  const std::vector<Hash>& hashes_;
+  PackOptions options_;
+  const Work& work_;
+  Meter meter_;
+  zip::Timestamp time_;
+  std::set<std::string, std::less<>> folders_;
+  std::deque<std::string> record_;
+  PendingFile output_;
+  zip::Writer writer_;
+};
+
+/// The input's members without RECORD, sorted by name: those in dist-info, or those outside it.
+/// The dist-info folder goes last in a wheel, so that an index finds it with few range requests.
+std::vector<const zip::Entry*> members_to_pack(const Wheel& input, bool in_dist_info);
+
+}  // namespace felloe::wheel

@@ -1,0 +1,43 @@
+// What each manylinux and musllinux tag lets a wheel expect of the system.
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "elf/linkage.hpp"
+#include "wheel/platform.hpp"
+
+namespace felloe::wheel {
+
+class Policy {
+ public:
+  /// `minor` need not be that of a published policy: manylinux_2_30 gets glibc 2.30, and the rest
+  /// from the policy before it.
+  Policy(Libc libc, int minor, const Arch& arch) : libc_(libc), minor_(minor), arch_(&arch) {}
+
+  std::string tag() const;
+  /// The tag, then its name from before PEP 600 if it has one.
+  Strings tags() const;
+
+  bool provides(std::string_view soname) const;
+  /// Such as "GLIBCXX_3.4.21". Versions of libraries that no policy knows are allowed.
+  bool allows_version(std::string_view version) const;
+  bool allows_versions(const elf::Versions& versions) const;
+  /// Whether some distribution under this tag has the library, but without that symbol.
+  bool forbids_symbol(std::string_view soname, std::string_view symbol) const;
+
+ private:
+  Libc libc_;
+  int minor_;
+  const Arch* arch_;
+};
+
+/// The published policies, from the one that the most systems meet to the one that the fewest do.
+std::vector<Policy> policies_for(Libc libc, const Arch& arch);
+
+/// Whether any policy forbids a symbol of this name.
+bool is_restricted_symbol(std::string_view symbol);
+
+}  // namespace felloe::wheel

@@ -1,0 +1,164 @@
+#include "wheel/resolve.hpp"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <deque>
+
+#include "gpu/libraries.hpp"
+#include "wheel/wheel.hpp"
+
+namespace felloe::wheel {
+namespace {
+
+constexpr int max_links = 40;
+
+/// Absolute and without "..", which is not just a matter of spelling after a symlink.
+fs::path tidy(const fs::path& path) {
+  std::error_code ignored;
+  const fs::path full = fs::absolute(path, ignored);
+  const fs::path normal = full.lexically_normal();
+  if (normal == full || fs::equivalent(normal, full, ignored)) return normal;
+  return fs::weakly_canonical(full.parent_path(), ignored) / full.filename();
+}
+
+}  // namespace
+
+const Binary& Tree::user_of(std::string_view soname) const {
+  const auto needs = [&](const Binary* binary) {
+    return binary && std::ranges::count(binary->linkage.needed, soname) > 0;
+  };
+  if (needs(root)) return *root;
+  for (const auto& [name, library] : libraries) {
+    if (needs(library.binary)) return *library.binary;
+  }
+  return *root;
+}
+
+Resolver::Resolver(std::span<const Binary* const> members, ResolveOptions options)
+    : options_(std::move(options)) {
+  for (const Binary* member : members) members_.emplace(installed_path(member->path), member);
+  if (options_.search && !options_.search->system) {
+    options_.search->system = system_folders(options_.libc);
+  }
+}
+
+// Breadth first, and the first library of a name serves all who need that name.
+Tree Resolver::resolve(const Binary& root) {
+  Tree tree{.root = &root};
+  std::deque<Loader> queue{{.library = {&root, root.path}}};
+  for (; !queue.empty(); queue.pop_front()) {
+    const Loader& loader = queue.front();
+    const elf::Linkage& linkage = loader.library.binary->linkage;
+    const std::vector<Folder> folders = folders_for(loader, root);
+    const bool passes_on = !linkage.is_runpath || options_.libc == Libc::musl;
+    std::vector<Folder> inherited =
+        passes_on ? search_path_of(loader.library) : decltype(folders){};
+    inherited.insert(inherited.end(), loader.inherited.begin(), loader.inherited.end());
+
+    for (const std::string& soname : linkage.needed) {
+      if (tree.libraries.contains(soname)) continue;
+      const bool wanted = !is_excluded(soname);
+      // The interpreter brings libpython, whichever this machine has.
+      const Library library =
+          wanted && !is_libpython(soname) ? find(soname, linkage.target, folders) : Library{};
+      if (!wanted || (library.binary && is_excluded(library.binary->path))) {
+        excluded_.insert(soname);
+        continue;
+      }
+      tree.libraries.emplace(soname, library);
+      if (library.binary) queue.push_back({library, inherited});
+    }
+  }
+  return tree;
+}
+
+std::vector<Resolver::Folder> Resolver::search_path_of(const Library& library) {
+  const Binary& binary = *library.binary;
+  std::vector<Folder> folders;
+  for (const std::string& entry : binary.linkage.search_path) {
+    const auto folder = from_origin(entry, installed_path(library.found_at));
+    folders.push_back({folder.value_or(entry), folder && binary.in_wheel()});
+    // The loader takes $ORIGIN from the symlink, but a build that relies on its target is common.
+    if (folder && library.found_at != binary.path)
+      folders.push_back({*from_origin(entry, binary.path)});
+  }
+  return folders;
+}
+
+std::vector<Resolver::Folder> Resolver::folders_for(const Loader& loader,
+                                                    const Binary& root) const {
+  std::vector<Folder> folders;
+  const auto add = [&](const auto& more) {
+    for (const auto& folder : more) folders.push_back(Folder{folder});
+  };
+  const bool as_runpath = loader.library.binary->linkage.is_runpath && options_.libc == Libc::glibc;
+  if (!as_runpath) {
+    add(search_path_of(loader.library));
+    add(loader.inherited);
+  }
+  if (options_.search) add(options_.search->library_path);
+  if (as_runpath) add(search_path_of(loader.library));
+  if (options_.search) {
+    add(*options_.search->system);
+    // The loader would not look there, but after a repair it does not have to.
+    add(search_path_of({&root, root.path}));
+    add(options_.search->fallback);
+  }
+  // What the wheel holds wins, since its users have none of this machine's folders.
+  const auto host = std::ranges::stable_partition(folders, &Folder::in_wheel);
+  if (!options_.search) folders.erase(host.begin(), host.end());
+  return folders;
+}
+
+Library Resolver::find(const std::string& soname, const elf::Target& target,
+                       const std::vector<Folder>& folders) {
+  const auto look = [&](const Folder& folder) -> Library {
+    if (!folder.in_wheel) {
+      if (!options_.search || !is_file(folder.path)) return {};
+      const fs::path path = tidy(folder.path);
+      if (options_.exclude_drivers && gpu::is_link_stub(path)) return {};
+      return {host_binary(follow_links(path)), path};
+    }
+    const auto member = members_.find(folder.path.lexically_normal().native());
+    return member == members_.end() ? Library{} : Library{member->second, member->second->path};
+  };
+  // A name with a slash is a path, and is not searched for.
+  if (contains(soname, "/")) return look({soname});
+  for (const Folder& folder : folders) {
+    Library library = look({folder.path / soname, folder.in_wheel});
+    if (library.binary && library.binary->linkage.target.matches(target)) return library;
+  }
+  return {};
+}
+
+const Binary* Resolver::host_binary(const std::string& path) {
+  const auto [known, is_new] = host_.try_emplace(path);
+  if (is_new) {
+    // It may be a linker script, as libc.so is.
+    if (FileSource file(path); elf::has_magic(file)) known->second = read_binary(file);
+  }
+  return known->second ? &*known->second : nullptr;
+}
+
+bool Resolver::is_excluded(std::string_view name_or_path) const {
+  const std::string text(name_or_path);
+  const bool is_member = contains(text, "/") && members_.contains(installed_path(text));
+  if (is_member) return false;
+  if (options_.exclude_drivers && gpu::is_driver_library(fs::path(text).filename().native())) {
+    return true;
+  }
+  return std::ranges::any_of(options_.exclude, [&](const std::string& pattern) {
+    return ::fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
+  });
+}
+
+fs::path follow_links(fs::path path) {
+  std::error_code error;
+  for (int i = 0; i < max_links && fs::is_symlink(path, error); ++i) {
+    path = tidy(path.parent_path() / fs::read_symlink(path));
+  }
+  return path;
+}
+
+}  // namespace felloe::wheel

@@ -1,0 +1,69 @@
+#include "wheel/scan.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "base/threads.hpp"
+#include "zip/member.hpp"
+
+namespace felloe::wheel {
+namespace {
+
+/// The largest member bounds the time, so it has to start first.
+std::vector<std::uint32_t> largest_first(const zip::Archive& archive) {
+  std::vector<std::uint32_t> order = archive.by_name();
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](std::uint32_t index) { return archive.entries()[index].size; });
+  return order;
+}
+
+template <typename Item>
+std::vector<Item> values_of(std::map<std::size_t, Item>& items) {
+  std::vector<Item> values;
+  values.reserve(items.size());
+  for (auto& [index, item] : items) values.push_back(std::move(item));
+  return values;
+}
+
+}  // namespace
+
+Contents scan(const Wheel& wheel, ScanOptions options, const Work& work) {
+  const zip::Archive& archive = wheel.archive();
+  Meter meter(work, "reading", archive.unpacked_size());
+
+  std::vector<Hash> hashes(options.hashes ? archive.entries().size() : 0);
+  std::mutex mutex;
+  std::map<std::size_t, Binary> binaries;
+  std::map<std::size_t, Finding> damage;
+  const auto read = [&](std::size_t index) {
+    zip::MemberSource member(archive, archive.entries()[index]);
+    const bool is_binary =
+        options.binaries && !member.name().ends_with(".py") && elf::has_magic(member);
+    Sha256 hash;
+    member.stream_verified([&](std::string_view bytes) {
+      if (options.hashes) hash.update(bytes);
+      meter.add(bytes.size());
+    });
+    if (options.hashes) hashes[index] = finish(hash);
+    if (!is_binary) return;
+    Binary binary = read_binary(member);
+    const std::scoped_lock lock(mutex);
+    binaries.emplace(index, std::move(binary));
+  };
+
+  const std::vector<std::uint32_t> order = largest_first(archive);
+  parallel_for(order.size(), work.threads, [&](std::size_t turn) {
+    const std::size_t index = order[turn];
+    try {
+      read(index);
+    } catch (const Error& error) {
+      meter.throw_if_cancelled();
+      if (!options.keep_going) throw;
+      const std::scoped_lock lock(mutex);
+      damage[index] = Finding::from(error.first(), archive.entries()[index].name, "elf-malformed");
+    }
+  });
+  return {std::move(hashes), values_of(binaries), values_of(damage)};
+}
+
+}  // namespace felloe::wheel

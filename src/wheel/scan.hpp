@@ -1,0 +1,30 @@
+// The one pass over all of a wheel's bytes.
+#pragma once
+
+#include <vector>
+
+#include "base/work.hpp"
+#include "wheel/binary.hpp"
+#include "wheel/finding.hpp"
+#include "wheel/record.hpp"
+#include "wheel/wheel.hpp"
+
+namespace felloe::wheel {
+
+struct ScanOptions {
+  bool hashes = false;
+  bool binaries = false;
+  bool keep_going = false;  ///< A damaged member is a finding instead of an Error.
+};
+
+/// All in the order of the archive.
+struct Contents {
+  std::vector<Hash> hashes;
+  std::vector<Binary> binaries;
+  Findings damage;
+};
+
+/// Checks every member's CRC, and gathers what `options` asks for.
+Contents scan(const Wheel& wheel, ScanOptions options, const Work& work);
+
+}  // namespace felloe::wheel

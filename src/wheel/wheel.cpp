@@ -1,0 +1,67 @@
+#include "wheel/wheel.hpp"
+
+#include <set>
+
+#include "base/units.hpp"
+#include "zip/faults.hpp"
+#include "zip/member.hpp"
+
+namespace felloe::wheel {
+namespace {
+
+std::string find_dist_info(const zip::Archive& archive) {
+  std::set<std::string_view> folders;
+  for (const zip::Entry& entry : archive.entries()) {
+    const auto parts = split_once(entry.name, '/');
+    if (parts && parts->first.ends_with(".dist-info")) folders.insert(parts->first);
+  }
+  if (folders.size() == 1) return fmt::format("{}/", *folders.begin());
+  throw Error("{} has {} .dist-info folders, and must have one", archive.file().name(),
+              folders.size())
+      .rule("dist-info")
+      .fix("build the wheel again from a clean tree");
+}
+
+}  // namespace
+
+Wheel::Wheel(const fs::path& path)
+    : file_(path), name_(parse_name(path.filename().native())), archive_(file_) {
+  if (const auto faults = zip::name_faults(archive_); !faults.empty()) {
+    throw Error({faults.front().diagnostic});
+  }
+  dist_info_ = find_dist_info(archive_);
+}
+
+std::string Wheel::read_metadata(std::string_view file) const {
+  const std::string member = dist_info_ + std::string(file);
+  const zip::Entry* entry = archive_.find(member);
+  if (!entry) throw Error("{} is missing", member).rule("dist-info").fix("build the wheel again");
+  if (entry->size > max_metadata_size) {
+    throw Error("{} has {}, and the limit is {}", member, format_size(entry->size),
+                format_size(max_metadata_size))
+        .rule("zip-limit")
+        .fix("build the wheel again");
+  }
+  return zip::read_member(archive_, *entry);
+}
+
+bool Wheel::is_record(std::string_view member) const {
+  if (!member.starts_with(dist_info_)) return false;
+  member.remove_prefix(dist_info_.size());
+  return member == "RECORD" || member == "RECORD.jws" || member == "RECORD.p7s";
+}
+
+std::string_view data_scheme(std::string_view member) {
+  const auto top = split_once(member, '/');
+  if (!top || !top->first.ends_with(".data")) return {};
+  const auto scheme = split_once(top->second, '/');
+  return scheme ? scheme->first : "";
+}
+
+std::string_view installed_path(std::string_view member) {
+  const std::string_view scheme = data_scheme(member);
+  if (scheme != "platlib" && scheme != "purelib") return member;
+  return member.substr(member.find('/') + scheme.size() + 2);
+}
+
+}  // namespace felloe::wheel

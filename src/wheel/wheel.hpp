@@ -1,0 +1,46 @@
+// A wheel that is open for reading.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/source.hpp"
+#include "wheel/name.hpp"
+#include "zip/archive.hpp"
+
+namespace felloe::wheel {
+
+inline constexpr std::uint64_t max_metadata_size = 256 * mib;
+
+/// Its name is a wheel's, its members' names are safe and distinct, and it has one dist-info
+/// folder. Safe from several threads.
+class Wheel {
+ public:
+  explicit Wheel(const fs::path& path);
+
+  fs::path path() const { return file_.name(); }
+  const Name& name() const { return name_; }
+  const FileSource& file() const { return file_; }
+  const zip::Archive& archive() const { return archive_; }
+  /// Such as "demo-1.0.dist-info/".
+  const std::string& dist_info() const { return dist_info_; }
+
+  /// A file in that folder. Throws an Error if there is none.
+  std::string read_metadata(std::string_view file) const;
+  /// Whether a member is RECORD or a signature of it, none of which RECORD has a hash for.
+  bool is_record(std::string_view member) const;
+
+ private:
+  FileSource file_;
+  Name name_;
+  zip::Archive archive_;
+  std::string dist_info_;
+};
+
+/// "scripts" for a member under "*.data/scripts/", and so on; empty for the others.
+std::string_view data_scheme(std::string_view member);
+/// Where a member lands, relative to site-packages. One that lands elsewhere keeps its name.
+std::string_view installed_path(std::string_view member);
+
+}  // namespace felloe::wheel
