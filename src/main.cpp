@@ -7,7 +7,9 @@ int main(int argc, char** argv) {
   const Command felloe{
       .name = "felloe",
       .help = "Takes a GPU library from its source to audited, tested wheels.",
-      .subcommands = {wheel_command()},
+      .subcommands = {init_command(), run_command(), status_command(), logs_command(),
+                      list_command(), why_command(), shell_command(), cache_command(),
+                      wheel_command()},
   };
   return run_command_line(felloe, {argv + 1, argv + argc});
 }

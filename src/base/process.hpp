@@ -14,6 +14,9 @@ struct Command {
   Strings argv;  ///< The program is looked up on the PATH of `env`.
   fs::path cwd;  ///< felloe's own if empty.
   Environment env = inherited_environment();
+
+  /// Whether it has the form `shell … -c SCRIPT`.
+  bool is_script() const { return argv.size() > 2 && argv[argv.size() - 2] == "-c"; }
 };
 
 struct ExitStatus {

@@ -6,6 +6,13 @@
 namespace felloe::cli {
 
 Command cache_command();
+Command init_command();
+Command list_command();
+Command logs_command();
+Command run_command();
+Command shell_command();
+Command status_command();
 Command wheel_command();
+Command why_command();
 
 }  // namespace felloe::cli

@@ -13,6 +13,8 @@ struct Param {
   Value value;  ///< Null if it is unset.
   bool required = false;
   Span span;
+
+  bool is_missing() const { return required && value.is_null(); }
 };
 
 struct ParamSources {

@@ -89,9 +89,7 @@ class Loader {
     const ParamSources sources{request_.settings, request_.env, pipeline_.project,
                                fs::current_path()};
     pipeline_.params = bind_params(file().children_of("params"), sources, faults_);
-    const bool params_missing = std::ranges::any_of(pipeline_.params, [](const Param& param) {
-      return param.required && param.value.is_null();
-    });
+    const bool params_missing = std::ranges::any_of(pipeline_.params, &Param::is_missing);
     for (const Node& definition : file().children_of("axes")) {
       Axis& axis = pipeline_.axes.emplace_back(Axis{.name = definition.name});
       if (params_missing || definition.literal().is_null()) continue;

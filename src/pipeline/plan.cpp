@@ -14,7 +14,7 @@ namespace {
 void require_params(const Pipeline& pipeline) {
   Faults faults;
   for (const Param& param : pipeline.params) {
-    if (!param.required || !param.value.is_null()) continue;
+    if (!param.is_missing()) continue;
     faults.add(param.span, Error("the param '{}' needs a value", param.name)
                                .hint(param.help)
                                .fix(fmt::format("pass --set {}=VALUE", param.name)));

@@ -54,6 +54,12 @@ class NameChecker {
   /// Params and axes end up in job ids and records, too.
   void refuse_secrets_in(const Node& node) {
     for (const Node& child : node.children) refuse_secrets_in(child);
+    if (node.name == "env") {
+      for (const Node* item : node.items()) {
+        if (item->scalar.is_string())
+          faults_.attempt(item->span, [&] { refuse_secret({"env", item->scalar.string()}); });
+      }
+    }
     for (const Placeholder& placeholder : node.text.placeholders) {
       faults_.attempt(node.span, [&] { refuse_secret(placeholder.path); });
     }
@@ -140,7 +146,7 @@ class NameChecker {
 
   void refuse_secret(const Strings& path) const {
     if (path.size() != 2 || path[0] != "env" || !secrets_.contains(path[1])) return;
-    throw Error("{} is a secret, and a placeholder would store it", path[1])
+    throw Error("{} is a secret, and this would store it", path[1])
         .fix(fmt::format(R"(read it in the script, as "${}")", path[1]));
   }
 

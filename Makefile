@@ -1,0 +1,41 @@
+# Each target installs what it lacks first; see scripts/setup.sh.
+BUILD := build
+VENV := $(BUILD)/venv
+PYTEST := PATH="$(CURDIR)/$(VENV)/bin:$$PATH" pytest
+
+.PHONY: all demo test lint proof bench clean
+.NOTPARALLEL:
+
+all:
+	scripts/setup.sh build
+	cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING
+	cmake --build $(BUILD) --target felloe
+
+demo: all
+	scripts/setup.sh demo
+	scripts/find-toolkits.sh examples/found
+	cd examples && ../$(BUILD)/felloe run
+
+test: all
+	scripts/setup.sh demo test wheel-tools
+	cmake --build $(BUILD)
+	$(BUILD)/felloe_tests --gtest_brief=1 --gtest_output=xml:$(BUILD)/unit.xml
+	$(PYTEST) -n auto --dist worksteal -m "not proof and not gpu" --junitxml=$(BUILD)/e2e.xml
+	$(VENV)/bin/python scripts/count_tests.py $(BUILD)/unit.xml $(BUILD)/e2e.xml
+
+lint:
+	scripts/setup.sh build test wheel-tools lint
+	cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING
+	scripts/lint.sh
+
+proof: all
+	scripts/setup.sh demo test wheel-tools wheel-tools-proof proof
+	$(PYTEST) -m proof
+
+bench: all
+	scripts/setup.sh test wheel-tools
+	PATH="$(CURDIR)/$(VENV)/bin:$$PATH" python bench/engine.py
+	PATH="$(CURDIR)/$(VENV)/bin:$$PATH" python bench/wheels.py
+
+clean:
+	rm -rf $(BUILD) examples/.felloe examples/found examples/wheelhouse

@@ -1,0 +1,48 @@
+#!/usr/bin/env bash
+# Installs what is missing of the named groups: scripts/packages/GROUP.apt with apt-get, and
+# GROUP.pip into build/venv. Without apt-get, it only names the Debian packages.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+listed() {
+  local kind=$1 group
+  shift
+  for group in "$@"; do
+    if [[ -f scripts/packages/$group.$kind ]]; then cat "scripts/packages/$group.$kind"; fi
+  done | sort -u
+}
+
+install_debian_packages() {
+  local missing=() as_root=() package
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  if ! command -v apt-get >/dev/null; then
+    echo "no apt-get here; going on as if these were installed: ${missing[*]}" >&2
+    return 0
+  fi
+  echo "installing: ${missing[*]}" >&2
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+install_python_packages() {
+  local missing=() package
+  for package in "$@"; do
+    grep -qsxF "$package" build/venv/installed || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  echo "installing into build/venv: ${missing[*]}" >&2
+  [[ -x build/venv/bin/pip ]] || python3 -m venv build/venv
+  build/venv/bin/pip install --quiet --disable-pip-version-check "${missing[@]}"
+  printf '%s\n' "${missing[@]}" >>build/venv/installed
+}
+
+mapfile -t debian_packages < <(listed apt "$@")
+mapfile -t python_packages < <(listed pip "$@")
+install_debian_packages "${debian_packages[@]}"
+install_python_packages "${python_packages[@]}"

@@ -1,0 +1,47 @@
+#include "actions/action.hpp"
+
+#include <algorithm>
+
+#include "pipeline/holes.hpp"
+#include "pipeline/shell.hpp"
+
+namespace felloe::actions {
+
+void Context::require(std::string_view what, const Command& command) {
+  const ExitStatus status = run(command, {}, {});
+  if (!status.ok()) throw Error("{} {}", what, status.describe());
+}
+
+std::optional<std::string> Context::ask(const Command& command) {
+  std::string answer;
+  const Redirect redirect{[&](std::string_view bytes) { answer += bytes; }, false};
+  const ExitStatus status = run(command, {.timeout = std::chrono::minutes(2)}, redirect);
+  return status.ok() ? std::optional(std::move(answer)) : std::nullopt;
+}
+
+Command Context::script(const std::string& text) const {
+  // Found on felloe's own PATH, since a step may set any.
+  static const std::string bash = find_program("bash").value_or("/bin/bash");
+  return {{bash, "--norc", "-euo", "pipefail", "-c", text}, paths.cwd, env};
+}
+
+std::unique_ptr<Action> make_action(Context& context) {
+  const std::string& name = context.job->action;
+  if (name == "run") return make_run(context);
+  if (name == "cmake") return make_cmake(context);
+  if (name == "wheel") return make_wheel(context);
+  if (name == "test") return make_test(context);
+  throw Error("unknown action '{}'", name);
+}
+
+Strings programs_of(const Value& script) {
+  if (script.is_null()) return {};
+  Strings names = pipeline::programs_named_in(pipeline::to_template(script));
+  constexpr std::string_view builtins =
+      " : . [ [[ case cd echo exit export false for local printf read set source test true ";
+  std::erase_if(names,
+                [&](const std::string& name) { return contains(builtins, " " + name + " "); });
+  return names;
+}
+
+}  // namespace felloe::actions

@@ -1,0 +1,120 @@
+// What an action is, and all that it may ask of the place where it runs.
+#pragma once
+
+#include <memory>
+
+#include "base/error.hpp"
+#include "base/process.hpp"
+#include "base/value.hpp"
+#include "pipeline/job.hpp"
+#include "store/store.hpp"
+
+namespace felloe::actions {
+
+/// All absolute, and the same whenever a job of this id runs in this project.
+struct Paths {
+  fs::path project;
+  fs::path cwd;
+  fs::path out;
+  fs::path work;   ///< The private copy of the source.
+  fs::path build;  ///< Scratch; an action makes it if it needs it.
+};
+
+/// What one command gets of the job's own allowance.
+struct Resources {
+  std::optional<Duration> timeout;
+};
+
+/// Where a command's output goes instead of the job's log.
+struct Redirect {
+  ByteSink output;
+  bool with_errors = true;
+};
+
+/// Its functions are safe from several threads.
+class Context {
+ public:
+  Context() = default;
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  virtual ~Context() = default;
+
+  const pipeline::Job* job = nullptr;
+  Value settings;  ///< The action's keys, with their holes filled.
+  Paths paths;
+  std::vector<fs::path> upstream_outs;
+  Environment env;
+  int cpus = 1;
+  const store::Store* store = nullptr;
+
+  /// The one way to start a process. Throws an Error once the job's own time is up.
+  virtual ExitStatus run(const Command& command, const Resources& resources,
+                         const Redirect& redirect) = 0;
+  /// For long work within felloe: throws on an interrupt, or once the job's time is up.
+  virtual void check_time() const = 0;
+  virtual void log(std::string_view text) = 0;
+  /// Shown to the user at once.
+  virtual void warn(const Diagnostic& diagnostic) = 0;
+
+  /// Runs a command, and throws "<what> exited with status 1" if it fails.
+  void require(std::string_view what, const Command& command);
+  /// A command's output; nothing if it fails. Its complaints are dropped.
+  std::optional<std::string> ask(const Command& command);
+  /// `text` as a bash command with the job's folder and environment.
+  Command script(const std::string& text) const;
+};
+
+/// A folder that is hashed into the key and copied to `Paths::work`.
+struct Source {
+  fs::path folder;
+  std::optional<bool> git_version;  ///< Judged from its build files if not given.
+  std::string build_script;         ///< Counts as one of those.
+  bool keep_in_out = false;         ///< The outputs are useless without it.
+};
+
+/// What goes into a job's key, beside its settings and environment.
+struct Ingredients {
+  std::optional<Source> source;
+  Strings globs;        ///< Relative to the project.
+  Strings programs;     ///< Beside the usual compilers.
+  bool builds = false;  ///< Worth asking each tool for its version.
+  std::vector<std::pair<std::string, std::string>> facts;
+};
+
+/// What a successful action reports, beside the files in `out`.
+struct Product {
+  std::string note;    ///< For the summary: "12 passed".
+  Strings host_files;  ///< Went into the outputs without being in the key; rechecked before a hit.
+  bool holds_project_path = false;  ///< In a place where a search of the bytes cannot see it.
+};
+
+class Action {
+ public:
+  Action() = default;
+  Action(const Action&) = delete;
+  Action& operator=(const Action&) = delete;
+  virtual ~Action() = default;
+
+  /// Looks at the machine, and changes nothing. It comes before `run`.
+  virtual Ingredients prepare() = 0;
+  /// Fills the empty `out`, or throws an Error.
+  virtual Product run() = 0;
+  /// What `run` would start, for --dry-run. It works without `prepare`.
+  virtual std::vector<Command> commands() const = 0;
+  /// The folder and environment of its main command, for `felloe shell`.
+  virtual Command surroundings() const = 0;
+};
+
+/// The action of the context's job. The context must outlive it.
+std::unique_ptr<Action> make_action(Context& context);
+
+// Each is defined in the file of its name.
+std::unique_ptr<Action> make_run(Context& context);
+std::unique_ptr<Action> make_cmake(Context& context);
+std::unique_ptr<Action> make_wheel(Context& context);
+std::unique_ptr<Action> make_test(Context& context);
+
+/// The programs that a script of the pipeline file starts by name; none if it is absent.
+Strings programs_of(const Value& script);
+
+}  // namespace felloe::actions

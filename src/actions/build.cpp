@@ -1,0 +1,54 @@
+#include "actions/build.hpp"
+
+namespace felloe::actions {
+
+Source source_of(const Context& context) {
+  const Value& settings = context.settings;
+  const fs::path folder = absolute_in(context.paths.project, settings["source"].string_or("."));
+  if (!is_folder(folder)) {
+    throw Error("the source folder {} does not exist", folder.string())
+        .fix(
+            fmt::format("set {}.source; it is relative to the pipeline file", context.job->action));
+  }
+  Source source{.folder = fs::canonical(folder), .build_script = settings["command"].string_or("")};
+  if (!settings["git-version"].is_null()) source.git_version = settings["git-version"].boolean();
+  return source;
+}
+
+fs::path project_in(const Context& context, const fs::path& copy) {
+  const fs::path folder = absolute_in(copy, context.settings["subdir"].string_or("."));
+  if (is_within(folder.native(), copy.native())) return folder;
+  throw Error("{0}.subdir leads out of {0}.source", context.job->action)
+      .fix("let `source` name the folder that holds all that the build reads");
+}
+
+std::string prefix_map_flags(const Paths& paths) {
+  // The later map wins.
+  return shell_line({"-ffile-prefix-map=" + paths.project.string() + "=.",
+                     "-ffile-prefix-map=" + paths.work.string() + "=."});
+}
+
+Environment build_environment(const Context& context) {
+  Environment env = context.env;
+  env.emplace("SOURCE_DATE_EPOCH", "315532800");  // 1980, the earliest that a zip can hold.
+  env.emplace("CMAKE_BUILD_PARALLEL_LEVEL", std::to_string(context.cpus));
+  env.emplace("MAX_JOBS", std::to_string(context.cpus));
+  env.erase("DESTDIR");
+  // nvcc splits this at commas and spaces, and hands the pieces to a shell.
+  const std::string project = context.paths.project;
+  if (shell_word(project) == project) {
+    append_flags(env, "NVCC_APPEND_FLAGS", "-Xcompiler=-ffile-prefix-map=" + project + "=.");
+  }
+  if (context.job->cacheable()) {
+    // The copy lies inside the checkout, whose repository is not in the key.
+    env["GIT_CEILING_DIRECTORIES"] = context.paths.work.parent_path();
+  }
+  return env;
+}
+
+void append_flags(Environment& env, const std::string& name, std::string_view flags) {
+  std::string& value = env[name];
+  value = trim(fmt::format("{} {}", value, flags));
+}
+
+}  // namespace felloe::actions

@@ -1,0 +1,22 @@
+// What the actions that compile have in common.
+#pragma once
+
+#include "actions/action.hpp"
+
+namespace felloe::actions {
+
+/// From the keys `source` and `git-version`. Throws an Error if the folder is missing.
+Source source_of(const Context& context);
+
+/// The project's folder inside the private copy, by the key `subdir`.
+fs::path project_in(const Context& context, const fs::path& copy);
+
+/// Flags that keep the checkout's path out of what is compiled, quoted for a shell.
+std::string prefix_map_flags(const Paths& paths);
+
+/// The job's environment for a reproducible build on its share of the processors.
+Environment build_environment(const Context& context);
+
+void append_flags(Environment& env, const std::string& name, std::string_view flags);
+
+}  // namespace felloe::actions

@@ -1,0 +1,20 @@
+// Keeps tests on the installed wheel.
+//
+// Tests run in the project's folder, which `python -m`, `python -c` and pytest's conftest handling
+// all put in front of site-packages. The source tree would then stand in for the wheel, and hide a
+// module that the wheel lacks. So the fresh environment gets an import hook: what is installed is
+// imported from site-packages, and the project's other packages cannot be imported at all, except
+// those that hold the tests.
+#pragma once
+
+#include "base/file.hpp"
+#include "base/text.hpp"
+
+namespace felloe::actions {
+
+/// `roots` are the folders whose packages are source code; `cases` may be paths relative to the
+/// first.
+void install_import_guard(const fs::path& site_folder, const std::vector<fs::path>& roots,
+                          const Strings& cases);
+
+}  // namespace felloe::actions

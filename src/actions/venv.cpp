@@ -1,0 +1,111 @@
+#include "actions/venv.hpp"
+
+namespace felloe::actions {
+namespace {
+
+std::string wanted_python(const Context& context) {
+  return context.settings["python"].string_or("3");
+}
+
+/// A bare name is a project on an index, even if a folder of that name lies here.
+bool is_local(std::string_view item) {
+  if (contains(item, "://") || item.starts_with('-')) return false;
+  return item.starts_with('.') || contains(item, "/") || item.ends_with(".whl") ||
+         item.ends_with(".tar.gz");
+}
+
+Strings wheels_in(const fs::path& folder) {
+  Strings wheels;
+  for (const std::string& name : list_folder(folder)) {
+    if (name.ends_with(".whl")) wheels.push_back(folder / name);
+  }
+  return wheels;
+}
+
+/// `dist/x.whl[test]` without its extras.
+std::string without_extras(const std::string& item) {
+  return item.ends_with(']') && !link_status(item) ? item.substr(0, item.rfind('[')) : item;
+}
+
+}  // namespace
+
+Venv::Venv(Context& context) : context_(context), folder_(context.paths.build / "env") {}
+
+void Venv::prepare(Ingredients& ingredients) {
+  interpreter_ = find_interpreter(wanted_python(context_), context_.paths.project, context_.env,
+                                  [&](const Command& command) { return context_.ask(command); });
+  ingredients.facts.emplace_back("python", interpreter_.identity);
+  for (const std::string& item : requirements()) {
+    if (item.starts_with('/')) ingredients.globs.push_back(without_extras(item));
+  }
+}
+
+Strings Venv::requirements() const {
+  Strings all;
+  for (std::string item : context_.settings["install"].strings()) {
+    if (item.starts_with("-r ") || item.starts_with("-c ")) {
+      all.push_back(item.substr(0, 2));
+      item = trim(item.substr(3));
+    }
+    const bool is_list =
+        !all.empty() && (all.back() == "-r" || all.back() == "-c") && !contains(item, "://");
+    if (!is_local(item) && !is_list) {
+      all.push_back(item);
+      continue;
+    }
+    item = absolute_in(context_.paths.project, item);
+    const std::string path = without_extras(item);
+    const bool is_project = is_file(path + "/pyproject.toml") || is_file(path + "/setup.py");
+    const Strings wheels = is_project ? Strings() : wheels_in(path);
+    if (wheels.empty()) all.push_back(item);
+    for (const std::string& wheel : wheels) all.push_back(wheel + item.substr(path.size()));
+  }
+  return all;
+}
+
+std::vector<Command> Venv::commands(const Strings& more_requirements) const {
+  std::string base = interpreter_.path;
+  if (base.empty())
+    base = (wanted_python(context_).starts_with('3') ? "python" : "") + wanted_python(context_);
+  // -I keeps a `venv` or `pip` folder of the project from standing in for the module.
+  std::vector<Command> steps{
+      {{base, "-I", "-m", "venv", folder_}, context_.paths.project, activate(context_.env)}};
+  Strings wanted = requirements();
+  wanted.insert(wanted.end(), more_requirements.begin(), more_requirements.end());
+  if (wanted.empty()) return steps;
+  Command install = steps.front();
+  install.argv = {python(), "-I", "-m", "pip", "install", "--no-compile"};
+  install.argv.insert(install.argv.end(), wanted.begin(), wanted.end());
+  steps.push_back(std::move(install));
+  return steps;
+}
+
+void Venv::create(const Strings& more_requirements,
+                  const std::function<void()>& before_install) const {
+  const std::vector<Command> steps = commands(more_requirements);
+  make_folders(context_.paths.build);
+  context_.require("making the Python environment", steps.front());
+  if (before_install) before_install();
+  if (steps.size() > 1) context_.require("pip install", steps.back());
+}
+
+fs::path Venv::site_folder() const {
+  for (const std::string& name : list_folder(folder_ / "lib")) {
+    if (is_folder(folder_ / "lib" / name / "site-packages"))
+      return folder_ / "lib" / name / "site-packages";
+  }
+  throw Error("the Python environment {} has no site-packages", folder_.string());
+}
+
+Environment Venv::activate(Environment env) const {
+  for (const char* name : {"PYTHONHOME", "PYTHONPATH", "PIP_USER", "PIP_TARGET", "PIP_PREFIX"}) {
+    if (context_.job->keys["env"][name].is_null()) env.erase(name);
+  }
+  env["VIRTUAL_ENV"] = folder_;
+  env.emplace("PIP_DISABLE_PIP_VERSION_CHECK", "1");
+  env.emplace("PIP_NO_INPUT", "1");
+  prepend_path(env, "PATH", (folder_ / "bin").native());
+  return env;
+}
+
+}  // namespace felloe::actions

@@ -1,0 +1,61 @@
+#include "base/glob.hpp"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <set>
+#include <span>
+
+namespace felloe {
+namespace {
+
+/// The fixed start of a pattern, and the components after it.
+std::pair<fs::path, Strings> split_pattern(const fs::path& folder, const std::string& pattern) {
+  fs::path base = pattern.starts_with('/') ? "/" : folder;
+  const Strings parts = split(pattern, '/');
+  auto part = parts.begin();
+  for (; part != parts.end(); ++part) {
+    if (part->find_first_of("*?[") != std::string::npos && !link_status(base / *part)) break;
+    base /= *part;
+  }
+  return {absolute_in({}, base), {part, parts.end()}};
+}
+
+void match(const fs::path& path, std::span<const std::string> parts, const PathFilter& skip,
+           std::set<std::string>& found) {
+  if (parts.empty()) {
+    if (link_status(path)) found.insert(path);
+    return;
+  }
+  const bool any_depth = parts.front() == "**";
+  if (any_depth) match(path, parts.subspan(1), skip, found);
+  for (const std::string& name : list_folder(path)) {
+    const fs::path child = path / name;
+    if (skip(child)) continue;
+    if (!any_depth) {
+      if (::fnmatch(parts.front().c_str(), name.c_str(), 0) == 0)
+        match(child, parts.subspan(1), skip, found);
+    } else if (link_status(child).value_or(FileStatus()).type == FileStatus::Type::folder) {
+      match(child, parts, skip, found);
+    } else if (parts.size() == 1) {
+      found.insert(child);
+    }
+  }
+}
+
+}  // namespace
+
+bool is_hidden(const std::string& path) { return path[path.rfind('/') + 1] == '.'; }
+
+fs::path glob_base(const fs::path& folder, const std::string& pattern) {
+  return split_pattern(folder, pattern).first;
+}
+
+Strings expand_glob(const fs::path& folder, const std::string& pattern, const PathFilter& skip) {
+  const auto [base, parts] = split_pattern(folder, pattern);
+  std::set<std::string> found;
+  match(base, parts, skip, found);
+  return {found.begin(), found.end()};
+}
+
+}  // namespace felloe

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <functional>
+
+#include "base/file.hpp"
+#include "base/text.hpp"
+
+namespace felloe {
+
+/// Says whether an absolute path is to be passed over, with all that is under it.
+using PathFilter = std::function<bool(const std::string&)>;
+
+/// The usual filter: names that start with a dot.
+bool is_hidden(const std::string& path);
+
+/// The part of a pattern before its first component with a wildcard, as an absolute path. A
+/// component that names an existing file is taken literally, brackets and all.
+fs::path glob_base(const fs::path& folder, const std::string& pattern);
+
+/// The sorted absolute paths that match. `*`, `?` and `[…]` work within a name and match a leading
+/// dot too; `**` stands for any number of folders, and does not follow symlinks.
+Strings expand_glob(const fs::path& folder, const std::string& pattern, const PathFilter& skip);
+
+}  // namespace felloe

@@ -1,0 +1,43 @@
+#include "actions/interpreter.hpp"
+#include "base/json.hpp"
+#include "base/terminal.hpp"
+#include "cli/commands.hpp"
+#include "pipeline/starter.hpp"
+
+namespace felloe::cli {
+namespace {
+
+Strings usable_pythons() {
+  const auto ask = [](const felloe::Command& command) {
+    const Captured done = capture(command, {}, deadline_after(std::chrono::seconds(30)));
+    return done.status.ok() ? std::optional(done.output) : std::nullopt;
+  };
+  Strings versions;
+  for (const actions::Interpreter& found :
+       actions::find_interpreters(inherited_environment(), ask)) {
+    if (found.has_venv) versions.push_back(found.short_version());
+  }
+  return versions;
+}
+
+int init(const Arguments& arguments) {
+  const fs::path file = fs::current_path() / "felloe.toml";
+  if (link_status(file) && !arguments.has("--force")) {
+    throw Error("felloe.toml exists already").fix("edit it, or replace it with --force").usage();
+  }
+  write_file_atomically(file, pipeline::starter_file(file.parent_path(), usable_pythons));
+  say("wrote felloe.toml; next: felloe run\n");
+  if (arguments.has("--json")) print(to_pretty_json(Value::table({{"ok", true}, {"file", file}})));
+  return 0;
+}
+
+}  // namespace
+
+Command init_command() {
+  return {.name = "init",
+          .help = "Write a felloe.toml for the project in this folder",
+          .options = {{.names = "--force", .help = "Replace an existing file"}, json_option},
+          .run = init};
+}
+
+}  // namespace felloe::cli

@@ -1,0 +1,36 @@
+#include "cli/project.hpp"
+
+namespace felloe::cli {
+
+const Option file_option{"-f,--file", "FILE",
+                         "The pipeline file; the nearest felloe.toml by default"};
+
+std::vector<Option> with_pipeline_options(std::vector<Option> own) {
+  own.insert(own.end(),
+             {file_option,
+              {.names = "--set", .value = "NAME=VALUE", .help = "Set a param", .repeats = true},
+              {.names = "--profile", .value = "NAME", .help = "Apply a profile", .repeats = true}});
+  return own;
+}
+
+fs::path pipeline_file(const Arguments& arguments) {
+  if (const auto given = arguments.get("--file"))
+    return is_folder(*given) ? fs::path(*given) / "felloe.toml" : fs::path(*given);
+  return pipeline::find_pipeline_file(fs::current_path()).value_or("felloe.toml");
+}
+
+fs::path project_folder(const Arguments& arguments) {
+  return fs::weakly_canonical(fs::absolute(pipeline_file(arguments)).parent_path());
+}
+
+pipeline::Pipeline load_pipeline(const Arguments& arguments) {
+  return pipeline::load_pipeline(
+      {.file = pipeline_file(arguments),
+       .settings = arguments.all("--set"),
+       .profiles = arguments.list("--profile"),
+       .user_config = xdg_folder("XDG_CONFIG_HOME", ".config") / "felloe/config.toml"});
+}
+
+Value no_run() { return Value::table({{"run", Value()}, {"ok", false}, {"jobs", Value::List()}}); }
+
+}  // namespace felloe::cli

@@ -1,0 +1,69 @@
+#include "base/json.hpp"
+#include "cli/commands.hpp"
+#include "cli/project.hpp"
+#include "engine/engine.hpp"
+#include "engine/preview.hpp"
+#include "pipeline/validate.hpp"
+#include "report/console.hpp"
+#include "report/summary.hpp"
+
+namespace felloe::cli {
+namespace {
+
+int run(const Arguments& arguments) {
+  constexpr int most_jobs = 4096;
+  for (const std::string_view option : {"--gpus", "--remote-cache", "--detach"}) {
+    if (arguments.has(option)) throw pipeline::not_built(option).usage();
+  }
+  const pipeline::Pipeline file = load_pipeline(arguments);
+  const engine::RunSettings settings{
+      .jobs = arguments.number("--jobs", 1, most_jobs)
+                  .value_or(std::min(file.options.jobs.value_or(usable_cpus()), most_jobs)),
+      .keep_going = arguments.has("--keep-going") || file.options.keep_going,
+      .force = arguments.has("--force")};
+  const pipeline::Plan plan = pipeline::make_plan(file);
+  const auto selected =
+      pipeline::select_jobs(file, plan, {arguments.all("steps"), arguments.all("--only")});
+
+  engine::RunRecord record;
+  if (arguments.has("--dry-run")) {
+    record = engine::dry_run(plan, selected, settings.force);
+    if (!arguments.has("--json")) print(report::command_listing(record, stdout_terminal().colour));
+  } else {
+    record = engine::run(plan, selected, settings, *std::make_unique<report::Console>());
+    say("\n" + report::summary(record, stderr_terminal().colour));
+  }
+  if (arguments.has("--json")) print(to_pretty_json(report::to_value(record)));
+  if (stop_signal() != 0) return 128 + stop_signal();
+  return record.ok() ? 0 : 1;
+}
+
+}  // namespace
+
+Command run_command() {
+  return {
+      .name = "run",
+      .help = "Run steps and what they need",
+      .options = with_pipeline_options({
+          {.names = "steps",
+           .value = "STEP",
+           .help = "Steps or job ids; every default step if none",
+           .repeats = true},
+          {.names = "--only",
+           .value = "AXIS=VALUE",
+           .help = "Run only these values of an axis",
+           .repeats = true},
+          {"-j,--jobs", "N", "Processors to use; all by default"},
+          {.names = "-k,--keep-going", .help = "After a failure, run all that does not need it"},
+          {.names = "--force", .help = "Run jobs even if they are cached"},
+          {.names = "-n,--dry-run", .help = "Show what would run, and change nothing"},
+          json_option,
+          {"--gpus", "VENDOR:COUNT", "Not supported yet"},
+          {"--remote-cache", "URL", "Not supported yet"},
+          {.names = "--detach", .help = "Not supported yet"},
+      }),
+      .run = run,
+      .json_on_error = no_run()};
+}
+
+}  // namespace felloe::cli

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "base/error.hpp"
+#include "engine/records.hpp"
+#include "pipeline/plan.hpp"
+
+namespace felloe::engine {
+
+/// Hears of a run as it goes. Calls come from several threads, but one at a time.
+class Observer {
+ public:
+  Observer() = default;
+  Observer(const Observer&) = delete;
+  Observer& operator=(const Observer&) = delete;
+  virtual ~Observer() = default;
+
+  virtual void begun(const RunRecord& run) = 0;
+  /// Not called for a job that comes from the cache. `why` is what changed, or for a further
+  /// attempt how the last one failed.
+  virtual void started(const RunRecord& run, const JobRecord& job, const std::string& why) = 0;
+  /// `error` is there for a job that failed.
+  virtual void ended(const RunRecord& run, const JobRecord& job, const Error* error) = 0;
+  virtual void warned(const Diagnostic& warning) = 0;
+};
+
+struct RunSettings {
+  int jobs = 1;
+  bool keep_going = false;
+  bool force = false;
+};
+
+/// Runs the selected jobs. A signal ends it early, with its unfinished jobs cancelled.
+RunRecord run(const pipeline::Plan& plan, const std::vector<pipeline::JobIndex>& selected,
+              const RunSettings& settings, Observer& observer);
+
+/// The names in `secrets`, over all of a plan's jobs.
+Strings secrets_of(const pipeline::Plan& plan);
+
+/// The jobs as they stand before a run.
+RunRecord pending_record(const pipeline::Plan& plan,
+                         const std::vector<pipeline::JobIndex>& selected, const std::string& run);
+
+}  // namespace felloe::engine

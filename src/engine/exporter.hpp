@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <set>
+
+#include "pipeline/plan.hpp"
+#include "store/tree.hpp"
+#include "worker/result.hpp"
+
+namespace felloe::engine {
+
+/// Copies jobs' outputs into their `export` folders, and keeps a record per job of what it wrote.
+/// Only a recorded file that nobody has changed is ever deleted.
+class Exporter {
+ public:
+  /// `selected` are the jobs of this run.
+  Exporter(const pipeline::Plan& plan, const std::vector<pipeline::JobIndex>& selected);
+
+  /// The export folders and what is recorded in them, which are not source.
+  Strings exported_paths() const;
+
+  /// Throws an Error, before it writes anything, if another job has exported something else under
+  /// one of its names. A file that it has to replace and did not write is moved into `keepsake`
+  /// first; their paths are returned. Safe from several threads.
+  Strings export_job(const pipeline::Job& job, const worker::Result& result,
+                     const fs::path& keepsake);
+
+ private:
+  struct Export {
+    std::string folder;                   ///< As the pipeline file spells it.
+    Digest content;                       ///< Of the job's `out`.
+    std::map<std::string, Digest> files;  ///< By their paths in the folder.
+    Digest stamp;                         ///< Of those files as they were written.
+  };
+
+  fs::path folder_of(const Export& record) const { return absolute_in(project_, record.folder); }
+  Digest stamp_of(const Export& record) const;
+  void claim(const std::string& job, const Export& record);
+  void refuse_clashes(const pipeline::Job& job, const Export& record) const;
+  void remove_stale(const std::string& job, const Export& current);
+  bool is_ours(const std::string& path, const Digest& digest) const;
+  void save(const std::string& job, const Export& record) const;
+
+  fs::path project_;
+  std::set<std::string> folders_;
+  std::mutex mutex_;
+  std::map<std::string, Export> records_;                        ///< By job.
+  std::map<std::string, std::map<std::string, Digest>> claims_;  ///< By absolute path, then by job.
+  std::map<std::string, bool> has_exported_;                     ///< For the jobs of this run.
+};
+
+}  // namespace felloe::engine

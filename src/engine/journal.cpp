@@ -1,0 +1,141 @@
+#include "engine/journal.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/json.hpp"
+#include "worker/layout.hpp"
+
+namespace felloe::engine {
+namespace {
+
+constexpr int format = 1;
+
+fs::path lease_folder(const fs::path& project) { return worker::state_folder(project) / "lease"; }
+fs::path runs_folder(const fs::path& project) { return worker::state_folder(project) / "runs"; }
+fs::path journal_path(const fs::path& project, std::string_view run) {
+  return runs_folder(project) / run / "journal.jsonl";
+}
+
+/// Latest first.
+std::vector<std::int64_t> run_numbers(const fs::path& project) {
+  std::vector<std::int64_t> numbers;
+  for (const std::string& name : list_folder(runs_folder(project))) {
+    if (const auto number = parse_int(name)) numbers.push_back(*number);
+  }
+  std::ranges::sort(numbers, std::greater());
+  return numbers;
+}
+
+std::string latest_run(const fs::path& project) {
+  for (const std::int64_t number : run_numbers(project)) {
+    if (is_file(journal_path(project, std::to_string(number)))) return std::to_string(number);
+  }
+  throw Error("nothing has run in {} yet", project.string()).fix("start with `felloe run`");
+}
+
+File begin(const RunRecord& run) {
+  Value::List jobs;
+  jobs.reserve(run.jobs.size());
+  for (const JobRecord& job : run.jobs)
+    jobs.push_back(Value::table({{"id", job.id}, {"step", job.step}, {"axes", job.axes}}));
+  Value header = Value::table({{"format", format}, {"started_ms", now_ns() / 1'000'000}});
+  header.set("jobs", std::move(jobs));
+  const fs::path path = journal_path(run.project, run.id);
+  make_folders(path.parent_path());
+  write_file_atomically(path, to_json(header) + "\n");
+  return File::append_to(path);
+}
+
+void read_header(RunRecord& run, const Value& header) {
+  if (header["format"] != format)
+    throw Error("run {} was recorded by a newer felloe", run.id).fix("upgrade felloe");
+  for (const Value& job : header["jobs"].items()) {
+    const std::string& id = job["id"].string();
+    run.jobs.push_back(
+        {.id = id, .step = job["step"].string(), .axes = job["axes"], .log = log_name(run.id, id)});
+  }
+}
+
+void read_event(RunRecord& run, const Value& event) {
+  if (event["job"].is_null()) {
+    run.finished = true;
+    run.time = Duration(event["ms"].integer());
+    return;
+  }
+  JobRecord& job = run.jobs.at(event["job"].integer());
+  job.state = state_named(event["state"].string());
+  job.reason = event["reason"].string();
+  job.note = event["note"].string();
+  job.attempts = static_cast<int>(event["attempts"].integer());
+  job.log = event["log"].string();
+  job.time = Duration(event["ms"].integer());
+}
+
+}  // namespace
+
+Lease lease_project(const fs::path& project) {
+  const fs::path state = worker::state_folder(project);
+  make_folders(state);
+  if (!is_file(state / ".gitignore")) write_file_atomically(state / ".gitignore", "*\n");
+  if (auto lease = Lease::take(lease_folder(project))) return std::move(*lease);
+  const auto holder = Lease::holder(lease_folder(project));
+  throw Error("another felloe run is using {}", project.string())
+      .note(holder ? fmt::format("it is process {} on {}", holder->process.pid, holder->host)
+                   : "it has only just started")
+      .fix("wait for it to end, or stop it; `felloe status` shows how far it is");
+}
+
+std::string next_run_id(const fs::path& project) {
+  const auto numbers = run_numbers(project);
+  return std::to_string(numbers.empty() ? 1 : numbers.front() + 1);
+}
+
+std::string log_name(std::string_view run, std::string_view job) {
+  return fmt::format(".felloe/runs/{}/{}.log", run, worker::job_slug(job));
+}
+
+Journal::Journal(const RunRecord& run) : file_(begin(run)) {}
+
+void Journal::note(std::size_t index, const JobRecord& job) const {
+  file_.write(to_json(Value::table({{"job", index},
+                                    {"state", state_name(job.state)},
+                                    {"reason", job.reason},
+                                    {"note", job.note},
+                                    {"attempts", job.attempts},
+                                    {"log", job.log},
+                                    {"ms", job.time.count()}})) +
+              "\n");
+}
+
+void Journal::finish(const RunRecord& run) const {
+  file_.write(to_json(Value::table({{"finished", true}, {"ms", run.time.count()}})) + "\n");
+}
+
+RunRecord read_run(const fs::path& project, const std::optional<std::string>& id) {
+  RunRecord run{.project = project, .id = latest_run(project)};
+  // Asked before the journal is read, so that a run which ends in between is not taken for dead.
+  const bool alive = id.value_or(run.id) == run.id && Lease::holder(lease_folder(project));
+  if (id && (!parse_int(*id) || !is_file(journal_path(project, *id)))) {
+    throw Error("there is no run '{}'", *id).fix("the latest is " + run.id).usage();
+  }
+  run.id = id.value_or(run.id);
+  const fs::path path = journal_path(project, run.id);
+  std::string text = read_file(path);
+  text.erase(text.rfind('\n') + 1);  // A line that was being written.
+  while_doing("reading " + path.string(), [&] {
+    const auto all = lines(text);
+    read_header(run, parse_json(all.empty() ? "" : all.front()));
+    for (std::size_t at = 1; at < all.size(); ++at) read_event(run, parse_json(all[at]));
+  });
+  if (alive && !run.finished) return run;
+  run.finished = true;
+  for (JobRecord& job : run.jobs) {
+    if (job.state != State::pending && job.state != State::running) continue;
+    job.state = State::cancelled;
+    job.reason = "felloe was killed, or could not write its journal";
+  }
+  return run;
+}
+
+}  // namespace felloe::engine

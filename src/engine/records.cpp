@@ -1,0 +1,37 @@
+#include "engine/records.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.hpp"
+#include "worker/layout.hpp"
+
+namespace felloe::engine {
+namespace {
+
+constexpr std::array<std::string_view, 7> state_names{"pending", "running", "succeeded", "cached",
+                                                      "failed",  "skipped", "cancelled"};
+
+}  // namespace
+
+std::string_view state_name(State state) { return state_names.at(static_cast<std::size_t>(state)); }
+
+State state_named(std::string_view name) {
+  const auto* found = std::ranges::find(state_names, name);
+  if (found == state_names.end()) throw Error("unknown state '{}'", name);
+  return static_cast<State>(found - state_names.begin());
+}
+
+bool RunRecord::ok() const {
+  return is_dry() || (finished && std::ranges::all_of(jobs, is_success, &JobRecord::state));
+}
+
+std::size_t RunRecord::count(State state) const {
+  return std::ranges::count(jobs, state, &JobRecord::state);
+}
+
+fs::path RunRecord::out_of(const JobRecord& job) const {
+  return worker::JobFolder(project, job.id).out();
+}
+
+}  // namespace felloe::engine

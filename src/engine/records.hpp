@@ -1,0 +1,47 @@
+// What is known of a run, while it goes on and afterwards.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+#include "base/units.hpp"
+#include "base/value.hpp"
+
+namespace felloe::engine {
+
+enum class State { pending, running, succeeded, cached, failed, skipped, cancelled };
+
+std::string_view state_name(State state);
+/// Throws an Error for any other name.
+State state_named(std::string_view name);
+inline bool is_success(State state) { return state == State::succeeded || state == State::cached; }
+
+struct JobRecord {
+  std::string id;
+  std::string step;
+  Value axes;
+  State state = State::pending;
+  std::string reason;  ///< Why it did not succeed.
+  std::string note;    ///< What a success has to say: "12 passed".
+  int attempts = 0;
+  std::string log;  ///< Relative to the project. A cached job's may be that of an earlier run.
+  Duration time{};
+  std::optional<Strings> commands;  ///< In a dry run.
+};
+
+struct RunRecord {
+  std::filesystem::path project;
+  std::string id;  ///< Empty for a dry run.
+  std::vector<JobRecord> jobs;
+  bool finished = false;
+  Duration time{};
+
+  bool is_dry() const { return id.empty(); }
+  bool ok() const;
+  std::size_t count(State state) const;
+  std::filesystem::path out_of(const JobRecord& job) const;
+  std::filesystem::path log_of(const JobRecord& job) const { return project / job.log; }
+};
+
+}  // namespace felloe::engine

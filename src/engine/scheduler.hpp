@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "base/text.hpp"
+
+namespace felloe::engine {
+
+struct Task {
+  std::vector<std::size_t> needs;  ///< Earlier tasks.
+  int cpus = 1;
+  bool elastic = false;  ///< Takes its share of whatever else is free when it starts.
+  std::uint64_t memory = 0;
+  Strings locks;
+  bool always = false;
+};
+
+struct Capacity {
+  int cpus = 1;
+  std::uint64_t memory = 0;
+};
+
+/// Decides what starts when. It starts nothing itself, and has no clock and no threads.
+///
+/// Tasks with the longest chain behind them go first. One that asks for more than there is runs
+/// alone. After a failure, only `always` tasks start, unless it is to keep going.
+class Scheduler {
+ public:
+  Scheduler(std::vector<Task> tasks, Capacity capacity, bool keep_going);
+
+  struct Start {
+    std::size_t task;
+    int cpus;
+  };
+  struct Skip {
+    std::size_t task;
+    bool needed_it;  ///< It needed the task that failed; otherwise it only had not started yet.
+  };
+
+  /// Nothing if no task can start before another has finished.
+  std::optional<Start> next();
+  /// Returns the tasks that will now never start.
+  std::vector<Skip> finish(std::size_t task, bool succeeded);
+  bool done() const { return unsettled_ == 0; }
+
+ private:
+  struct Progress {
+    std::vector<std::size_t> dependents;
+    std::size_t waiting_for = 0;
+    int chain = 0;
+    int granted_cpus = 0;
+    bool started = false;  ///< Or skipped.
+  };
+
+  void make_ready(std::size_t task) { ready_.emplace(-progress_[task].chain, task); }
+  Start start(std::size_t task);
+  void release(std::size_t task);
+  void skip(std::size_t task, bool needed_it, std::vector<Skip>& skips);
+  void settle(std::size_t task, bool succeeded, std::vector<Skip>& skips);
+
+  std::vector<Task> tasks_;
+  std::vector<Progress> progress_;
+  Capacity free_;
+  bool keep_going_;
+  bool stopping_ = false;
+  std::size_t unsettled_;
+  std::set<std::pair<int, std::size_t>> ready_;
+  std::set<std::string> held_locks_;
+  std::map<std::string, std::vector<std::size_t>> waiting_for_lock_;
+};
+
+}  // namespace felloe::engine

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "base/process.hpp"
+
+namespace felloe::exec {
+
+/// Runs jobs' commands on this machine. It keeps a ledger of them on disk, from which the next run
+/// can end whatever outlived a felloe that was killed.
+class Host {
+ public:
+  /// Without a ledger, for commands that only look.
+  Host() = default;
+  /// Ends the processes in an old ledger at this path, and starts a new one. The caller must hold
+  /// the lease on its folder.
+  explicit Host(const fs::path& ledger);
+  Host(const Host&) = delete;
+  Host& operator=(const Host&) = delete;
+  ~Host();
+
+  std::size_t leftovers_ended() const { return leftovers_ended_; }
+
+  /// Safe from several threads.
+  ExitStatus run(const Command& command, ProcessOptions options) const;
+
+ private:
+  std::string tag_;
+  std::optional<File> ledger_;
+  std::size_t leftovers_ended_ = 0;
+};
+
+}  // namespace felloe::exec

@@ -1,0 +1,178 @@
+#include "pipeline/starter.hpp"
+
+#include <algorithm>
+
+#include "base/glob.hpp"
+#include "base/json.hpp"
+#include "pipeline/document.hpp"
+
+namespace felloe::pipeline {
+namespace {
+
+constexpr std::string_view opening =
+    R"(# `felloe run` runs this file, and `felloe list` shows its jobs.
+format = 1
+)";
+
+constexpr std::string_view wheel_steps = R"(
+# Change these for one run: felloe run --set pythons=3.12,3.13
+[params]
+pythons = { default = [@PYTHON@], help = "CPython versions to build for" }
+
+# A step makes one job for each value of the axes in its `each`.
+[axes]
+python = "{{ params.pythons }}"
+
+# Builds in a private copy of this folder, grafts the libraries that the wheel needs, checks it, and
+# copies it into wheelhouse/. It runs again only when something that it reads has changed.
+[steps.wheel]
+each = ["python"]
+wheel.source = "."
+wheel.python = "{{ python }}"
+# wheel.local-version = "cuda13"       # tells the wheels of several toolkits apart
+# wheel.exclude = ["libcublas.so.*"]   # libraries that users install themselves
+)";
+
+constexpr std::string_view test_step = R"(
+# Installs the wheel into a fresh environment, and runs the command once for each case.
+[steps.tests]
+each = ["python"]
+test.python = "{{ python }}"
+test.install = ["{{ steps.wheel.out }}"@REQUIREMENTS@]
+)";
+
+constexpr std::string_view pytest_cases = R"(test.files = [@FILES@]
+test.command = "pytest {{ case }} --junitxml {{ junit }}"
+)";
+
+constexpr std::string_view import_cases =
+    R"(# No test files were found, so this only imports the package.
+test.cases = [@PACKAGE@]
+test.command = "python -c 'import sys; __import__(sys.argv[1])' {{ case }}"
+)";
+
+constexpr std::string_view cmake_steps = R"(
+# Change this for one run: felloe run --set mode=Debug
+[params]
+mode = { default = "Release", choices = ["Debug", "Release", "RelWithDebInfo"] }
+
+# Configures and builds a private copy of this folder. It runs again only when something that it
+# reads has changed.
+[steps.build]
+cmake.source = "."
+cmake.type = "{{ params.mode }}"
+# cmake.defines.CMAKE_CUDA_ARCHITECTURES = "80;90"
+)";
+
+constexpr std::string_view with_install = R"(export = "dist"   # a copy of what the project installs
+)";
+
+constexpr std::string_view without_install =
+    R"(cmake.install = false   # no install() was found, so the output is the build tree
+)";
+
+/// A JSON string is a TOML string too.
+std::string toml_strings(Strings items) {
+  for (std::string& item : items) item = to_json(replace_all(item, "{{", "{{ '{{' }}"));
+  return join(items, ", ");
+}
+
+Strings matches(const fs::path& folder, const std::string& pattern) {
+  return expand_glob(folder, pattern, is_hidden);
+}
+
+/// The first version that the lower bound in `requires-python` allows.
+std::string choose_python(const Strings& pythons, const std::string& requirement) {
+  const auto minor = [](std::string_view version) {
+    const Strings parts = split(version.substr(0, version.find_first_of(",t")), '.');
+    return parts.size() > 1 ? parse_int(trim(parts[1])).value_or(0) : 0;
+  };
+  const std::size_t bound = std::min(requirement.find(">="), requirement.find("~="));
+  const std::int64_t lowest = bound == std::string::npos ? 0 : minor(requirement.substr(bound));
+  const auto found = std::ranges::find_if(
+      pythons, [&](const std::string& version) { return minor(version) >= lowest; });
+  if (found != pythons.end()) return *found;
+  return lowest > 0 ? fmt::format("3.{}", lowest) : "3";
+}
+
+Strings test_requirements(const Value& pyproject) {
+  Strings all{"pytest"};
+  for (const Value* groups :
+       {&pyproject["project"]["optional-dependencies"], &pyproject["dependency-groups"]}) {
+    for (const std::string_view name : {"test", "tests", "testing"}) {
+      for (const Value& item : (*groups)[name].items()) {
+        if (item.is_string() && item != "pytest") all.push_back(item.string());
+      }
+    }
+  }
+  return all;
+}
+
+Strings test_patterns(const fs::path& folder) {
+  Strings patterns{"tests/**/test_*.py", "tests/**/*_test.py", "test/**/test_*.py",
+                   "test/**/*_test.py", "test_*.py"};
+  std::erase_if(patterns,
+                [&](const std::string& pattern) { return matches(folder, pattern).empty(); });
+  return patterns;
+}
+
+/// The one package or module that the project seems to install; empty if that is unclear.
+std::string guess_package(const fs::path& folder, const Value& pyproject) {
+  const std::string name =
+      lower_case(replace_all(pyproject["project"]["name"].string_or(""), "-", "_"));
+  Strings packages;
+  for (const std::string root : {"", "src/", "python/"}) {
+    if (!name.empty() &&
+        (is_file(folder / root / (name + ".py")) || is_folder(folder / root / name)))
+      return name;
+    for (const fs::path marker : matches(folder, root + "*/__init__.py"))
+      packages.push_back(marker.parent_path().filename());
+  }
+  return packages.size() == 1 && !packages.front().starts_with("test") ? packages.front() : "";
+}
+
+std::string python_starter(const fs::path& folder, const Value& pyproject, const Strings& pythons) {
+  const std::string python =
+      choose_python(pythons, pyproject["project"]["requires-python"].string_or(""));
+  std::string text = replace_all(wheel_steps, "@PYTHON@", toml_strings({python}));
+  if (const Strings patterns = test_patterns(folder); !patterns.empty()) {
+    text +=
+        replace_all(test_step, "@REQUIREMENTS@", ", " + toml_strings(test_requirements(pyproject)));
+    return text + replace_all(pytest_cases, "@FILES@", toml_strings(patterns));
+  }
+  const std::string package = guess_package(folder, pyproject);
+  if (package.empty()) return text;
+  return text + replace_all(test_step, "@REQUIREMENTS@", "") +
+         replace_all(import_cases, "@PACKAGE@", toml_strings({package}));
+}
+
+bool installs_something(const fs::path& folder) {
+  return std::ranges::any_of(matches(folder, "**/CMakeLists.txt"), [](const std::string& path) {
+    const std::string text = lower_case(read_file(path));
+    return std::ranges::any_of(lines(text), [](std::string_view line) {
+      return replace_all(trim(line), " ", "").starts_with("install(");
+    });
+  });
+}
+
+}  // namespace
+
+std::string starter_file(const fs::path& folder, const std::function<Strings()>& pythons) {
+  const Value pyproject = is_file(folder / "pyproject.toml")
+                              ? read_document(folder / "pyproject.toml").literal()
+                              : Value();
+  // Many a CMake project has a pyproject.toml only for its linters.
+  if (!pyproject["project"].is_null() || !pyproject["build-system"].is_null() ||
+      is_file(folder / "setup.py")) {
+    return std::string(opening) + python_starter(folder, pyproject, pythons());
+  }
+  if (is_file(folder / "CMakeLists.txt")) {
+    return fmt::format("{}{}{}", opening, cmake_steps,
+                       installs_something(folder) ? with_install : without_install);
+  }
+  throw Error("found no project in {}", folder.string())
+      .fix("run this beside a pyproject.toml, setup.py or CMakeLists.txt")
+      .usage();
+}
+
+}  // namespace felloe::pipeline

@@ -1,0 +1,171 @@
+#include "report/summary.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "report/table.hpp"
+
+namespace felloe::report {
+namespace {
+
+using engine::JobRecord;
+using engine::RunRecord;
+using engine::State;
+
+/// The jobs that one row of the summary stands for.
+struct Group {
+  const JobRecord* first;
+  std::size_t count = 0;
+  Duration time{};
+};
+
+std::vector<Group> group_jobs(const RunRecord& run) {
+  constexpr std::size_t most_rows = 60;
+  std::vector<Group> groups;
+  std::map<std::pair<std::string_view, State>, std::size_t> shared;
+  for (const JobRecord& job : run.jobs) {
+    const bool alone =
+        run.jobs.size() <= most_rows || job.state == State::failed || job.state == State::running;
+    const std::size_t index =
+        alone ? groups.size()
+              : shared.try_emplace({job.step, job.state}, groups.size()).first->second;
+    if (index == groups.size()) groups.push_back({&job});
+    ++groups[index].count;
+    groups[index].time += job.time;
+  }
+  return groups;
+}
+
+Row row_of(const Group& group) {
+  const JobRecord& job = *group.first;
+  const bool ran = job.attempts > 0 && job.state != State::running;
+  std::string note = job.reason;
+  if (note.empty() && group.count == 1) note = job.note;
+  if (job.attempts > 1 && group.count == 1)
+    note = fmt::format("attempt {}{}{}", job.attempts, note.empty() ? "" : ": ", note);
+  return {group.count == 1 ? job.id : fmt::format("{} ({} jobs)", job.step, group.count),
+          {std::string(state_name(job.state)), colour_of(job.state)},
+          ran ? format_duration(group.time) : "",
+          note};
+}
+
+std::string last_bytes(const fs::path& path, std::uint64_t count) {
+  try {
+    const File file = File::open(path);
+    const std::uint64_t size = file.status().size;
+    std::string text(std::min(size, count), '\0');
+    text.resize(file.read_at(size - text.size(), text));
+    return text;
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+std::string without_escapes(std::string_view line) {
+  line.remove_prefix(line.rfind('\r') + 1);
+  std::string plain;
+  for (std::size_t at = 0; (at = line.find("\x1b[")) != std::string_view::npos;) {
+    plain += line.substr(0, at);
+    const auto* last = std::find_if(line.begin() + at + 2, line.end(),
+                                    [](char c) { return c >= '@' && c <= '~'; });
+    line = {std::min(last + 1, line.end()), line.end()};
+  }
+  return printable(plain.append(line));
+}
+
+}  // namespace
+
+Colour colour_of(State state) {
+  switch (state) {
+    case State::succeeded:
+      return Colour::green;
+    case State::cached:
+      return Colour::cyan;
+    case State::failed:
+      return Colour::red;
+    case State::pending:
+      return Colour::dim;
+    default:
+      return Colour::yellow;
+  }
+}
+
+std::string state_counts(const RunRecord& run) {
+  using enum State;
+  Strings counts;
+  for (const State state : {failed, succeeded, cached, skipped, cancelled, running, pending}) {
+    if (const std::size_t count = run.count(state); count > 0)
+      counts.push_back(fmt::format("{} {}", count, state_name(state)));
+  }
+  return join(counts, ", ");
+}
+
+std::string summary(const RunRecord& run, bool colour) {
+  std::vector<Row> rows;
+  for (const Group& group : group_jobs(run)) rows.push_back(row_of(group));
+  std::string text = render_table({"JOB", "STATE", "TIME", "NOTE"}, rows, colour) + "\n";
+  for (const JobRecord& job : run.jobs) {
+    if (job.state == State::failed)
+      text += printable(fmt::format("log of {}: {}\n", job.id, run.log_of(job).string()));
+  }
+  std::string verdict = paint("is running", Colour::yellow, colour);
+  if (run.finished)
+    verdict =
+        run.ok() ? paint("succeeded", Colour::green, colour) : paint("FAILED", Colour::red, colour);
+  if (run.time > Duration::zero()) verdict += " in " + format_duration(run.time);
+  return text + fmt::format("run {} {}: {}\n", run.id, verdict, state_counts(run));
+}
+
+std::string command_listing(const RunRecord& run, bool colour) {
+  std::string text;
+  for (const JobRecord& job : run.jobs) {
+    const std::string fate = job.state == State::cached
+                                 ? "cached"
+                                 : "would run" + (job.reason.empty() ? "" : ": " + job.reason);
+    text +=
+        fmt::format("{} ({})\n", paint(printable(job.id), Colour::bold, colour), printable(fate));
+    for (const std::string& command : job.commands.value_or(Strings())) {
+      text += "  $ " + printable(replace_all(trim(command), "\n", "\n    ")) + "\n";
+    }
+  }
+  return text;
+}
+
+Value to_value(const RunRecord& run) {
+  const auto seconds = [](Duration time) { return std::chrono::duration<double>(time).count(); };
+  Value::List jobs;
+  jobs.reserve(run.jobs.size());
+  for (const JobRecord& job : run.jobs) {
+    jobs.push_back(Value::table({{"id", job.id},
+                                 {"step", job.step},
+                                 {"axes", job.axes},
+                                 {"state", state_name(job.state)},
+                                 {"reason", job.reason},
+                                 {"note", job.note},
+                                 {"attempts", job.attempts},
+                                 {"seconds", seconds(job.time)},
+                                 {"out", run.out_of(job)},
+                                 {"log", run.log_of(job)}}));
+    if (job.commands) jobs.back().set("commands", *job.commands);
+  }
+  Value document = Value::table({{"run", run.is_dry() ? Value() : Value(run.id)},
+                                 {"ok", run.ok()},
+                                 {"finished", run.finished},
+                                 {"seconds", seconds(run.time)}});
+  document.set("jobs", std::move(jobs));
+  return document;
+}
+
+Strings log_tail(const fs::path& log, std::size_t count) {
+  constexpr std::uint64_t bytes_per_line = 400;
+  const std::string text = last_bytes(log, (count + 4) * bytes_per_line);
+  const auto all = lines(text);
+  Strings tail;
+  std::transform(all.end() - static_cast<std::ptrdiff_t>(std::min(count, all.size())), all.end(),
+                 std::back_inserter(tail), without_escapes);
+  return tail;
+}
+
+}  // namespace felloe::report

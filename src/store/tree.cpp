@@ -1,0 +1,131 @@
+#include "store/tree.hpp"
+
+#include <linux/fs.h>
+#include <sys/ioctl.h>
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+
+namespace felloe::store {
+namespace {
+
+void scan_into(Tree& tree, const std::string& root, const std::string& prefix) {
+  const std::string folder = root + "/" + prefix;
+  for (const std::string& name : list_folder(folder)) {
+    const auto status = link_status(folder + name);
+    if (!status || status->type == FileStatus::Type::other) continue;
+    TreeEntry& entry = tree.emplace_back(TreeEntry{prefix + name, *status});
+    if (entry.is_link()) entry.content = fs::read_symlink(folder + name);
+    if (entry.is_folder()) scan_into(tree, root, prefix + name + "/");
+  }
+}
+
+mode_t kept_permissions(const TreeEntry& entry) { return entry.status.permissions & 0777U; }
+
+Value to_value(const TreeEntry& entry) {
+  Value value = Value::table({{"path", entry.path}, {"mode", kept_permissions(entry)}});
+  if (entry.is_file()) value.set("blob", entry.content);
+  if (entry.is_link()) value.set("link", entry.content);
+  return value;
+}
+
+/// An entry may only name something in a folder that it has made itself, which rules out `..`,
+/// absolute paths and paths through its symlinks.
+void require_inside(const std::string& path, const std::set<std::string>& folders) {
+  const std::size_t slash = path.rfind('/');
+  const std::string name = path.substr(slash + 1);
+  const bool plain =
+      !name.empty() && name != "." && name != ".." && name.find('\0') == std::string::npos;
+  if (plain && (slash == std::string::npos || folders.contains(path.substr(0, slash)))) return;
+  throw Error("the entry names '{}', which is outside its folder", path);
+}
+
+}  // namespace
+
+Tree scan_tree(const std::string& root) {
+  Tree tree;
+  scan_into(tree, root, "");
+  return tree;
+}
+
+void hash_tree(Tree& tree, const fs::path& root, const ByteSink& observe) {
+  for (TreeEntry& entry : tree) {
+    if (!entry.is_file()) continue;
+    Sha256 hash;
+    File::open(root / entry.path).stream([&](std::string_view bytes) {
+      hash.update(bytes);
+      if (observe) observe(bytes);
+    });
+    entry.content = hash.hex();
+  }
+}
+
+Digest content_digest(const Tree& tree) {
+  Sha256 hash;
+  for (const TreeEntry& entry : tree) {
+    hash.field(entry.path).field(entry.content);
+    hash.field(fmt::format("{} {}", static_cast<int>(entry.status.type), kept_permissions(entry)));
+  }
+  return hash.hex();
+}
+
+Digest stat_digest(const Tree& tree) {
+  Sha256 hash;
+  for (const auto& [path, status, content] : tree) {
+    hash.field(path).field(fmt::format("{} {} {} {} {}", status.permissions, status.size,
+                                       status.inode, status.modified_ns, status.changed_ns));
+  }
+  return hash.hex();
+}
+
+Entry put_tree(const Store& store, const Tree& tree, const fs::path& root) {
+  Entry stored;
+  Value::List files;
+  for (const TreeEntry& entry : tree) {
+    files.push_back(to_value(entry));
+    if (!entry.is_file()) continue;
+    store.put_blob(entry.content, root / entry.path);
+    stored.blobs.push_back(entry.content);
+  }
+  stored.data.set("files", std::move(files));
+  return stored;
+}
+
+void restore_tree(const Store& store, const Entry& entry, const fs::path& root) {
+  const Value::List& files = entry.data["files"].items();
+  const auto permissions = [](const Value& file) {
+    return static_cast<mode_t>(file["mode"].integer() & 0777);
+  };
+  std::set<std::string> folders;
+  for (const Value& file : files) {
+    const std::string& path = file["path"].string();
+    require_inside(path, folders);
+    if (link_status(root / path)) throw Error("the entry names '{}' twice", path);
+    if (!file["blob"].is_null()) {
+      PendingFile pending(root);
+      store.read_blob(file["blob"].string(),
+                      [&](std::string_view bytes) { pending.file().write(bytes); });
+      pending.file().set_permissions(permissions(file));
+      pending.commit(root / path);
+    } else if (!file["link"].is_null()) {
+      fs::create_symlink(file["link"].string(), root / path);
+    } else {
+      make_folders(root / path);
+      folders.insert(path);
+    }
+  }
+  // Last and innermost first, since a folder may be read-only.
+  for (const Value& file : files | std::views::reverse) {
+    const std::string& path = file["path"].string();
+    if (folders.contains(path))
+      fs::permissions(root / path, static_cast<fs::perms>(permissions(file)));
+  }
+}
+
+void copy_content(const File& from, const File& to) {
+  if (::ioctl(to.descriptor(), FICLONE, from.descriptor()) == 0) return;
+  from.stream([&](std::string_view bytes) { to.write(bytes); });
+}
+
+}  // namespace felloe::store

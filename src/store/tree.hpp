@@ -1,0 +1,41 @@
+// Folders as lists of entries, and their way into the store and back.
+#pragma once
+
+#include "store/store.hpp"
+
+namespace felloe::store {
+
+struct TreeEntry {
+  std::string path;     ///< Relative to the tree's root.
+  FileStatus status;    ///< From the store, only the type and the permissions are known.
+  std::string content;  ///< A file's digest, once it has been hashed, or a symlink's target.
+
+  bool is_file() const { return status.type == FileStatus::Type::file; }
+  bool is_link() const { return status.type == FileStatus::Type::link; }
+  bool is_folder() const { return status.type == FileStatus::Type::folder; }
+  bool operator==(const TreeEntry&) const = default;
+};
+
+/// Sorted, each folder before what it holds.
+using Tree = std::vector<TreeEntry>;
+
+/// Lists a folder without reading its files. Sockets, pipes and devices are left out.
+Tree scan_tree(const std::string& root);
+/// Fills in the files' digests. `observe` sees their bytes on the way.
+void hash_tree(Tree& tree, const fs::path& root, const ByteSink& observe = {});
+
+/// Of names, types, permissions and contents.
+Digest content_digest(const Tree& tree);
+/// Changes whenever a file is written, and needs no hashing.
+Digest stat_digest(const Tree& tree);
+
+/// Puts the blobs of a hashed tree, and returns an entry whose data lists it under "files".
+Entry put_tree(const Store& store, const Tree& tree, const fs::path& root);
+/// Recreates the tree of such an entry in the empty folder `root`. Throws an Error if it is
+/// damaged.
+void restore_tree(const Store& store, const Entry& entry, const fs::path& root);
+
+/// Copies a file's bytes, sharing the blocks where the file system can.
+void copy_content(const File& from, const File& to);
+
+}  // namespace felloe::store

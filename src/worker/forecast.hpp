@@ -1,0 +1,25 @@
+// Looking at a job without running it. Nothing here writes anything.
+#pragma once
+
+#include "pipeline/job.hpp"
+#include "worker/site.hpp"
+
+namespace felloe::worker {
+
+/// What `perform` would do.
+struct Forecast {
+  enum class Course { stands, restores, runs };
+
+  Course course = Course::runs;
+  Strings changes;  ///< Since the job last ran, in plain words.
+  std::vector<Command> commands;
+};
+
+/// `upstream_stands` says whether the results of the jobs that it needs will stay as they are.
+Forecast forecast(Site& site, const pipeline::Job& job, bool upstream_stands);
+
+/// The folder and environment in which the job's main command runs. For a job that failed, they
+/// are those of that failure, whatever the pipeline file says now.
+Command surroundings(Site& site, const pipeline::Job& job);
+
+}  // namespace felloe::worker

@@ -1,0 +1,100 @@
+#include "worker/git.hpp"
+
+#include "base/error.hpp"
+#include "base/process.hpp"
+
+namespace felloe::worker {
+namespace {
+
+Captured git(const fs::path& folder, Strings arguments, std::string_view input = {}) {
+  Command command{std::move(arguments), folder};
+  command.argv.insert(command.argv.begin(), "git");
+  // Inside a git hook, these point at the hook's repository.
+  for (const char* name :
+       {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"}) {
+    command.env.erase(name);
+  }
+  command.env["GIT_OPTIONAL_LOCKS"] = "0";
+  command.env["LC_ALL"] = "C";
+  return capture(command, input);
+}
+
+std::string require_git(const fs::path& folder, const Strings& arguments,
+                        std::string_view input = {}) {
+  Captured done = git(folder, arguments, input);
+  if (done.status.ok()) return std::move(done.output);
+  throw Error("git {} {} in {}", arguments.front(), done.status.describe(), folder.string())
+      .note(std::string(trim(done.errors)));
+}
+
+std::string line_of(const std::string& output) { return output.substr(0, output.rfind('\n')); }
+
+bool is_under_git(const fs::path& folder) {
+  if (!find_program("git")) return false;
+  // 0 says that the folder is ignored, 1 that it is not, 128 that git has no say here.
+  const Captured done = git(folder, {"check-ignore", "--quiet", "."});
+  if (contains(done.errors, "dubious ownership")) {
+    throw Error("git does not trust the repository around {}, which another user owns",
+                folder.string())
+        .fix("allow it with `git config --global --add safe.directory PATH`");
+  }
+  // A pattern such as `*` or `.*` matches the top of a work tree too.
+  return done.status.code == 1 || (done.status.ok() && link_status(folder / ".git"));
+}
+
+}  // namespace
+
+std::optional<GitListing> list_with_git(const fs::path& folder) {
+  if (!is_under_git(folder)) return std::nullopt;
+  return GitListing{
+      split(require_git(folder, {"ls-files", "-z", "--cached"}), '\0'),
+      split(require_git(folder, {"ls-files", "-z", "--others", "--exclude-standard"}), '\0')};
+}
+
+std::optional<GitState> read_git_state(const fs::path& folder) {
+  if (!is_under_git(folder)) return std::nullopt;
+  const Captured head = git(folder, {"rev-parse", "--verify", "HEAD"});
+  if (!head.status.ok()) return std::nullopt;
+  const auto path_of = [&](const std::string& name) {
+    return absolute_in(folder, line_of(require_git(folder, {"rev-parse", "--git-path", name})));
+  };
+  return GitState{
+      .prefix = line_of(require_git(folder, {"rev-parse", "--show-prefix"})),
+      .head = line_of(head.output),
+      .described = line_of(require_git(folder, {"describe", "--tags", "--always", "--abbrev=12"})),
+      .tags = require_git(folder, {"for-each-ref", "--merged=HEAD",
+                                   "--format=%(objectname) %(refname)", "refs/tags"}),
+      .shallow = read_file_if_exists(path_of("shallow")).value_or(""),
+      .index = require_git(folder, {"ls-files", "--stage", "--full-name", "-z", ":/"}),
+      .objects = path_of("objects")};
+}
+
+void write_git_state(const GitState& state, const fs::path& top) {
+  const std::string hash = state.head.size() == 64 ? "sha256" : "sha1";
+  Strings init{"init", "--quiet", "--template="};
+  if (hash != "sha1") init.push_back("--object-format=" + hash);
+  require_git(top, init);
+  const fs::path folder = top / ".git";
+  make_folders(folder / "objects/info");
+  write_file(folder / "objects/info/alternates", state.objects.string() + "\n");
+  if (!state.shallow.empty()) write_file(folder / "shallow", state.shallow);
+  std::string refs = fmt::format("option no-deref\nupdate HEAD {}\n", state.head);
+  for (const std::string_view line : lines(state.tags)) {
+    const auto [object, name] = *split_once(line, ' ');
+    refs += fmt::format("update {} {}\n", name, object);
+  }
+  require_git(top, {"update-ref", "--stdin"}, refs);
+  require_git(top, {"update-index", "-z", "--index-info"}, state.index);
+
+  // What lies outside the source folder was not copied, and must not look deleted.
+  std::string outside;
+  for (const std::string& entry : split(state.index, '\0')) {
+    const std::string path = entry.substr(entry.find('\t') + 1);
+    if (!path.starts_with(state.prefix)) outside += path + '\0';
+  }
+  if (!outside.empty())
+    require_git(top, {"update-index", "--skip-worktree", "-z", "--stdin"}, outside);
+  git(top, {"update-index", "-q", "--refresh"});
+}
+
+}  // namespace felloe::worker

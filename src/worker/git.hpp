@@ -1,0 +1,34 @@
+// What the cache needs from git: which files are source, and the state that versions are read from.
+#pragma once
+
+#include "base/file.hpp"
+#include "base/text.hpp"
+
+namespace felloe::worker {
+
+struct GitListing {
+  Strings tracked;    ///< Relative to the folder. A submodule is one name.
+  Strings untracked;  ///< Those that are not ignored.
+};
+
+/// Nothing if `folder` is in no work tree, or is itself ignored.
+std::optional<GitListing> list_with_git(const fs::path& folder);
+
+/// All of a repository that a private copy gets to see.
+struct GitState {
+  std::string prefix;  ///< The source folder within the work tree; empty, or ending in a slash.
+  std::string head;
+  std::string described;  ///< `git describe`, for people.
+  std::string tags;       ///< Those that lead to HEAD, each as "object name".
+  std::string shallow;
+  std::string index;  ///< As `git ls-files --stage -z` prints it.
+  fs::path objects;
+};
+
+/// Nothing without a repository, or before its first commit.
+std::optional<GitState> read_git_state(const fs::path& folder);
+
+/// Makes `top` a work tree in that state, which borrows the objects and cannot change the original.
+void write_git_state(const GitState& state, const fs::path& top);
+
+}  // namespace felloe::worker

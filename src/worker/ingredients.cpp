@@ -1,0 +1,132 @@
+#include "worker/ingredients.hpp"
+
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/version.hpp"
+#include "pipeline/holes.hpp"
+
+namespace felloe::worker {
+namespace {
+
+using Kind = Key::Kind;
+
+/// "x86_64, glibc 2.36, debian 12"
+const std::string& platform() {
+  static const std::string described = [] {
+    utsname machine{};
+    ::uname(&machine);
+    std::string libc(64, '\0');
+    ::confstr(_CS_GNU_LIBC_VERSION, libc.data(), libc.size());
+    std::map<std::string_view, std::string> release;
+    const std::string text = read_file_if_exists("/etc/os-release").value_or("");
+    for (const std::string_view line : lines(text)) {
+      if (const auto pair = split_once(line, '='))
+        release[pair->first] = replace_all(pair->second, "\"", "");
+    }
+    return fmt::format("{}, {}, {} {}", machine.machine, libc.substr(0, libc.find('\0')),
+                       release["ID"], release["VERSION_ID"]);
+  }();
+  return described;
+}
+
+void add_files(Key& key, Kind kind, const store::Tree& files) {
+  for (const store::TreeEntry& file : files) {
+    key.add(kind, file.path,
+            file.is_link() ? "link " + file.content
+                           : fmt::format("{:o} {}", file.status.permissions, file.content));
+  }
+}
+
+void add_git(Key& key, const GitState& git) {
+  key.add(Kind::fact, "the version from git", git.described);
+  key.add(Kind::fact, "the git commit, tags or index",
+          Sha256()
+              .field(git.prefix)
+              .field(git.head)
+              .field(git.tags)
+              .field(git.shallow)
+              .field(git.index)
+              .hex());
+}
+
+void add_upstream(Key& key, const JobContext& context) {
+  for (const auto& [need, folder, result] : context.upstream) {
+    key.add(Kind::upstream, need->id, result.digest + (need->named ? " named" : ""));
+    if (need->named && pipeline::has_hole(context.job->keys, "steps." + need->step + ".log")) {
+      key.add(Kind::fact, "the log of " + need->id,
+              context.site.digests.digest(context.paths.project / result.log));
+    }
+  }
+}
+
+void add_tools(Key& key, JobContext& context, const actions::Ingredients& ingredients) {
+  Toolchain& toolchain = context.site.toolchain;
+  for (const std::string& name : ingredients.programs) {
+    const std::string fingerprint = toolchain.program(context, name);
+    if (!fingerprint.empty()) key.add(Kind::tool, name, fingerprint);
+  }
+  const auto compilers = toolchain.compilers(context, ingredients.builds);
+  for (const auto& [name, fingerprint] : *compilers) key.add(Kind::tool, name, fingerprint);
+}
+
+}  // namespace
+
+Snapshot take_snapshot(const JobContext& context, const actions::Ingredients& ingredients) {
+  Site& site = context.site;
+  Snapshot snapshot;
+  if (const auto& source = ingredients.source) {
+    snapshot.source = hash_source(source->folder, site.exclusions, site.digests);
+    if (source->git_version ? *source->git_version
+                            : mentions_git(snapshot.source, source->folder, source->build_script)) {
+      snapshot.git = read_git_state(source->folder);
+    }
+  }
+  Strings patterns = context.keys["inputs"].strings();
+  patterns.insert(patterns.end(), ingredients.globs.begin(), ingredients.globs.end());
+  // Upstream outputs are in the key by their digests, and `out` may hold anything.
+  std::erase_if(patterns, [&](const std::string& pattern) {
+    return is_within(pattern, site.exclusions.own.front());
+  });
+  if (!patterns.empty())
+    snapshot.inputs = hash_inputs(site.project, patterns, site.exclusions, site.digests);
+  return snapshot;
+}
+
+Key make_key(JobContext& context, const actions::Ingredients& ingredients,
+             const Snapshot& snapshot) {
+  const pipeline::Job& job = *context.job;
+  Key key(context.paths.project);
+  key.add(Kind::fact, "felloe's version", version());
+  key.add(Kind::fact, "the platform", platform());
+  key.add(Kind::fact, "the job", job.id);
+  key.add(Kind::fact, "the action", job.action);
+  // With their holes open: paths and the job's size stay out, and upstream jobs count by digest.
+  for (const std::string& name : Strings{job.action, "env", "cwd"})
+    key.add_settings(name, job.keys[name]);
+  for (const auto& [name, value] : context.site.inheritance.keyed) {
+    if (!job.keys["env"][name].is_string()) key.add(Kind::variable, name, value);
+  }
+  for (const auto& [name, value] : ingredients.facts) key.add(Kind::fact, name, value);
+  add_files(key, Kind::source, snapshot.source);
+  add_files(key, Kind::input, snapshot.inputs.files);
+  if (snapshot.git) add_git(key, *snapshot.git);
+  add_upstream(key, context);
+  add_tools(key, context, ingredients);
+  return key;
+}
+
+bool make_private_copy(const JobContext& context, const actions::Source& source,
+                       const Snapshot& snapshot) {
+  const fs::path& work = context.paths.work;
+  const std::string prefix = snapshot.git ? snapshot.git->prefix : "";
+  fs::path top = prefix.empty() ? work : fs::path(context.folder.tree());
+  if (source.keep_in_out) top = context.paths.out / "source";
+  const fs::path copy = absolute_in(top, prefix);
+  const bool as_hashed = copy_source(snapshot.source, source.folder, copy);
+  if (copy != work) fs::create_directory_symlink(copy, work);
+  if (snapshot.git) write_git_state(*snapshot.git, top);
+  return as_hashed;
+}
+
+}  // namespace felloe::worker

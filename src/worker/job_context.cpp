@@ -1,0 +1,106 @@
+#include "worker/job_context.hpp"
+
+#include "pipeline/holes.hpp"
+
+namespace felloe::worker {
+
+JobContext::JobContext(Site& at, const pipeline::Job& described, const Assignment& assignment)
+    : site(at),
+      folder(at.project, described.id),
+      upstream(read_upstream(at.project, described)),
+      assignment_(assignment) {
+  job = &described;
+  cpus = assignment.cpus;
+  store = &at.store;
+  paths = {at.project, at.project, folder.out(), folder.work(), folder.build()};
+  for (const Upstream& other : upstream) upstream_outs.emplace_back(other.folder.out());
+  for (const std::string& name : described.keys["secrets"].strings()) {
+    if (const auto value = get_env(name)) secrets_.push_back(*value);
+  }
+}
+
+void JobContext::fill(bool tolerant) {
+  keys = pipeline::fill_holes(job->keys,
+                              [&](const Strings& path) { return hole_value(path, tolerant); });
+  settings = keys[job->action];
+  if (!keys["cwd"].is_null()) paths.cwd = absolute_in(paths.project, keys["cwd"].string());
+  env = job->cacheable() ? site.inheritance.cached : site.inheritance.everything;
+  env["PWD"] = paths.cwd;
+  env["FELLOE_JOB"] = job->id;
+  env["FELLOE_VALUES"] = folder.values();
+  // A cached job may write only into `out`, and Python would write beside what it imports.
+  if (job->cacheable()) env["PYTHONDONTWRITEBYTECODE"] = "1";
+  for (const std::string& name : keys["secrets"].strings()) {
+    if (const auto value = get_env(name)) env[name] = *value;
+  }
+  apply_env(env, keys["env"]);
+}
+
+std::optional<Value> JobContext::hole_value(const Strings& path, bool tolerant) const {
+  if (path[0] == "out") return paths.out;
+  if (path[0] == "work") return paths.work;
+  if (path[0] == "job") return cpus;
+  if (path[0] != "steps") return std::nullopt;
+  Value value = upstream_value(paths.project, upstream, path);
+  if (tolerant && (value.is_null() || value == Value::List())) return "<" + join(path, ".") + ">";
+  return value;
+}
+
+const File& JobContext::log_file() {
+  const std::scoped_lock lock(log_mutex_);
+  if (!log_) log_ = File::append_to(paths.project / assignment_.log);
+  return *log_;
+}
+
+ExitStatus JobContext::run(const Command& command, const actions::Resources& resources,
+                           const actions::Redirect& redirect) {
+  ProcessOptions options{.output = {.sink = redirect.output},
+                         .deadline = earlier(deadline_, deadline_after(resources.timeout))};
+  if (!redirect.with_errors) options.errors = Output();
+  Masker masker(secrets_);
+  if (!redirect.output) {
+    if (!command.is_script()) log("$ " + shell_line(command.argv) + "\n");
+    options.output.file = &log_file();
+  }
+  // Only secrets are worth a pipe: otherwise the command writes straight into the log.
+  const auto pass_on = [&](const std::string& bytes) {
+    redirect.output ? redirect.output(bytes) : log_file().write(bytes);
+  };
+  if (!masker.empty())
+    options.output = {.sink = [&](std::string_view bytes) { pass_on(masker.feed(bytes)); }};
+  const ExitStatus status = start(command, std::move(options));
+  if (!masker.empty()) pass_on(masker.finish());
+  if (status.timed_out) check_time();
+  return status;
+}
+
+/// Linux takes no argument of 128 KiB, which a script that gathers a large matrix may reach.
+ExitStatus JobContext::start(const Command& command, ProcessOptions options) const {
+  constexpr std::size_t longest_argument = 100'000;
+  if (!command.is_script() || command.argv.back().size() < longest_argument)
+    return site.host.run(command, std::move(options));
+  const TempFolder holder(folder.root());
+  write_file(holder.path() / "script", command.argv.back());
+  Command from_file = command;
+  from_file.argv.pop_back();
+  from_file.argv.back() = holder.path() / "script";
+  return site.host.run(from_file, std::move(options));
+}
+
+void JobContext::check_time() const {
+  throw_if_interrupted();
+  if (has_passed(deadline_))
+    throw Error("timed out after {}", job->keys["timeout"].string()).rule("timeout");
+}
+
+void JobContext::log(std::string_view text) {
+  log_file().write(secrets_.empty() ? std::string(text) : masked(text));
+}
+
+void JobContext::warn(const Diagnostic& diagnostic) {
+  Diagnostic shown = diagnostic;
+  shown.message = masked(diagnostic.message);
+  assignment_.on_warning(shown);
+}
+
+}  // namespace felloe::worker

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "actions/action.hpp"
+#include "worker/masker.hpp"
+#include "worker/site.hpp"
+#include "worker/upstream.hpp"
+
+namespace felloe::worker {
+
+/// What the driver decides for one job, and how it hears of its progress.
+struct Assignment {
+  std::string log;  ///< Relative to the project.
+  int cpus = 1;
+  bool force = false;
+  /// The job is really going to run; `why` may be empty.
+  std::function<void(int attempt, const std::string& why)> on_attempt = [](int,
+                                                                           const std::string&) {};
+  std::function<void(const Diagnostic&)> on_warning = [](const Diagnostic&) {};
+};
+
+/// A job on this machine: its holes filled, its environment, its log and its clock.
+class JobContext final : public actions::Context {
+ public:
+  JobContext(Site& at, const pipeline::Job& described, const Assignment& assignment);
+
+  Site& site;
+  const JobFolder folder;
+  const std::vector<Upstream> upstream;
+  Value keys;  ///< All of the job's keys, once filled.
+
+  /// Sets `keys`, `settings`, `env` and the working folder. With `tolerant`, what upstream jobs
+  /// have not given yet reads as its placeholder, instead of being an error.
+  void fill(bool tolerant = false);
+  /// Starts the time limit afresh.
+  void start_clock() { deadline_ = deadline_after(job->timeout()); }
+  void stop_clock() { deadline_.reset(); }
+
+  const std::string& log_name() const { return assignment_.log; }
+  /// Made when it is first needed, which for a cached job is never.
+  const File& log_file();
+  const Strings& secrets() const { return secrets_; }
+  std::string masked(std::string_view text) const { return Masker(secrets_).finish(text); }
+
+  ExitStatus run(const Command& command, const actions::Resources& resources,
+                 const actions::Redirect& redirect) override;
+  void check_time() const override;
+  void log(std::string_view text) override;
+  void warn(const Diagnostic& diagnostic) override;
+
+ private:
+  std::optional<Value> hole_value(const Strings& path, bool tolerant) const;
+  ExitStatus start(const Command& command, ProcessOptions options) const;
+
+  const Assignment& assignment_;
+  Strings secrets_;
+  Deadline deadline_;
+  std::mutex log_mutex_;
+  std::optional<File> log_;
+};
+
+}  // namespace felloe::worker

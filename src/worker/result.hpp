@@ -1,0 +1,36 @@
+#pragma once
+
+#include "base/hash.hpp"
+#include "base/value.hpp"
+#include "worker/layout.hpp"
+
+namespace felloe::worker {
+
+/// How a job ended. It is the last thing that a worker writes, and the first that it removes, so
+/// `out` can be trusted exactly while it is there. Other jobs learn of this one only through it.
+struct Result {
+  bool succeeded = false;
+  std::string log;  ///< Relative to the project.
+  Digest key;       ///< Of its cache entry; empty if it must not be reused.
+  Digest content;   ///< Of the tree in `out`.
+  Digest stamp;     ///< Of that tree's inodes, sizes and times.
+  Digest digest;    ///< What the keys of its dependents cover.
+  /// The rest travels with its cache entry.
+  std::string note;
+  Value values;      ///< From $FELLOE_VALUES.
+  Value host_files;  ///< Path to digest.
+
+  std::int64_t written_ns = 0;  ///< By the file system's clock; set when it is read.
+};
+
+/// Nothing if there is none, or if it is damaged or of another version.
+std::optional<Result> read_result(const JobFolder& folder);
+void write_result(const JobFolder& folder, const Result& result);
+
+/// A JSON file of felloe's own: a table that ends in its "format" and a "checksum".
+/// Null if it is missing, damaged or of another version.
+Value read_record(const File& file, int format);
+Value read_record(const std::string& path, int format);
+void write_record(const std::string& path, int format, Value record);
+
+}  // namespace felloe::worker

@@ -1,0 +1,274 @@
+#include "worker/reuse.hpp"
+
+#include <algorithm>
+
+#include "base/needle.hpp"
+
+namespace felloe::worker {
+namespace {
+
+using store::Tree;
+using store::TreeEntry;
+
+/// The key of outputs that hold the checkout's path, and so are right only there.
+Digest pinned(const Digest& key, const fs::path& project) {
+  return Sha256().field(key).field(project.native()).hex();
+}
+
+/// A file written in the same tick of the clock as the result could be written again unnoticed.
+bool is_racy(const Tree& tree, const Result& result) {
+  return std::ranges::any_of(
+      tree, [&](const TreeEntry& entry) { return entry.status.changed_ns >= result.written_ns; });
+}
+
+enum class Condition { untouched, same_content, changed };
+
+Condition condition_of(const JobFolder& folder, const Result& result, Tree& tree) {
+  tree = store::scan_tree(folder.out());
+  if (!result.succeeded || (tree.empty() && !is_folder(folder.out()))) return Condition::changed;
+  if (store::stat_digest(tree) == result.stamp && !is_racy(tree, result))
+    return Condition::untouched;
+  store::hash_tree(tree, folder.out());
+  return store::content_digest(tree) == result.content ? Condition::same_content
+                                                       : Condition::changed;
+}
+
+std::optional<Result> result_for(const JobContext& context, const Digest& key) {
+  auto result = read_result(context.folder);
+  const bool matches =
+      result && (result->key == key || result->key == pinned(key, context.paths.project));
+  if (!matches || !changed_host_files(context.site, result->host_files).empty())
+    return std::nullopt;
+  if (!is_file(context.paths.project.native() + "/" + result->log)) return std::nullopt;
+  return result;
+}
+
+Value read_values(const JobContext& context) {
+  Value values;
+  const std::string text = read_file_if_exists(context.folder.values()).value_or("");
+  if (context.masked(text) != text) {
+    remove_tree(context.folder.values());
+    throw Error("the job wrote a secret to $FELLOE_VALUES, where it would be stored")
+        .fix("name the secret in the `secrets` of each step that needs it");
+  }
+  for (const std::string_view line : lines(without_bom(text))) {
+    const auto pair = split_once(line, '=');
+    if (pair) values.set(trim(pair->first), pair->second);
+    if (!pair && !trim(line).empty())
+      throw Error("$FELLOE_VALUES has the line '{}'", line).fix("write NAME=VALUE lines");
+  }
+  return values;
+}
+
+Value digests_of(const JobContext& context, const Strings& host_files) {
+  Value::Table digests;
+  const fs::path& project = context.paths.project;
+  for (const fs::path path : host_files) {
+    if (is_within(path.lexically_normal().native(), state_folder(project).native())) continue;
+    digests.push_back(
+        {is_within(path.native(), project.native()) ? path.lexically_relative(project) : path,
+         context.site.digests.digest(path)});
+  }
+  return digests;
+}
+
+/// What hashing a job's outputs shows about them.
+struct Survey {
+  Tree tree;
+  bool holds_project_path = false;
+  bool links_outside = false;
+  bool holds_secret = false;
+};
+
+Survey survey(const JobContext& context, const Value& values) {
+  constexpr std::size_t shortest_secret = 4;  // A shorter one is found in any binary.
+  std::vector<Needle> needles{Needle(context.paths.project)};
+  for (const std::string& secret : context.secrets()) {
+    if (secret.size() >= shortest_secret) needles.emplace_back(secret);
+  }
+  const auto search = [&](std::string_view bytes) {
+    for (Needle& needle : needles) needle.feed(bytes);
+  };
+  const fs::path& out = context.paths.out;
+  if (!is_folder(out)) make_folders(out);
+  Survey found{store::scan_tree(out)};
+  store::hash_tree(found.tree, out, search);
+  for (const Member& value : values.members()) search(value.value.string());
+  for (const TreeEntry& entry : found.tree) {
+    if (!entry.is_link()) continue;
+    search(entry.content);
+    found.links_outside |= !is_within(
+        absolute_in((out / entry.path).parent_path(), entry.content).native(), out.native());
+  }
+  found.holds_project_path = needles.front().found();
+  found.holds_secret = std::any_of(needles.begin() + 1, needles.end(), std::mem_fn(&Needle::found));
+  return found;
+}
+
+/// Unchanged outputs leave the dependents cached, unless they are not all that those may read.
+Digest digest_for_dependents(const JobContext& context, const Survey& outputs, const Result& result,
+                             const Digest& key) {
+  const bool acted_elsewhere = outputs.tree.empty() && result.values.is_null();
+  if (key.empty() && (acted_elsewhere || outputs.links_outside)) return random_hex(64);
+  Sha256 hash;
+  hash.field(result.content);
+  for (const Member& value : result.values.members())
+    hash.field(value.name).field(value.value.string());
+  if (outputs.links_outside) hash.field(key);
+  // Through a path in these outputs, a dependent may reach those of the jobs before.
+  if (outputs.holds_project_path) {
+    for (const Upstream& other : context.upstream) hash.field(other.result.digest);
+  }
+  return hash.hex();
+}
+
+void put(JobContext& context, const Tree& tree, const Result& result) {
+  const store::Store& store = context.site.store;
+  try {
+    store::Entry entry = store::put_tree(store, tree, context.paths.out);
+    const fs::path log = context.paths.project / result.log;
+    if (file_status(log).value_or(FileStatus()).size > 0) {
+      store.put_blob(entry.blobs.emplace_back(sha256_file(log)), log);
+      entry.data.set("log", entry.blobs.back());
+    }
+    entry.data.set("content", result.content);
+    entry.data.set("digest", result.digest);
+    entry.data.set("note", result.note);
+    entry.data.set("values", result.values);
+    entry.data.set("host_files", result.host_files);
+    store.put_entry(result.key, entry);
+  } catch (const Error& error) {
+    context.warn(
+        {.message = fmt::format("its outputs were not stored in the cache: {}", error.what()),
+         .fix = error.first().fix});
+  }
+}
+
+std::optional<Result> keep_standing(JobContext& context, const Digest& key) {
+  auto result = result_for(context, key);
+  Tree tree;
+  const Condition condition =
+      result ? condition_of(context.folder, *result, tree) : Condition::changed;
+  if (condition == Condition::changed) return std::nullopt;
+  // A newer result file spares the next run the hashing.
+  if (condition == Condition::same_content) {
+    const Digest stamp = store::stat_digest(tree);
+    if (std::exchange(result->stamp, stamp) == stamp) {
+      touch(context.folder.result());
+    } else {
+      write_result(context.folder, *result);
+    }
+  }
+  if (!context.site.store.keep_entry(result->key)) {
+    store::hash_tree(tree, context.paths.out);
+    if (store::content_digest(tree) == result->content) put(context, tree, *result);
+  }
+  return result;
+}
+
+std::optional<Result> restore(JobContext& context, const Digest& entry_key) {
+  const store::Store& store = context.site.store;
+  const auto entry = store.read_entry(entry_key);
+  if (!entry || !changed_host_files(context.site, entry->data["host_files"]).empty())
+    return std::nullopt;
+  const Value& data = entry->data;
+  store.keep_entry(entry_key);
+  reset_folder(context.folder);
+  store::restore_tree(store, *entry, context.paths.out);
+  const fs::path log = context.paths.project / context.log_name();
+  PendingFile pending(log.parent_path());
+  if (!data["log"].is_null())
+    store.read_blob(data["log"].string(),
+                    [&](std::string_view bytes) { pending.file().write(bytes); });
+  pending.commit(log);
+  Result result{.succeeded = true,
+                .log = context.log_name(),
+                .key = entry_key,
+                .content = data["content"].string(),
+                .stamp = store::stat_digest(store::scan_tree(context.paths.out)),
+                .digest = data["digest"].string(),
+                .note = data["note"].string(),
+                .values = data["values"],
+                .host_files = data["host_files"]};
+  write_result(context.folder, result);
+  return result;
+}
+
+}  // namespace
+
+void reset_folder(const JobFolder& folder) {
+  const Strings left = list_folder(folder.root());
+  if (!left.empty()) remove_tree(folder.result());
+  for (const std::string& name : left) {
+    const std::string path = folder.root() + "/" + name;
+    if (path != folder.exported() && path != folder.description()) remove_tree(path);
+  }
+  if (left.empty()) make_folders(folder.root());
+  make_folders(folder.out());
+}
+
+bool is_intact(const JobFolder& folder, const Result& result) {
+  Tree tree;
+  return condition_of(folder, result, tree) != Condition::changed;
+}
+
+Strings changed_host_files(Site& site, const Value& host_files) {
+  Strings changed;
+  for (const auto& [path, digest] : host_files.members()) {
+    if (digest != site.digests.digest(site.project / path)) changed.push_back(path);
+  }
+  return changed;
+}
+
+std::optional<Result> standing_result(const JobContext& context, const Digest& key) {
+  auto result = result_for(context, key);
+  return result && is_intact(context.folder, *result) ? result : std::nullopt;
+}
+
+bool is_stored(const JobContext& context, const Digest& key) {
+  return std::ranges::any_of(
+      Strings{key, pinned(key, context.paths.project)}, [&](const Digest& entry_key) {
+        try {
+          const auto entry = context.site.store.read_entry(entry_key);
+          return entry && changed_host_files(context.site, entry->data["host_files"]).empty();
+        } catch (const Error&) {
+          return false;
+        }
+      });
+}
+
+std::optional<Result> reuse(JobContext& context, const Digest& key) {
+  if (auto result = keep_standing(context, key)) return result;
+  for (const Digest& entry_key : {key, pinned(key, context.paths.project)}) {
+    try {
+      if (auto result = restore(context, entry_key)) return result;
+    } catch (const Error& error) {
+      context.warn({.message = fmt::format("its cache entry cannot be used, so it runs again: {}",
+                                           error.what())});
+    }
+  }
+  return std::nullopt;
+}
+
+Result record_success(JobContext& context, const actions::Product& product, const Digest& key) {
+  Result result{.succeeded = true,
+                .log = context.log_name(),
+                .note = context.masked(product.note),
+                .values = read_values(context),
+                .host_files = digests_of(context, product.host_files)};
+  Survey outputs = survey(context, result.values);
+  outputs.holds_project_path |= product.holds_project_path;
+  result.content = store::content_digest(outputs.tree);
+  result.stamp = store::stat_digest(outputs.tree);
+  result.digest = digest_for_dependents(context, outputs, result, key);
+  if (!key.empty() && outputs.holds_secret) {
+    context.warn({.message = "its outputs hold a secret, so they were not stored in the cache"});
+  } else if (!key.empty()) {
+    result.key = outputs.holds_project_path ? pinned(key, context.paths.project) : key;
+    put(context, outputs.tree, result);
+  }
+  write_result(context.folder, result);
+  return result;
+}
+
+}  // namespace felloe::worker

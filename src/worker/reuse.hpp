@@ -1,0 +1,31 @@
+// A job's outputs on their way into the cache, and the two ways back: an `out` that is still as the
+// last run left it, or an entry of the store.
+#pragma once
+
+#include "worker/job_context.hpp"
+
+namespace felloe::worker {
+
+/// Removes the result, then all that an earlier run left, and makes an empty `out`.
+void reset_folder(const JobFolder& folder);
+
+/// Whether `out` still is what `result` describes. Mostly a stat of each file.
+bool is_intact(const JobFolder& folder, const Result& result);
+
+/// The host files that are no longer what they were when the job ran.
+Strings changed_host_files(Site& site, const Value& host_files);
+
+/// The last result, if it was made for `key` and still holds.
+std::optional<Result> standing_result(const JobContext& context, const Digest& key);
+/// Whether the store has something for `key`; its blobs are not looked at.
+bool is_stored(const JobContext& context, const Digest& key);
+
+/// The result for `key` without running the job, written into place; nothing on a miss. A damaged
+/// entry is a miss with a warning.
+std::optional<Result> reuse(JobContext& context, const Digest& key);
+
+/// Hashes the outputs of a job that has just succeeded, stores them under `key` unless that is
+/// empty, and writes the result. A store that cannot be written is a warning.
+Result record_success(JobContext& context, const actions::Product& product, const Digest& key);
+
+}  // namespace felloe::worker

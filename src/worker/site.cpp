@@ -1,0 +1,18 @@
+#include "worker/site.hpp"
+
+#include "worker/layout.hpp"
+
+namespace felloe::worker {
+
+Site::Site(fs::path project_folder, const exec::Host& executor, const Strings& secrets,
+           Strings exports)
+    : project(std::move(project_folder)),
+      host(executor),
+      store(store::default_folder()),
+      inheritance(inherited_environment(), secrets),
+      exclusions{{state_folder(project), store.folder(), fs::weakly_canonical(store.folder())},
+                 std::move(exports)},
+      digests(state_folder(project) / "digests"),
+      toolchain(digests) {}
+
+}  // namespace felloe::worker

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "exec/host.hpp"
+#include "store/store.hpp"
+#include "worker/environment.hpp"
+#include "worker/sources.hpp"
+#include "worker/toolchain.hpp"
+
+namespace felloe::worker {
+
+/// What the jobs of one project share on one machine. All of it is safe from several threads.
+struct Site {
+  /// `secrets` are those of every step: a job gets only its own.
+  Site(fs::path project_folder, const exec::Host& executor, const Strings& secrets,
+       Strings exports);
+
+  const fs::path project;
+  const exec::Host& host;
+  const store::Store store;
+  const Inheritance inheritance;
+  const Exclusions exclusions;
+  store::DigestMemo digests;
+  Toolchain toolchain;
+};
+
+}  // namespace felloe::worker

@@ -1,0 +1,226 @@
+#include "worker/sources.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "base/glob.hpp"
+#include "worker/git.hpp"
+
+namespace felloe::worker {
+namespace {
+
+using store::Tree;
+using store::TreeEntry;
+using Type = FileStatus::Type;
+
+/// The exclusions as they apply to a search that starts at `root`.
+class Filter {
+ public:
+  Filter(Exclusions exclusions, const fs::path& root) : exclusions_(std::move(exclusions)) {
+    for (Strings* paths : {&exclusions_.own, &exclusions_.exports}) {
+      std::erase_if(*paths,
+                    [&](const std::string& path) { return is_within(root.native(), path); });
+    }
+    root_length_ = root.native().size();
+  }
+
+  bool skips(const std::string& path, bool tracked) const {
+    const auto holds = [&](const std::string& excluded) { return is_within(path, excluded); };
+    // Another project's state may lie in this one's source.
+    const bool is_state = (path + "/").find("/.felloe/", root_length_) != std::string::npos;
+    return is_state || std::ranges::any_of(exclusions_.own, holds) ||
+           (!tracked && std::ranges::any_of(exclusions_.exports, holds));
+  }
+
+  /// For walks, which git's ignore files do not guide.
+  bool skips_in_walk(const std::string& path) const {
+    return path.ends_with("/.git") || path.ends_with("/__pycache__") ||
+           path.ends_with("/.pytest_cache") || skips(path, false);
+  }
+
+ private:
+  Exclusions exclusions_;
+  std::size_t root_length_ = 0;
+};
+
+/// Gathers files by their absolute paths.
+class Gatherer {
+ public:
+  /// Symlinks that stay within `keep_links_in` are kept as links.
+  Gatherer(store::DigestMemo& memo, std::string keep_links_in)
+      : memo_(memo), keep_links_in_(std::move(keep_links_in)) {}
+
+  std::map<std::string, TreeEntry> found;
+
+  void add(const std::string& path, const Filter& filter, bool with_git) {
+    auto status = link_status(path);
+    if (status && status->type == Type::link) {
+      const std::string target = fs::read_symlink(path);
+      const auto followed = file_status(path);
+      if (!followed || stays_inside(path, target) || leads_up(path)) {
+        found[path] = {{}, *status, target};
+        return;
+      }
+      status = followed;
+    }
+    if (!status) return;  // Tracked, but deleted.
+    if (status->type == Type::folder) add_folder(path, filter, with_git);
+    if (status->type != Type::file) return;
+    TreeEntry entry{{}, *status, memo_.digest(path, *status)};
+    entry.status.permissions = (status->permissions & 0100U) != 0 ? 0755 : 0644;
+    found[path] = std::move(entry);
+  }
+
+ private:
+  void add_folder(const std::string& folder, const Filter& filter, bool with_git) {
+    open_folders_.push_back(fs::canonical(folder));
+    if (const auto listing = with_git ? list_with_git(folder) : std::nullopt) {
+      add_listed(folder, listing->tracked, filter, true);
+      add_listed(folder, listing->untracked, filter, false);
+    } else {
+      for (const std::string& name : list_folder(folder)) {
+        const std::string path = fs::path(folder) / name;
+        if (!filter.skips_in_walk(path)) add(path, filter, link_status(path + "/.git").has_value());
+      }
+    }
+    open_folders_.pop_back();
+  }
+
+  void add_listed(const std::string& folder, const Strings& names, const Filter& filter,
+                  bool tracked) {
+    for (const std::string& name : names) {
+      const std::string path = absolute_in(folder, name);
+      // From inside a submodule that is not checked out, git lists the folder itself.
+      if (path != folder && !filter.skips(path, tracked)) add(path, filter, true);
+    }
+  }
+
+  bool stays_inside(const fs::path& link, const std::string& target) const {
+    return !keep_links_in_.empty() && !target.starts_with('/') &&
+           is_within(absolute_in(link.parent_path(), target).native(), keep_links_in_) &&
+           is_within(fs::canonical(link).native(), keep_links_in_);
+  }
+
+  /// Following it would never end.
+  bool leads_up(const std::string& link) const {
+    const std::string target = fs::canonical(link);
+    return std::ranges::any_of(open_folders_,
+                               [&](const std::string& open) { return is_within(open, target); });
+  }
+
+  store::DigestMemo& memo_;
+  std::string keep_links_in_;
+  Strings open_folders_;
+};
+
+Tree relative_to(const fs::path& root, std::map<std::string, TreeEntry> found) {
+  Tree tree;
+  tree.reserve(found.size());
+  for (auto& [path, entry] : found) {
+    entry.path =
+        is_within(path, root.native()) ? fs::path(path).lexically_relative(root).string() : path;
+    tree.push_back(std::move(entry));
+  }
+  return tree;
+}
+
+bool is_build_file(const std::string& path) {
+  const std::string name = lower_case(fs::path(path).filename().native());
+  const bool is_script = name.ends_with(".py") || name.ends_with(".sh");
+  return contains(
+             " pyproject.toml setup.cfg setup.py cmakelists.txt meson.build makefile build.rs ",
+             " " + name + " ") ||
+         name.ends_with(".cmake") ||
+         (is_script && (contains(name, "version") || !contains(path, "/")));
+}
+
+bool asks_git(std::string_view text) {
+  constexpr std::string_view signs =
+      " git scm vcs versioneer versioningit dunamai versioning pbr gitversion ";
+  std::string word;
+  char before = ' ';
+  for (const char c : lower_case(text) + " ") {
+    if (c >= 'a' && c <= 'z') {
+      word += c;
+      continue;
+    }
+    // `https://host/x.git` and `git+https://` are addresses.
+    const bool is_address = word == "git" && (before == '.' || c == '+' || c == '@');
+    if (!word.empty() && !is_address && contains(signs, " " + word + " ")) return true;
+    word.clear();
+    before = c;
+  }
+  return contains(text, "/.git") || contains(text, "\".git\"") || contains(text, "'.git'");
+}
+
+}  // namespace
+
+Tree hash_source(const fs::path& folder, const Exclusions& exclusions, store::DigestMemo& memo) {
+  Gatherer gatherer(memo, folder);
+  gatherer.add(folder, Filter(exclusions, folder), true);
+  return relative_to(folder, std::move(gatherer.found));
+}
+
+Inputs hash_inputs(const fs::path& project, const Strings& patterns, const Exclusions& exclusions,
+                   store::DigestMemo& memo) {
+  Inputs inputs;
+  Gatherer gatherer(memo, {});
+  for (const std::string& written : patterns) {
+    const bool takes_out = written.starts_with('!');
+    const std::string pattern = written.substr(takes_out ? 1 : 0);
+    const fs::path base = glob_base(project, pattern);
+    const Filter filter(exclusions, base);
+    const Strings matches = expand_glob(
+        project, pattern, [&](const std::string& path) { return filter.skips_in_walk(path); });
+    if (matches.empty() && !takes_out) inputs.unmatched.push_back(written);
+    for (const std::string& path : matches) {
+      if (takes_out) {
+        gatherer.found.erase(path);
+        // '0' is the character after '/'.
+        gatherer.found.erase(gatherer.found.lower_bound(path + "/"),
+                             gatherer.found.lower_bound(path + "0"));
+      } else if (!gatherer.found.contains(path)) {
+        gatherer.add(path, filter, base == absolute_in(project, pattern));
+      }
+    }
+  }
+  inputs.files = relative_to(project, std::move(gatherer.found));
+  return inputs;
+}
+
+bool copy_source(const Tree& source, const fs::path& from, const fs::path& to) {
+  bool as_hashed = true;
+  make_folders(to);
+  for (const TreeEntry& entry : source) {
+    const fs::path target = to / entry.path;
+    make_folders(target.parent_path());
+    if (entry.is_link()) {
+      fs::create_symlink(entry.content, target);
+      continue;
+    }
+    File copy = File::create(target);
+    Sha256 hash;
+    File::open(from / entry.path).stream([&](std::string_view bytes) {
+      hash.update(bytes);
+      copy.write(bytes);
+    });
+    copy.set_permissions(entry.status.permissions);
+    copy.close();
+    as_hashed &= hash.hex() == entry.content;
+  }
+  // One time for all, or make would judge generated files by the order of their names.
+  const auto now = fs::file_time_type::clock::now() - std::chrono::seconds(1);
+  for (const TreeEntry& entry : source) {
+    if (entry.is_file()) fs::last_write_time(to / entry.path, now);
+  }
+  return as_hashed;
+}
+
+bool mentions_git(const Tree& source, const fs::path& folder, std::string_view script) {
+  return asks_git(script) || std::ranges::any_of(source, [&](const TreeEntry& entry) {
+           return entry.is_file() && is_build_file(entry.path) &&
+                  asks_git(read_file(folder / entry.path));
+         });
+}
+
+}  // namespace felloe::worker

@@ -1,0 +1,37 @@
+// Which files a source folder or an `inputs` list stands for.
+#pragma once
+
+#include "store/digests.hpp"
+#include "store/tree.hpp"
+
+namespace felloe::worker {
+
+/// Absolute paths that are never source, unless they are asked for by name.
+struct Exclusions {
+  Strings own;      ///< felloe's state and cache.
+  Strings exports;  ///< Folders and files. What git tracks in them is source all the same.
+};
+
+/// Git's tracked and unignored files, with those of submodules; outside git, all files. Permissions
+/// are reduced to git's two kinds. A symlink that leads out of the folder counts as what it leads
+/// to.
+store::Tree hash_source(const fs::path& folder, const Exclusions& exclusions,
+                        store::DigestMemo& memo);
+
+struct Inputs {
+  store::Tree files;  ///< Relative to the project, or absolute if outside it.
+  Strings unmatched;
+};
+
+/// A folder named without wildcards is a source folder. A pattern that starts with ! takes out what
+/// earlier ones matched. Symlinks count as what they lead to.
+Inputs hash_inputs(const fs::path& project, const Strings& patterns, const Exclusions& exclusions,
+                   store::DigestMemo& memo);
+
+/// Makes the private copy. False if a file was no longer what had been hashed.
+bool copy_source(const store::Tree& source, const fs::path& from, const fs::path& to);
+
+/// Whether the build files among `source`, or `script`, seem to ask git for something.
+bool mentions_git(const store::Tree& source, const fs::path& folder, std::string_view script);
+
+}  // namespace felloe::worker

@@ -1,0 +1,187 @@
+#include "worker/worker.hpp"
+
+#include <algorithm>
+
+#include "pipeline/holes.hpp"
+#include "worker/description.hpp"
+#include "worker/ingredients.hpp"
+#include "worker/reuse.hpp"
+
+namespace felloe::worker {
+namespace {
+
+class Performance {
+ public:
+  Performance(Site& site, const pipeline::Job& job, const Assignment& assignment)
+      : job_(job), assignment_(assignment), context_(site, job, assignment) {}
+
+  Outcome perform() && {
+    try {
+      prepare();
+      if (!take_from_cache()) execute();
+    } catch (const Interrupted&) {
+      throw;
+    } catch (const std::exception& exception) {
+      record_failure(as_error(exception));
+    }
+    if (!job_.cacheable()) context_.site.toolchain.forget();
+    return std::move(outcome_);
+  }
+
+ private:
+  void prepare() {
+    context_.fill();
+    context_.start_clock();
+    action_ = actions::make_action(context_);
+    ingredients_ = action_->prepare();
+    if (!job_.cacheable()) return;
+    started_ns_ = now_ns();
+    snapshot_ = take_snapshot(context_, ingredients_);
+    for (const std::string& pattern : snapshot_.inputs.unmatched) {
+      context_.warn(
+          {.message = fmt::format("the input '{}' matches no file", pattern),
+           .fix =
+               "check it: a file that `inputs` misses can change without the job running again"});
+    }
+    const auto succeeded = [](const Upstream& other) { return other.result.succeeded; };
+    if (std::ranges::all_of(context_.upstream, succeeded))
+      key_ = make_key(context_, ingredients_, snapshot_);
+  }
+
+  bool take_from_cache() {
+    auto result = key_ && !assignment_.force ? reuse(context_, key_->digest()) : std::nullopt;
+    if (!result) return false;
+    if (result->log == assignment_.log) write_description(context_.folder, job_, &*key_);
+    outcome_ = {.result = std::move(*result), .cached = true};
+    return true;
+  }
+
+  void execute() {
+    const Value& retry = context_.keys["retry"];
+    const Strings delays = retry["delays"].strings();
+    // Delays without a count ask for one further attempt each.
+    const std::int64_t attempts =
+        retry["attempts"].integer_or(static_cast<std::int64_t>(delays.size()) + 1);
+    std::string why = first_change();
+    for (outcome_.attempts = 1;; ++outcome_.attempts) {
+      assignment_.on_attempt(outcome_.attempts, why);
+      if (outcome_.attempts > 1) prepare_retry(delays, retry["reset"]);
+      try {
+        finish(attempt());
+        return;
+      } catch (const Error& error) {
+        if (outcome_.attempts >= attempts) throw;
+        why = context_.masked(error.what());
+        context_.log(
+            fmt::format("--- attempt {} of {} failed: {}\n", outcome_.attempts, attempts, why));
+      }
+    }
+  }
+
+  std::string first_change() const {
+    const Value last = key_ ? read_description(context_.folder)["key"] : Value();
+    const Strings changes = last.is_null() ? Strings() : key_->changes_since(last);
+    if (changes.empty()) return {};
+    return changes.front() +
+           (changes.size() > 1 ? fmt::format(", and {} more", changes.size() - 1) : "");
+  }
+
+  void prepare_retry(const Strings& delays, const Value& reset) {
+    if (!delays.empty()) {
+      pause_for(
+          *parse_duration(delays[std::min<std::size_t>(outcome_.attempts - 1, delays.size()) - 1]));
+    }
+    context_.start_clock();
+    if (reset.is_null()) return;
+    // What it was meant to clean up may not exist; the next attempt will tell.
+    const ExitStatus status = context_.run(context_.script(reset.string()), {}, {});
+    if (!status.ok()) context_.warn({.message = "retry.reset " + status.describe()});
+  }
+
+  actions::Product attempt() {
+    reset_folder(context_.folder);
+    write_description(context_.folder, job_, key_ ? &*key_ : nullptr);
+    folder_is_fresh_ = true;
+    context_.log_file();
+    if (ingredients_.source) {
+      copy_was_exact_ = make_private_copy(context_, *ingredients_.source, snapshot_);
+    } else if (pipeline::has_hole(job_.keys, "work")) {
+      make_folders(context_.paths.work);
+    }
+    context_.start_clock();
+    return action_->run();
+  }
+
+  void finish(const actions::Product& product) {
+    context_.stop_clock();
+    const std::string changed = key_ ? changed_meanwhile(product) : "";
+    if (!changed.empty()) {
+      context_.warn(
+          {.message = changed + " changed while it ran, so it was not stored in the cache"});
+    }
+    outcome_.result =
+        record_success(context_, product, key_ && changed.empty() ? key_->digest() : "");
+    if (job_.action == "run" && !pipeline::has_hole(job_.keys, "work")) return;
+    remove_tree(context_.folder.build());
+    if (ingredients_.source && ingredients_.source->keep_in_out) return;
+    remove_tree(context_.folder.work());
+    remove_tree(context_.folder.tree());
+  }
+
+  /// Names something that the job read and that is no longer what its key says; empty if all is.
+  std::string changed_meanwhile(const actions::Product& product) const {
+    if (!copy_was_exact_ || !take_snapshot(context_, ingredients_).same_files(snapshot_))
+      return "its inputs";
+    for (const Upstream& other : context_.upstream) {
+      if (!is_intact(other.folder, other.result)) return "the output of " + other.need->id;
+    }
+    const std::string own = state_folder(context_.paths.project);
+    const auto is_newer = [&](const std::string& path) {
+      return !is_within(path, own) &&
+             file_status(path).value_or(FileStatus()).changed_ns > started_ns_;
+    };
+    const auto newer = std::ranges::find_if(product.host_files, is_newer);
+    return newer == product.host_files.end() ? "" : *newer;
+  }
+
+  void record_failure(const Error& error) {
+    std::vector<Diagnostic> faults = error.diagnostics();
+    for (Diagnostic& fault : faults) fault.message = context_.masked(fault.message);
+    outcome_.error = Error(std::move(faults));
+    outcome_.result = {.log = assignment_.log};
+    try {
+      if (!folder_is_fresh_) reset_folder(context_.folder);
+      write_result(context_.folder, outcome_.result);
+      context_.log(render(*outcome_.error));
+    } catch (const Error&) {
+      return;  // The disk is full, most likely. No result is as good as a failed one.
+    }
+  }
+
+  const pipeline::Job& job_;
+  const Assignment& assignment_;
+  JobContext context_;
+  std::unique_ptr<actions::Action> action_;
+  actions::Ingredients ingredients_;
+  Snapshot snapshot_;
+  std::optional<Key> key_;
+  std::int64_t started_ns_ = 0;
+  bool folder_is_fresh_ = false;
+  bool copy_was_exact_ = true;
+  Outcome outcome_;
+};
+
+}  // namespace
+
+Outcome perform(Site& site, const pipeline::Job& job, const Assignment& assignment) {
+  return Performance(site, job, assignment).perform();
+}
+
+void record_skipped(const Site& site, const pipeline::Job& job, const std::string& log) {
+  const JobFolder folder(site.project, job.id);
+  reset_folder(folder);
+  write_file(site.project / log, "");
+  write_result(folder, {.log = log});
+}
+
+}  // namespace felloe::worker

@@ -1,0 +1,22 @@
+// One job, start to end: fill its holes, compute its key, then restore it or run it.
+#pragma once
+
+#include "worker/job_context.hpp"
+
+namespace felloe::worker {
+
+struct Outcome {
+  Result result;
+  bool cached = false;
+  int attempts = 0;
+  std::optional<Error> error;  ///< Why it failed; the log ends with the same.
+};
+
+/// Throws nothing but Interrupted. The caller holds the project's lease.
+Outcome perform(Site& site, const pipeline::Job& job, const Assignment& assignment);
+
+/// Empties the outputs of a job that was not run, so that an `always` job cannot take an earlier
+/// run's for this one's.
+void record_skipped(const Site& site, const pipeline::Job& job, const std::string& log);
+
+}  // namespace felloe::worker
