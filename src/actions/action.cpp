@@ -15,8 +15,12 @@ void Context::require(std::string_view what, const Command& command) {
 std::optional<std::string> Context::ask(const Command& command) {
   std::string answer;
   const Redirect redirect{[&](std::string_view bytes) { answer += bytes; }, false};
-  const ExitStatus status = run(command, {.timeout = std::chrono::minutes(2)}, redirect);
-  return status.ok() ? std::optional(std::move(answer)) : std::nullopt;
+  try {
+    if (run(command, {.timeout = std::chrono::minutes(2)}, redirect).ok()) return answer;
+  } catch (const Error&) {
+    check_time();  // Otherwise it could not even start, as with a script whose interpreter is gone.
+  }
+  return std::nullopt;
 }
 
 Command Context::script(const std::string& text) const {

@@ -61,8 +61,9 @@ Strings candidates(const std::string& name, const Environment& env) {
   Strings all;
   const auto add = [&](const fs::path& root, const std::string& pattern) {
     Strings found = expand_glob(root, pattern, is_hidden);
-    std::erase_if(
-        found, [](const std::string& path) { return path.ends_with("-config") || !is_file(path); });
+    std::erase_if(found, [](const fs::path& path) {
+      return contains(path.filename().native(), "-") || !is_file(path);  // python3.12-config
+    });
     // Newest first.
     std::ranges::sort(
         found, [](const auto& a, const auto& b) { return ::strverscmp(a.c_str(), b.c_str()) > 0; });

@@ -7,11 +7,16 @@
 namespace felloe::cli {
 namespace {
 
-Strings usable_pythons() {
-  const auto ask = [](const felloe::Command& command) {
+std::optional<std::string> ask(const felloe::Command& command) {
+  try {
     const Captured done = capture(command, {}, deadline_after(std::chrono::seconds(30)));
     return done.status.ok() ? std::optional(done.output) : std::nullopt;
-  };
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+Strings usable_pythons() {
   Strings versions;
   for (const actions::Interpreter& found :
        actions::find_interpreters(inherited_environment(), ask)) {

@@ -109,11 +109,13 @@ class Binder {
 
   void bind(const Node& declaration) {
     Param param{.name = declaration.name, .span = declaration.key_span};
-    faults_.attempt(declaration.key_span, [&] {
+    const bool sound = faults_.attempt(declaration.key_span, [&] {
       declare(param, declaration);
       if (auto given = from_outside(param, declaration)) param.value = std::move(*given);
       check_choices(param, param.value);
     });
+    // Left unset, it would be reported again wherever it is used.
+    if (!sound && param.value.is_null()) param.value = "";
     settings_.erase(param.name);
     params_.push_back(std::move(param));
   }
