@@ -2,8 +2,10 @@
 
 import json
 import os
+import shutil
 import subprocess
 import textwrap
+import time
 from pathlib import Path
 
 REPO = Path(__file__).resolve().parents[2]
@@ -60,3 +62,67 @@ class Felloe:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(textwrap.dedent(text).lstrip("\n"))
         return path
+
+    def pipeline(self, text):
+        return self.write("felloe.toml", "format = 1\n" + textwrap.dedent(text).lstrip("\n"))
+
+    def run(self, *args, **options):
+        """`felloe run`, as its jobs by id."""
+        return {job["id"]: job for job in self.json("run", *args, **options)["jobs"]}
+
+    def states(self, *args, **options):
+        return {name: job["state"] for name, job in self.run(*args, **options).items()}
+
+    def state(self, *args, **options):
+        """The state of the last job."""
+        return list(self.states(*args, **options).values())[-1]
+
+    def clone(self, name):
+        """The same project, less its state, at another path and with the same cache."""
+        folder = self.folder.parent / name
+        shutil.copytree(
+            self.folder, folder, symlinks=True, ignore=shutil.ignore_patterns(".felloe")
+        )
+        return Felloe(folder, self.cache)
+
+    def forget(self):
+        """Leaves only the cache to remember earlier runs."""
+        shutil.rmtree(self.folder / ".felloe")
+
+    def git(self, *args, cwd=None):
+        settings = [
+            "user.name=test",
+            "user.email=test@example.invalid",
+            "protocol.file.allow=always",
+        ]
+        options = [word for setting in settings for word in ("-c", setting)]
+        subprocess.run(
+            ["git", *options, *args], cwd=cwd or self.folder, check=True, capture_output=True
+        )
+
+    def commit(self, cwd=None):
+        self.git("init", cwd=cwd)
+        self.git("add", "-A", cwd=cwd)
+        self.git("commit", "--allow-empty", "-m", "change", cwd=cwd)
+
+
+def output(job, name):
+    return (Path(job["out"]) / name).read_text()
+
+
+def log(job):
+    return Path(job["log"]).read_text(errors="replace")
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.01)
+
+
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False

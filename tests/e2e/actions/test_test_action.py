@@ -1,0 +1,106 @@
+import pytest
+from projects import write_project
+
+from harness import log
+
+PYTEST = 'steps.t.test = { files = "tests/test_*.py", command = "pytest {{ case }} --junitxml {{ junit }}%s" }'
+PASSING = "def test_a(): pass\n"
+SKIPPING = "import pytest\ndef test_b(): pytest.skip('no GPU')\n"
+
+
+def test_the_installed_wheel_is_tested_never_the_source_beside_it(felloe):
+    write_project(felloe)
+    felloe.write("forgotten/__init__.py", "")
+    felloe.write("conftest.py", "")
+    felloe.write("tests/__init__.py", "")
+    felloe.write("tests/helper.py", "VALUE = 1\n")
+    felloe.write(
+        "tests/test_it.py",
+        """
+        import pytest
+        from tests import helper
+
+        def test_from_the_wheel():
+            import demo
+            assert "site-packages" in demo.__file__ and helper.VALUE == 1
+
+        def test_what_the_wheel_lacks_is_missing():
+            with pytest.raises(ModuleNotFoundError):
+                import forgotten
+        """,
+    )
+    felloe.pipeline("""
+        steps.wheel.wheel.source = "."
+        [steps.t.test]
+        install = ["{{ steps.wheel.out }}", "pytest"]
+        files = "tests/test_*.py"
+        command = "python -m pytest {{ case }} --junitxml {{ junit }}"
+    """)
+    assert felloe.run(env={"PYTHONPATH": str(felloe.folder)})["t"]["note"] == "2 passed"
+    assert felloe.state("wheel", env={"PYTHONPATH": str(felloe.folder)}) == "cached"
+
+
+def test_skips_and_a_file_without_tests_are_noted(felloe):
+    felloe.write("tests/test_a.py", PASSING + SKIPPING)
+    felloe.write("tests/test_empty.py", "")
+    felloe.pipeline(PYTEST % "")
+    assert (
+        felloe.run()["t"]["note"] == "1 passed, 1 skipped (no GPU), no tests in tests/test_empty.py"
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "suffix", "expected"),
+    [
+        (None, "", "there are no test cases"),
+        ("", "", "no test ran"),
+        (SKIPPING, "", "no test ran"),
+        ("def test_a(): assert False", "", "tests/test_a.py exited with status 1"),
+        ("def test_a(): assert False", " || true", "but reported 1 failure"),
+        (PASSING, "; echo '<a' > {{ junit }}", "malformed JUnit"),
+    ],
+)
+def test_green_means_that_tests_ran_and_passed(felloe, content, suffix, expected):
+    if content is not None:
+        felloe.write("tests/test_a.py", content)
+    felloe.pipeline(PYTEST % suffix)
+    assert expected in felloe.run(status=1)["t"]["reason"]
+
+
+@pytest.mark.parametrize("cpus", [1, 3])
+def test_every_case_runs_whatever_happens_to_the_others(felloe, cpus):
+    felloe.pipeline(f"""
+        [steps.t]
+        cpus = {cpus}
+        test.cases = ["exit 5", "kill -SEGV $$", "sleep 600"]
+        test.cases-from = "echo noise >&2; printf 'echo a b\\\\r\\\\n\\\\n'"
+        test.timeout = "1s"
+        test.command = 'script={{{{ case }}}}; eval "$script"'
+    """)
+    job = felloe.run("-j3", status=1)["t"]
+    assert job["reason"] == (
+        "3 of 4 cases failed: exit 5 exited with status 5; "
+        "kill -SEGV $$ was killed by signal 11 (Segmentation fault); sleep 600 timed out"
+    )
+    assert "--- case echo a b\na b\n" in log(job)
+
+
+def test_a_listing_that_fails_or_is_empty_fails_the_job(felloe):
+    for listing in ("echo a; false", "true"):
+        felloe.pipeline(f'steps.t.test = {{ cases-from = "{listing}", command = "true" }}')
+        assert felloe.state(status=1) == "failed"
+
+
+def test_a_case_that_passes_on_a_retry_is_flaky(felloe):
+    felloe.pipeline('steps.t.test = { cases = ["a"], retries = 1, command = "! mkdir tried" }')
+    assert felloe.run()["t"]["note"] == "1 passed, flaky: a"
+
+
+def test_with_inputs_it_is_cached_and_its_files_are_in_the_key(felloe):
+    felloe.pipeline(
+        'steps.t = { inputs = [], test = { files = "*.sh", command = "sh {{ case }}" } }'
+    )
+    felloe.write("a.sh", "true")
+    assert [felloe.state(), felloe.state()] == ["succeeded", "cached"]
+    felloe.write("a.sh", "false")
+    assert felloe.state(status=1) == "failed"

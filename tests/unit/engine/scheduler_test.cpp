@@ -1,0 +1,97 @@
+#include "engine/scheduler.hpp"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <random>
+
+namespace felloe::engine {
+namespace {
+
+TEST(Scheduler, TheLongestChainGoesFirst) {
+  Scheduler scheduler({{}, {}, {.needs = {1}}}, {.cpus = 1}, false);
+  EXPECT_EQ(scheduler.next()->task, 1);
+  EXPECT_FALSE(scheduler.next());
+}
+
+TEST(Scheduler, ElasticTasksShareWhatIsFree) {
+  Scheduler scheduler({{.elastic = true}, {.elastic = true}, {}}, {.cpus = 9}, false);
+  EXPECT_EQ(scheduler.next()->cpus, 3);
+  EXPECT_EQ(scheduler.next()->cpus, 3);
+  EXPECT_EQ(scheduler.next()->cpus, 1);
+}
+
+TEST(Scheduler, ASmallTaskPassesALargeOneThatHasToWait) {
+  Scheduler scheduler({{.cpus = 2}, {.cpus = 2}, {}}, {.cpus = 3}, false);
+  EXPECT_EQ(scheduler.next()->task, 0);
+  EXPECT_EQ(scheduler.next()->task, 2);
+}
+
+std::vector<Task> random_tasks(std::mt19937& random) {
+  std::vector<Task> tasks(20);
+  for (std::size_t index = 0; index < tasks.size(); ++index) {
+    tasks[index] = {.cpus = static_cast<int>(1 + random() % 5),
+                    .elastic = random() % 4 == 0,
+                    .always = random() % 6 == 0};
+    for (std::size_t earlier = 0; earlier < index; ++earlier) {
+      if (random() % 8 == 0) tasks[index].needs.push_back(earlier);
+    }
+    for (const char* lock : {"a", "b"}) {
+      if (random() % 4 == 0) tasks[index].locks.emplace_back(lock);
+    }
+  }
+  return tasks;
+}
+
+enum class Fate { open, running, succeeded, failed, skipped };
+
+void expect_may_start(const std::vector<Task>& tasks, const std::vector<Fate>& fates,
+                      std::size_t task) {
+  EXPECT_EQ(fates[task], Fate::open);
+  for (const std::size_t need : tasks[task].needs) {
+    EXPECT_TRUE(fates[need] == Fate::succeeded ||
+                (tasks[task].always && fates[need] > Fate::running));
+  }
+  for (std::size_t other = 0; other < tasks.size(); ++other) {
+    const Strings& held = tasks[other].locks;
+    EXPECT_TRUE(fates[other] != Fate::running ||
+                std::ranges::find_first_of(held, tasks[task].locks) == held.end());
+  }
+}
+
+void play(std::mt19937& random, bool keep_going) {
+  const std::vector<Task> tasks = random_tasks(random);
+  Scheduler scheduler(tasks, {.cpus = 4}, keep_going);
+  std::vector<Fate> fates(tasks.size(), Fate::open);
+  std::vector<Scheduler::Start> running;
+  int busy = 0;
+  while (!scheduler.done()) {
+    while (const auto start = scheduler.next()) {
+      expect_may_start(tasks, fates, start->task);
+      fates[start->task] = Fate::running;
+      running.push_back(*start);
+      busy += start->cpus;
+    }
+    ASSERT_LE(busy, 4);
+    ASSERT_FALSE(running.empty()) << "it is stuck";
+    std::ranges::shuffle(running, random);
+    const auto [task, cpus] = running.back();
+    running.pop_back();
+    busy -= cpus;
+    fates[task] = random() % 10 == 0 ? Fate::failed : Fate::succeeded;
+    for (const Scheduler::Skip& skip : scheduler.finish(task, fates[task] == Fate::succeeded)) {
+      EXPECT_TRUE(fates[skip.task] == Fate::open && !tasks[skip.task].always &&
+                  (skip.needed_it || !keep_going));
+      fates[skip.task] = Fate::skipped;
+    }
+  }
+  EXPECT_GT(std::ranges::min(fates), Fate::running);
+}
+
+TEST(Scheduler, SettlesEveryTaskOnceWithinItsLimits) {
+  std::mt19937 random(testing::UnitTest::GetInstance()->random_seed());
+  for (int round = 0; round < 500; ++round) play(random, round % 2 == 0);
+}
+
+}  // namespace
+}  // namespace felloe::engine
