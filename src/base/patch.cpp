@@ -7,20 +7,23 @@
 
 namespace felloe {
 
-Patch::Patch(std::uint64_t size) { add({size, Original{0}}); }
+Patch::Patch(std::uint64_t size) : pieces_{{size, Original{0}}}, size_(size) {}
 
-void Patch::overwrite(std::uint64_t offset, std::string bytes) {
-  replace(offset, {bytes.size(), std::move(bytes)});
+void Patch::overwrite(std::uint64_t offset, const std::string& bytes) {
+  replace(offset, bytes.size(), {{bytes.size(), bytes}});
 }
 
-void Patch::zero(std::uint64_t offset, std::uint64_t count) { replace(offset, {count, Zeros{}}); }
+void Patch::zero(std::uint64_t offset, std::uint64_t count) {
+  replace(offset, count, {{count, Zeros{}}});
+}
 
-void Patch::append(std::string bytes) { add({bytes.size(), std::move(bytes)}); }
+void Patch::copy(std::uint64_t from, std::uint64_t to, std::uint64_t count) {
+  replace(to, count, slice(from, count));
+}
 
-void Patch::append_zeros(std::uint64_t count) { add({count, Zeros{}}); }
-
-void Patch::append_copy(std::uint64_t offset, std::uint64_t count) {
-  for (Piece& piece : slice(offset, count)) add(std::move(piece));
+void Patch::insert_zeros(std::uint64_t offset, std::uint64_t count) {
+  replace(offset, 0, {{count, Zeros{}}});
+  size_ += count;
 }
 
 Digest Patch::digest() const {
@@ -68,17 +71,11 @@ std::vector<Patch::Piece> Patch::slice(std::uint64_t offset, std::uint64_t count
   return parts;
 }
 
-void Patch::replace(std::uint64_t offset, Piece piece) {
+void Patch::replace(std::uint64_t offset, std::uint64_t count, std::vector<Piece> with) {
   std::vector<Piece> pieces = slice(0, offset);
-  std::vector<Piece> after = slice(offset + piece.size, size_ - offset - piece.size);
-  pieces.push_back(std::move(piece));
-  std::ranges::move(after, std::back_inserter(pieces));
+  std::ranges::move(with, std::back_inserter(pieces));
+  std::ranges::move(slice(offset + count, size_ - offset - count), std::back_inserter(pieces));
   pieces_ = std::move(pieces);
-}
-
-void Patch::add(Piece piece) {
-  size_ += piece.size;
-  pieces_.push_back(std::move(piece));
 }
 
 }  // namespace felloe

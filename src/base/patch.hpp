@@ -19,12 +19,11 @@ class Patch {
 
   std::uint64_t size() const { return size_; }
   /// Offsets are those of the result so far, and must lie within it.
-  void overwrite(std::uint64_t offset, std::string bytes);
+  void overwrite(std::uint64_t offset, const std::string& bytes);
   void zero(std::uint64_t offset, std::uint64_t count);
-  void append(std::string bytes);
-  void append_zeros(std::uint64_t count);
-  /// Appends what a stretch holds now.
-  void append_copy(std::uint64_t offset, std::uint64_t count);
+  /// Overwrites the bytes at `to` with those that are at `from` now.
+  void copy(std::uint64_t from, std::uint64_t to, std::uint64_t count);
+  void insert_zeros(std::uint64_t offset, std::uint64_t count);
 
   /// Equal digests make equal results from equal originals.
   Digest digest() const;
@@ -41,11 +40,10 @@ class Patch {
   };
 
   std::vector<Piece> slice(std::uint64_t offset, std::uint64_t count) const;
-  void replace(std::uint64_t offset, Piece piece);
-  void add(Piece piece);
+  void replace(std::uint64_t offset, std::uint64_t count, std::vector<Piece> with);
 
   std::vector<Piece> pieces_;
-  std::uint64_t size_ = 0;
+  std::uint64_t size_;
 };
 
 /// The result of a patch. `original` must outlive it.

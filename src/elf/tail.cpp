@@ -1,13 +1,14 @@
-// A table that outgrows its place moves to the end of the file, into a new segment that is loaded
-// above all others. Only the dynamic section and the headers say where such tables are, so no code
-// has to be touched.
+// A table that outgrows its place moves to the tail: the top of the address space, and the end of
+// what is loaded from the file. Only the dynamic section and the headers say where such tables are,
+// so no code has to be touched. Whatever moves is zeroed, so the file compresses as it did before.
 //
-// The new segment needs a program header, and that table has no spare room either. It is best left
-// where it is, since old kernels and old versions of `strip` expect it behind the ELF header. So
-// the few tables that follow it move out of the way, into the new segment as well. Only where they
-// are unknown, or may be referred to by code, do the program headers themselves move.
+// The tail is normally a segment of its own. That needs a program header, and their table has no
+// spare room either. It must stay where it is, since old kernels look for it there and GNU strip
+// ruins a file in which it has moved. So the few tables that follow it move out of its way, into
+// the tail as well.
 //
-// Whatever moves is zeroed, so the file compresses to the same size as before.
+// Where those are unknown, or code may refer to them, the topmost segment grows instead. The price
+// is that its zero-filled end becomes real zeros in the file.
 #include "elf/tail.hpp"
 
 #include <elf.h>
@@ -21,7 +22,6 @@ namespace felloe::elf {
 namespace {
 
 constexpr std::uint64_t smallest_page = 4 * kib;
-constexpr std::uint64_t largest_page = 64 * kib;
 constexpr std::uint64_t table_align = 64;
 constexpr std::uint64_t max_padding = gib;
 constexpr std::uint64_t max_address = std::uint64_t{1} << 56U;
@@ -51,8 +51,12 @@ Range range_of(const Section& section) {
   return {section.offset, in_file ? section.size : 0};
 }
 
-Range program_headers(const Header& header, std::uint64_t extra = 0) {
-  return {header.segments_offset, (header.segment_count + extra) * header.segment_size};
+Range program_headers(const Header& header) {
+  return {header.segments_offset, std::uint64_t{header.segment_count} * header.segment_size};
+}
+
+Range section_headers(const Image& image) {
+  return {image.header.sections_offset, image.sections.size() * image.header.section_size};
 }
 
 bool is_movable(const Image& image, const Section& section) {
@@ -90,46 +94,47 @@ std::optional<Range> range_to_vacate(const Image& image) {
   const bool all_can_move = std::ranges::all_of(image.sections, [&](const Section& section) {
     return !range_of(section).overlaps(crowd) || is_movable(image, section);
   });
-  const Range section_headers{image.header.sections_offset,
-                              image.sections.size() * image.header.section_size};
   if (image.sections.empty() || !stays_loaded || !all_can_move || crowd.overlaps(table) ||
-      section_headers.overlaps(wanted)) {
+      section_headers(image).overlaps(wanted)) {
     return std::nullopt;
   }
   return crowd;
 }
 
-/// The segment at the end of the file, and the moves into it.
+/// The topmost segment, and the moves into it.
 class Tail {
  public:
   Tail(Image& image, Patch& patch) : image_(image), patch_(patch) {
-    for (const Segment& load : image_.segments) {
-      if (load.type == PT_LOAD) note_load(load);
+    for (const Segment& segment : image_.segments) {
+      if (segment.type == PT_LOAD) note_load(segment);
     }
-    if (const Segment* last = extensible_segment()) {
-      index_ = last - image_.segments.data();
-      bias_ = last->address - last->offset;
-    } else if (const auto crowd = range_to_vacate(image_)) {
-      add_segment(crowd->size > 0 ? table_align : image_.target().word, crowd->offset);
-      if (crowd->size > 0) move(*crowd, {});
-    } else {
-      add_segment_with_headers();
+    const bool is_earlier_tail = load().offset > 0 && load().size == load().memory_size &&
+                                 range_of(load()).holds(dynamic_strings(image_).offset);
+    const auto crowd = is_earlier_tail ? std::nullopt : range_to_vacate(image_);
+    if (!crowd) {
+      take_over_topmost();
+      return;
     }
+    add_segment(crowd->offset % table_align);
+    if (crowd->size > 0) move(*crowd, {});
   }
 
   /// Moves a stretch here, with `more` behind it. Its alignment is kept.
-  void move(Range old, std::string_view more) {
+  void move(Range old, const std::string& more) {
     const std::uint64_t old_address = address_of(old.offset);
-    patch_.append_zeros((old.offset - patch_.size()) % table_align);
-    const std::uint64_t shift = patch_.size() - old.offset;
-    patch_.append_copy(old.offset, old.size);
-    patch_.append(std::string(more));
+    const std::uint64_t end = range_of(load()).end();
+    const std::uint64_t offset = end + (old.offset - end) % table_align;
+    const std::uint64_t address = load().address + offset - load().offset;
+    const std::uint64_t shift = grow(offset + old.size + more.size() - end);
+    if (old.offset >= end) old.offset += shift;
+    patch_.copy(old.offset, offset, old.size);
+    patch_.overwrite(offset + old.size, more);
     patch_.zero(old.offset, old.size);
 
     const auto follow = [&](auto& record) {
       if (range_of(record).end() == old.end()) record.size += more.size();
-      record.offset += shift;
-      record.address = record.offset + bias_;
+      record.address = address + record.offset - old.offset;
+      record.offset = offset + record.offset - old.offset;
     };
     for (Section& section : image_.sections) {
       if (range_of(section).overlaps(old)) follow(section);
@@ -139,104 +144,127 @@ class Tail {
       follow(segment);
       segment.physical = segment.address;
       segment.memory_size = segment.size;
-      // The loader writes to the dynamic section.
-      if (segment.type == PT_DYNAMIC) load().flags |= PF_W;
+      if (segment.type == PT_DYNAMIC) make_writable();
     }
     for (auto& [tag, value] : image_.dynamic) {
       if (is_among(loader_tags, tag) && Range{old_address, old.size}.holds(value)) {
-        value = value - old_address + old.offset + shift + bias_;
+        value = address + value - old_address;
       }
     }
-    load().size = load().memory_size = patch_.size() - load().offset;
   }
 
  private:
   Segment& load() { return image_.segments[index_]; }
 
-  void note_load(const Segment& load) {
-    if (!fits(load.address, load.memory_size, max_address) || load.size > load.memory_size ||
-        load.align > max_padding || (load.align != 0 && !std::has_single_bit(load.align))) {
-      throw malformed(image_.file, "a segment has an impossible size or alignment");
+  void note_load(const Segment& segment) {
+    if (!fits(segment.address, segment.memory_size, max_address) || segment.address < memory_end_ ||
+        segment.size > segment.memory_size || !fits(segment.offset, segment.size, patch_.size()) ||
+        segment.align > max_padding || std::popcount(segment.align) > 1) {
+      throw cannot_rewrite(image_.file, "its segments overlap, or have impossible sizes");
     }
-    memory_end_ = std::max(memory_end_, load.address + load.memory_size);
-    align_ = std::max(align_, load.align);
-    index_ = &load - image_.segments.data() + 1;
-  }
-
-  /// The tail of an earlier rewrite, if it is still the end of the file.
-  const Segment* extensible_segment() const {
-    const Segment& last = image_.segments[index_ - 1];
-    const bool extensible = range_of(last).end() == patch_.size() && (last.flags & PF_X) == 0 &&
-                            last.address + last.size == memory_end_ && last.offset > 0;
-    return extensible ? &last : nullptr;
+    memory_end_ = segment.address + segment.memory_size;
+    file_end_ = std::max(file_end_, range_of(segment).end());
+    align_ = std::max(align_, segment.align);
+    index_ = &segment - image_.segments.data();
   }
 
   std::uint64_t address_of(std::uint64_t offset) const {
-    for (const Segment& load : image_.segments) {
-      if (load.type == PT_LOAD && range_of(load).holds(offset)) {
-        return load.address + offset - load.offset;
+    for (const Segment& segment : image_.segments) {
+      if (segment.type == PT_LOAD && range_of(segment).holds(offset)) {
+        return segment.address + offset - segment.offset;
       }
     }
     throw malformed(image_.file, "one of its tables is not loaded");
   }
 
-  /// Starts the segment at the next offset that equals `phase` modulo `unit`. Offset and address
-  /// agree modulo the largest alignment, not just the page size: glibc before 2.35 insists.
-  void add_segment(std::uint64_t unit, std::uint64_t phase) {
-    if (image_.segments.size() + 1 >= PN_XNUM) {
-      throw cannot_rewrite(image_.file, "it has too many segments");
-    }
-    patch_.append_zeros((phase - patch_.size()) % unit);
-    const std::uint64_t offset = patch_.size();
+  /// Offset and address agree modulo the largest alignment, not just the page size: glibc before
+  /// 2.35 insists.
+  void add_segment(std::uint64_t phase) {
+    const std::uint64_t offset = file_end_ + (phase - file_end_) % table_align;
     const std::uint64_t address = align_up(memory_end_, align_) + offset % align_;
-    bias_ = address - offset;
-    image_.segments.insert(image_.segments.begin() + static_cast<std::ptrdiff_t>(index_),
+    make_room(file_end_, offset - file_end_);
+    image_.segments.insert(image_.segments.begin() + static_cast<std::ptrdiff_t>(++index_),
                            {PT_LOAD, PF_R, offset, address, address, 0, 0, align_});
-    resize_headers();
   }
 
-  void add_segment_with_headers() {
-    if (image_.segment(PT_INTERP) || image_.header.type == ET_EXEC) pad_to_first_bias();
-    // On a page of their own, or glibc may look for them in the zeroed end of another segment.
-    add_segment(std::min(align_, largest_page), 0);
-    image_.header.segments_offset = load().offset;
-    load().size = load().memory_size = program_headers(image_.header).size;
-    patch_.append_zeros(load().size);
+  void take_over_topmost() {
+    const std::uint64_t zeros = load().memory_size - load().size;
+    if (zeros > max_padding) throw cannot_rewrite(image_.file, "it has no room for a new segment");
+    grow(zeros);
+  }
+
+  /// The loader writes to the dynamic section.
+  void make_writable() {
+    if ((load().flags & (PF_W | PF_X)) == PF_X) {
+      throw cannot_rewrite(image_.file, "the only room for its dynamic section is among its code");
+    }
+    load().flags |= PF_W;
+  }
+
+  /// Returns how far what follows has moved.
+  std::uint64_t grow(std::uint64_t count) {
+    const std::uint64_t shift = make_room(range_of(load()).end(), count);
+    load().memory_size = load().size += count;
+    return shift;
+  }
+
+  /// Inserts at least `count` zeros into the file, and returns how many. What lies behind them is
+  /// normally not loaded: symbols, debug information and the section headers.
+  std::uint64_t make_room(std::uint64_t offset, std::uint64_t count) {
+    const bool moves_segments = std::ranges::any_of(image_.segments, [&](const Segment& segment) {
+      return segment.type == PT_LOAD && segment.size > 0 && segment.offset >= offset;
+    });
+    count = align_up(count, moves_segments ? align_ : table_align);
+    const auto shift = [&](std::uint64_t& start, std::uint64_t size) {
+      if (size > 0 && start >= offset) {
+        start += count;
+      } else if (size > 0 && start + size > offset) {
+        throw cannot_rewrite(image_.file, "something straddles the end of its last segment");
+      }
+    };
+    for (Section& section : image_.sections) shift(section.offset, range_of(section).size);
     for (Segment& segment : image_.segments) {
-      if (segment.type != PT_PHDR) continue;
-      segment.offset = load().offset;
-      segment.address = segment.physical = load().address;
+      // Some linkers round this one up to a page, past the end of the file's part.
+      shift(segment.offset, segment.type == PT_GNU_RELRO ? 1 : segment.size);
     }
-  }
-
-  /// Linux before 5.18 takes a program's headers to be as far from its first segment in memory as
-  /// they are in the file.
-  void pad_to_first_bias() {
-    const Segment& first = *image_.segment(PT_LOAD);
-    const std::uint64_t bias = first.address - first.offset;
-    const std::uint64_t offset = align_up(std::max(patch_.size(), memory_end_ - bias), align_);
-    if (bias % align_ != 0 || offset - patch_.size() > max_padding) {
-      throw cannot_rewrite(image_.file, "there is no place for its program headers");
-    }
-    patch_.append_zeros(offset - patch_.size());
-    memory_end_ = offset + bias;
-  }
-
-  void resize_headers() {
-    image_.header.segment_count = image_.segments.size();
-    for (Segment& segment : image_.segments) {
-      if (segment.type != PT_PHDR) continue;
-      segment.size = segment.memory_size = program_headers(image_.header).size;
-    }
+    shift(image_.header.segments_offset, program_headers(image_.header).size);
+    shift(image_.header.sections_offset, section_headers(image_).size);
+    patch_.insert_zeros(offset, count);
+    return count;
   }
 
   Image& image_;
   Patch& patch_;
+  std::size_t index_ = 0;  ///< Of the segment.
   std::uint64_t memory_end_ = 0;
+  std::uint64_t file_end_ = 0;
   std::uint64_t align_ = smallest_page;
-  std::size_t index_ = 0;   ///< Of the segment.
-  std::uint64_t bias_ = 0;  ///< Its address less its offset.
 };
+
+/// A segment of an earlier tool may have held nothing but the table that has now left it. GNU
+/// strip would make of that a segment that the loader refuses.
+void drop_emptied_segments(const Image& before, Image& image) {
+  const auto holds_a_section = [](const Image& of, const Segment& load) {
+    return std::ranges::any_of(of.sections, [&](const Section& section) {
+      return (section.flags & SHF_ALLOC) != 0 &&
+             Range{section.address, section.size}.overlaps({load.address, load.memory_size});
+    });
+  };
+  std::erase_if(image.segments, [&](const Segment& load) {
+    return load.type == PT_LOAD && !range_of(load).overlaps(program_headers(image.header)) &&
+           holds_a_section(before, load) && !holds_a_section(image, load);
+  });
+}
+
+void count_segments(Image& image) {
+  if (image.segments.size() >= PN_XNUM)
+    throw cannot_rewrite(image.file, "it has too many segments");
+  image.header.segment_count = image.segments.size();
+  for (Segment& segment : image.segments) {
+    if (segment.type != PT_PHDR) continue;
+    segment.size = segment.memory_size = program_headers(image.header).size;
+  }
+}
 
 /// Sections and segments that disagree with the loader's view would be left pointing at zeros.
 void require_exact(const Image& image, Range table, std::string_view what) {
@@ -256,17 +284,20 @@ std::uint64_t missing_dynamic_room(const Image& image) {
   return needed - std::min(needed, dynamic_table(image).size);
 }
 
-void grow_tables(Image& image, std::string_view added_strings, Patch& patch) {
+void grow_tables(Image& image, const std::string& added_strings, Patch& patch) {
   const std::uint64_t missing = missing_dynamic_room(image);
   if (added_strings.empty() && missing == 0) return;
   require_exact(image, dynamic_strings(image), "dynamic strings");
   if (missing > 0) require_exact(image, dynamic_table(image), "dynamic section");
+  const Image before = image;
   Tail tail(image, patch);
   if (missing > 0) tail.move(dynamic_table(image), std::string(missing, '\0'));
   tail.move(dynamic_strings(image), added_strings);
   for (auto& [tag, value] : image.dynamic) {
     if (tag == DT_STRSZ) value += added_strings.size();
   }
+  drop_emptied_segments(before, image);
+  count_segments(image);
 }
 
 template <typename Record>
@@ -283,7 +314,7 @@ Error cannot_rewrite(const Source& file, std::string_view reason) {
       .fix("link it again without editing it afterwards, or leave it out with --exclude");
 }
 
-void write_tables(Image image, std::string_view added_strings, Patch& patch) {
+void write_tables(Image image, const std::string& added_strings, Patch& patch) {
   grow_tables(image, added_strings, patch);
   const Range dynamic = dynamic_table(image);
   patch.zero(dynamic.offset, dynamic.size);

@@ -13,6 +13,6 @@ Error cannot_rewrite(const Source& file, std::string_view reason);
 
 /// Adds to `patch` what stores `image.dynamic`, and puts `added_strings` behind the dynamic
 /// strings.
-void write_tables(Image image, std::string_view added_strings, Patch& patch);
+void write_tables(Image image, const std::string& added_strings, Patch& patch);
 
 }  // namespace felloe::elf

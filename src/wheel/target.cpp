@@ -115,8 +115,10 @@ Platform requested_platform(const Name& name, const std::string& plat) {
 Target choose_target(const Name& name, const Audit& audit, const RepairOptions& options) {
   const Rank newest = audit.linux_rank() - 1;
   const Rank asked = options.plat == "auto" ? newest : rank_of(audit, options.plat);
-  // A better tag is not worth more grafts.
-  const Rank earned = audit.overall(audit.standings[asked].external.size());
+  // A better tag is not worth more grafts. To one who asks by an old name such as manylinux2014,
+  // auditwheel gives it only without any, and file names must not change with the tool.
+  const bool by_old_name = options.plat != "auto" && options.plat != audit.tag(asked);
+  const Rank earned = audit.overall(by_old_name ? 0 : audit.standings[asked].external.size());
   const Rank required = options.plat == "auto" ? std::min(earned, newest) : asked;
   require_met(name, audit, required);
 
@@ -124,9 +126,10 @@ Target choose_target(const Name& name, const Audit& audit, const RepairOptions& 
   if (best < required) {
     options.work.log(fmt::format("the wheel also qualifies for {}", audit.tag(best)));
   }
-  Target target{audit.standings[best].policy, surviving_tags(name, audit, options.work)};
-  for (const Rank rank : {best, required}) {
-    for (const std::string& tag : audit.standings[rank].policy.tags()) {
+  Target target{audit.standings[best].policy, audit.standings[best].policy.tags()};
+  for (const Strings& more :
+       {audit.standings[required].policy.tags(), surviving_tags(name, audit, options.work)}) {
+    for (const std::string& tag : more) {
       if (std::ranges::count(target.platforms, tag) == 0) target.platforms.push_back(tag);
     }
   }

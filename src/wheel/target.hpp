@@ -12,7 +12,7 @@ Platform requested_platform(const Name& name, const std::string& plat);
 
 struct Target {
   Policy policy;      ///< Decides what is grafted.
-  Strings platforms;  ///< The old tags that stay, then the new ones.
+  Strings platforms;  ///< The new tags, then the old ones that stay.
 };
 
 /// A usage Error if the wheel cannot meet what was asked for.
