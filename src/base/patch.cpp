@@ -50,8 +50,12 @@ void Patch::read_at(Source& original, std::uint64_t offset, std::span<char> buff
   }
 }
 
-std::vector<Patch::Piece> Patch::slice(std::uint64_t offset, std::uint64_t count) const {
+void Patch::require(std::uint64_t offset, std::uint64_t count) const {
   if (!fits(offset, count, size_)) throw Error("an edit lies past the end of its file");
+}
+
+std::vector<Patch::Piece> Patch::slice(std::uint64_t offset, std::uint64_t count) const {
+  require(offset, count);
   std::vector<Piece> parts;
   for (const auto& [size, content] : pieces_) {
     if (count == 0) break;
@@ -72,6 +76,7 @@ std::vector<Patch::Piece> Patch::slice(std::uint64_t offset, std::uint64_t count
 }
 
 void Patch::replace(std::uint64_t offset, std::uint64_t count, std::vector<Piece> with) {
+  require(offset, count);
   std::vector<Piece> pieces = slice(0, offset);
   std::ranges::move(with, std::back_inserter(pieces));
   std::ranges::move(slice(offset + count, size_ - offset - count), std::back_inserter(pieces));

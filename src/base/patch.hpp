@@ -39,6 +39,7 @@ class Patch {
     std::variant<Zeros, Original, std::string> content;
   };
 
+  void require(std::uint64_t offset, std::uint64_t count) const;
   std::vector<Piece> slice(std::uint64_t offset, std::uint64_t count) const;
   void replace(std::uint64_t offset, std::uint64_t count, std::vector<Piece> with);
 
