@@ -1,0 +1,214 @@
+"""`felloe wheel check`: each rule, on the smallest wheel that breaks it."""
+
+import struct
+import zipfile
+
+import pytest
+from wheelkit import (
+    EXTENSION,
+    HOST,
+    INFO,
+    extension,
+    findings,
+    library,
+    make_wheel,
+    repair,
+    versioned_library,
+    wheel_files,
+    write_zip,
+)
+
+TAG = f"manylinux_2_28_{HOST}"
+ANSWER = "int answer(void) { return 42; }"
+PURE = wheel_files({"demo.py": "x = 1\n"}, "any")
+RECORD = PURE[f"{INFO}/RECORD"]
+
+
+def pure_wheel(folder, files=PURE):
+    return write_zip(folder / "demo-1.0-py3-none-any.whl", files)
+
+
+def test_a_sound_wheel_has_no_findings(felloe, tmp_path):
+    done = felloe("wheel", "check", pure_wheel(tmp_path))
+    assert done.stdout == "demo-1.0-py3-none-any.whl: 0 errors, 0 warnings\n"
+
+
+@pytest.mark.parametrize(
+    ("rule", "changes"),
+    [
+        ("record-hash", {"demo.py": b"x = 2\n"}),
+        ("record-hash", {f"{INFO}/RECORD": RECORD.replace(b"demo.py,sha256", b"demo.py,md5")}),
+        ("record-size", {f"{INFO}/RECORD": RECORD.replace(b",6\n", b",7\n")}),
+        ("record-unlisted", {"late.py": b""}),
+        ("record-absent", {"demo.py": None}),
+        ("record-malformed", {f"{INFO}/RECORD": None}),
+        ("record-malformed", {f"{INFO}/RECORD": RECORD + b"one,two\n"}),
+        ("dist-info", {"other-1.0.dist-info/METADATA": b""}),
+    ],
+)
+def test_record_against_the_contents(felloe, tmp_path, rule, changes):
+    files = {name: data for name, data in (PURE | changes).items() if data is not None}
+    assert findings(felloe, pure_wheel(tmp_path, files)) == {rule: "error"}
+
+
+def test_a_finding_names_the_member_and_the_fix(felloe, tmp_path):
+    wheel = pure_wheel(tmp_path, PURE | {"late.py": b""})
+    assert felloe.json("wheel", "check", wheel, status=1)["findings"][0]["path"] == "late.py"
+    text = felloe("wheel", "check", wheel, status=1).stdout
+    assert "error: late.py is in the wheel, but not in RECORD [record-unlisted]\n  fix: " in text
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("other-1.0-py3-none-any.whl", {"metadata-mismatch"}),
+        ("demo-1.1-py3-none-any.whl", {"metadata-mismatch"}),
+        ("demo-1.0-py2.py3-none-any.whl", {"tag-metadata"}),
+        ("demo-one-py3-none-any.whl", {"file-name", "metadata-mismatch"}),
+        ("demo.whl", {"file-name"}),
+        ("DEMO-01.0-py3-none-any.whl", set()),
+    ],
+)
+def test_the_file_name_against_the_metadata(felloe, tmp_path, name, expected):
+    assert findings(felloe, pure_wheel(tmp_path).rename(tmp_path / name)).keys() == expected
+
+
+def test_max_size_is_inclusive(felloe, tmp_path):
+    wheel = pure_wheel(tmp_path)
+    size = wheel.stat().st_size
+    assert findings(felloe, wheel, "--max-size", size) == {}
+    assert findings(felloe, wheel, "--max-size", size - 1) == {"max-size": "error"}
+    felloe("wheel", "check", wheel, "--max-size", "big", status=2)
+
+
+def test_a_wheel_that_pypi_takes_for_a_bomb(felloe, tmp_path):
+    wheel = make_wheel(tmp_path, {"zeros": bytes(65 << 20)}, "any")
+    assert findings(felloe, wheel) == {"compression-ratio": "warning"}
+
+
+def test_an_unrepaired_wheel(felloe, demo):
+    assert findings(felloe, demo.wheel) == {
+        "unresolved-library": "error",
+        "rpath-build-machine": "error",
+        "linux-tag": "warning",
+    }
+
+
+def test_what_repair_excluded_can_be_excluded_here(felloe, demo):
+    wheel = repair(felloe, demo.wheel, "--exclude", "libinner*")
+    assert findings(felloe, wheel) == {"unresolved-library": "error"}
+    assert findings(felloe, wheel, "--exclude", "libinner*") == {}
+
+
+@pytest.mark.parametrize(
+    ("rpath", "expected"),
+    [
+        ("/home/me/build", {"rpath-build-machine": "error"}),
+        ("/usr/local/cuda/lib64", {"rpath-system": "warning"}),
+        ("$ORIGIN::lib", {"rpath-relative": "warning"}),
+        ("${ORIGIN}/../../..", {}),
+    ],
+)
+def test_rpaths(felloe, tmp_path, rpath, expected):
+    core = extension(tmp_path, f"-Wl,-rpath,{rpath}")
+    assert findings(felloe, make_wheel(tmp_path, {EXTENSION: core}, TAG)) == expected
+
+
+@pytest.mark.parametrize(
+    ("tag", "expected"),
+    [
+        (f"manylinux_2_29_{HOST}", set()),
+        (f"manylinux_2_28_{HOST}.manylinux_2_31_{HOST}", {"tag-policy"}),
+        (f"musllinux_1_2_{HOST}", {"tag-mismatch"}),
+        ("manylinux_2_31_s390x", {"tag-mismatch"}),
+        ("any", {"tag-mismatch"}),
+    ],
+)
+def test_tags_against_the_binaries(felloe, tmp_path, tag, expected):
+    core = extension(tmp_path, versioned_library(tmp_path / "libm.so.6", "GLIBC_2.29"))
+    assert findings(felloe, make_wheel(tmp_path, {EXTENSION: core}, tag)).keys() == expected
+
+
+def test_a_runpath_does_not_serve_the_libraries_below(felloe, tmp_path):
+    deep = library(tmp_path / "libdeep.so", "")
+    near = library(tmp_path / "libnear.so", ANSWER, deep)
+    files = {f"demo/lib/{one.name}": one.read_bytes() for one in (deep, near)}
+    for tag, expected in [("disable", {}), ("enable", {"unreachable-library": "error"})]:
+        core = extension(tmp_path, near, f"-Wl,--{tag}-new-dtags,-rpath,$ORIGIN/lib")
+        assert findings(felloe, make_wheel(tmp_path, files | {EXTENSION: core}, TAG)) == expected
+
+
+def test_a_library_from_a_required_wheel_is_only_a_warning(felloe, tmp_path):
+    needed = library(tmp_path / "libcurand.so.10", ANSWER)
+    files = {EXTENSION: extension(tmp_path, needed, "-Wl,-rpath,$ORIGIN/../nvidia/lib")}
+    assert findings(felloe, make_wheel(tmp_path, files, TAG)) == {"unresolved-library": "error"}
+    wheel = make_wheel(tmp_path, files, TAG, metadata="Requires-Dist: nvidia-curand\n")
+    assert findings(felloe, wheel) == {"library-from-requirement": "warning"}
+
+
+def test_a_binary_in_purelib(felloe, tmp_path):
+    wheel = make_wheel(tmp_path, {f"demo-1.0.data/purelib/{EXTENSION}": extension(tmp_path)}, TAG)
+    assert findings(felloe, wheel) == {"binary-in-purelib": "error"}
+    assert "purelib" in felloe("wheel", "repair", wheel, status=1).stderr
+
+
+def rezip(path, *, comment=b"", prefix=b"", **fields):
+    path.write_bytes(prefix)
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.comment = comment
+        for name, data in PURE.items():
+            member = zipfile.ZipInfo(name)
+            for field, value in fields.items():
+                setattr(member, field.removeprefix("member_"), value)
+            archive.writestr(member, data)
+
+
+def patch(path, offset, data):
+    content = bytearray(path.read_bytes())
+    content[offset : offset + len(data)] = data
+    path.write_bytes(content)
+
+
+def hide_a_member(path):
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, data in [*PURE.items(), ("hidden.py", b"")]:
+            archive.writestr(name, data)
+        archive.filelist.pop()
+
+
+def add_zip64_end(path, extensible=b"", count_error=0):
+    content = path.read_bytes()
+    count, size, offset = struct.unpack("<HII", content[-12:-2])
+    record = struct.pack("<HHIIQQQQ", 45, 45, 0, 0, count, count, size, offset) + extensible
+    locator = b"PK\6\7" + struct.pack("<IQI", 0, offset + size, 1)
+    end = b"PK\5\6" + struct.pack("<IHHIIH", 0, *[count + count_error] * 2, size, offset, 0)
+    path.write_bytes(
+        content[:-22] + b"PK\6\6" + struct.pack("<Q", len(record)) + record + locator + end
+    )
+
+
+@pytest.mark.parametrize(
+    ("rule", "harm"),
+    [
+        (None, lambda path: rezip(path, comment=b"plain words")),
+        (None, add_zip64_end),
+        ("zip-comment", lambda path: rezip(path, comment=b"PK\3\4")),
+        ("zip-comment", lambda path: rezip(path, member_comment=b"note")),
+        ("zip-extra", lambda path: rezip(path, extra=b"up\6\0\1\0\0\0\0a" * 2)),
+        ("zip-extra", lambda path: rezip(path, extra=b"\0\0")),
+        ("zip-stray-data", lambda path: rezip(path, prefix=b"#!/bin/sh\n")),
+        ("zip-stray-data", lambda path: path.write_bytes(path.read_bytes() + b"more")),
+        ("zip-stray-data", hide_a_member),
+        ("zip-stray-data", lambda path: add_zip64_end(path, extensible=b"extended")),
+        ("zip-header-mismatch", lambda path: add_zip64_end(path, count_error=1)),
+        ("zip-header-mismatch", lambda path: patch(path, 14, b"\0\0\0\0")),
+        ("zip-header-mismatch", lambda path: patch(path, 22, b"\1\1\0\0")),
+        ("zip-data-descriptor", lambda path: patch(path, 6, b"\x08")),
+    ],
+)
+def test_the_zip_rules_of_pypi_and_uv_which_a_rewrite_meets(felloe, tmp_path, rule, harm):
+    wheel = pure_wheel(tmp_path)
+    harm(wheel)
+    assert findings(felloe, wheel) == ({rule: "error"} if rule else {})
+    rewritten = felloe("wheel", "edit", wheel, "--version", "1.0").stdout.strip()
+    assert findings(felloe, rewritten) == {}

@@ -1,0 +1,64 @@
+"""Real wheels from PyPI: felloe and auditwheel must give the same report, key for key."""
+
+import sys
+
+import pytest
+from wheelkit import agreed_report, contents, findings, install, kept_folder, repair, run
+
+pytestmark = pytest.mark.proof
+
+CORPUS = {
+    "manylinux_2_28_x86_64": "numpy==2.2.6 scipy==1.15.3 pillow==11.3.0 cupy-cuda12x==13.6.0 "
+    "jax-cuda12-pjrt==0.6.2 nvidia-curand-cu12==10.3.10.19 nvidia-cusparse-cu12==12.5.10.65 "
+    "lxml==6.0.0 cryptography==45.0.5 pyzmq==27.0.0 h5py==3.14.0 psycopg2-binary==2.9.10 "
+    "ninja==1.11.1.4 pyarrow==21.0.0",
+    "manylinux_2_28_aarch64": "numpy==2.2.6 scipy==1.15.3 pillow==11.3.0 cffi==1.17.1",
+    "manylinux_2_28_i686": "cffi==1.17.1 markupsafe==3.0.2 lxml==5.4.0",
+    "manylinux_2_28_ppc64le": "cffi==1.17.1 psycopg2-binary==2.9.10",
+    "manylinux_2_28_s390x": "cffi==1.17.1 pyyaml==6.0.2",
+    "manylinux_2_17_ppc64": "ruff==0.12.0",
+    "manylinux_2_31_armv7l": "pydantic-core==2.33.2 ninja==1.11.1.4",
+    "manylinux_2_39_riscv64": "markupsafe==3.0.3",
+    "musllinux_1_2_x86_64": "numpy==2.2.6 scipy==1.15.3 pillow==11.3.0",
+    "musllinux_1_2_aarch64": "numpy==2.2.6 lxml==6.0.0",
+    "musllinux_1_2_i686": "markupsafe==3.0.2",
+    "musllinux_1_1_s390x": "ninja==1.11.1.4",
+    "musllinux_1_1_armv7l": "pydantic-core==2.33.2",
+}
+CASES = [(platform, one) for platform, all in CORPUS.items() for one in all.split()]
+
+# These leave libraries to the system on purpose.
+EXCLUDES = {"cupy-cuda12x": ["libcu*", "libnv*", "libnccl*"]}
+
+
+def download(platform, requirement):
+    folder = kept_folder(f"corpus/{platform}/{requirement}")
+    if not any(folder.iterdir()):
+        family, major, minor, arch = platform.split("_", 3)
+        older = [f"{family}_{major}_{number}_{arch}" for number in range(int(minor), 0, -1)]
+        older += [f"manylinux2014_{arch}"] * (family == "manylinux")
+        options = ["--no-deps", "--only-binary=:all:", "--python-version=3.11", "-d", folder]
+        platforms = [f"--platform={tag}" for tag in older]
+        run(sys.executable, "-m", "pip", "download", *options, *platforms, requirement)
+    return next(folder.iterdir())
+
+
+@pytest.mark.parametrize(("platform", "requirement"), CASES)
+def test_show_agrees_and_check_raises_no_false_alarm(felloe, platform, requirement):
+    wheel = download(platform, requirement)
+    agreed_report(felloe, wheel)
+    excludes = [f"--exclude={one}" for one in EXCLUDES.get(requirement.split("==")[0], [])]
+    assert {
+        rule for rule, how in findings(felloe, wheel, *excludes).items() if how == "error"
+    } == set()
+
+
+@pytest.mark.parametrize("installer", ["pip", "uv"])
+def test_numpy_works_after_an_edit_and_a_repair(felloe, tmp_path, installer):
+    original = download("manylinux_2_28_x86_64", "numpy==2.2.6")
+    plain = felloe("wheel", "edit", original, "--platform-tag=linux_x86_64").stdout.strip()
+    wheel = repair(felloe, plain)
+    assert contents(wheel).keys() == contents(original).keys()
+    site = install(installer, wheel, tmp_path / "site")
+    code = "import numpy; print(round(numpy.linalg.det(numpy.eye(3) * 2)), numpy.__file__)"
+    assert run(sys.executable, "-c", code, cwd=site).stdout.startswith(f"8 {site}")

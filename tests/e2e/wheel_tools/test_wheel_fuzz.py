@@ -1,0 +1,62 @@
+"""Runs the libFuzzer targets under ASan and UBSan, each for $FELLOE_FUZZ_SECONDS."""
+
+import os
+import zipfile
+
+import pytest
+from harness import REPO
+from rewritten import LINKERS, build_forms
+from wheelkit import TARGETS, kept_folder, library, run, versioned_library, write_zip
+
+pytestmark = pytest.mark.proof
+
+SECONDS = os.environ.get("FELLOE_FUZZ_SECONDS", "60")
+FLAGS = ["-O1", "-g1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+
+
+def build_fuzzer(module):
+    build = kept_folder(f"fuzz-{module}")
+    flags = " ".join([*FLAGS, "-fsanitize=fuzzer-no-link", "-D_GLIBCXX_ASSERTIONS"])
+    options = ["CMAKE_CXX_COMPILER=clang++-22", f"CMAKE_CXX_FLAGS={flags}", "FELLOE_TESTS=OFF"]
+    run("cmake", "-S", REPO, "-B", build, "-GNinja", *(f"-D{option}" for option in options))
+    run("cmake", "--build", build, "--target", f"felloe_{module}")
+    source = REPO / f"tests/fuzz/{module}_fuzzer.cpp"
+    libraries = [f"felloe_{module}", "felloe_base", "fmt", "crypto", "deflate", "isal", "z"]
+    link = ["-fsanitize=fuzzer", f"-L{build}", *(f"-l{name}" for name in libraries)]
+    run("clang++-22", "-std=c++20", *FLAGS, f"-I{REPO}/src", source, *link, "-o", build / "fuzzer")
+    return build / "fuzzer"
+
+
+def zip_seeds(folder, _):
+    files = {
+        "a/": b"",
+        "a/text": b"some words " * 40,
+        "noise": os.urandom(200),
+        "ä": bytes(1 << 21),
+    }
+    write_zip(folder / "deflated", files)
+    write_zip(folder / "stored", {"a": b"1", "b/c": b"22"}, zipfile.ZIP_STORED)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(zipfile, "ZIP64_LIMIT", 1)
+        write_zip(folder / "zip64", files)
+
+
+def elf_seeds(folder, scratch):
+    for linker in LINKERS:
+        for name, data in build_forms(scratch / linker, linker).items():
+            (folder / f"{linker}-{name.removeprefix('demo/')}").write_bytes(data)
+    for arch in TARGETS:
+        needed = versioned_library(scratch / arch / "liba.so", "A_1", arch=arch)
+        source = "int answer(void); int f(void) { return answer(); }"
+        library(folder / arch, source, needed, "-Wl,-rpath,/a", arch=arch)
+
+
+@pytest.mark.parametrize(("module", "make_seeds"), [("zip", zip_seeds), ("elf", elf_seeds)])
+def test_no_input_crashes_the_parser(tmp_path, module, make_seeds):
+    corpus = tmp_path / "corpus"
+    corpus.mkdir()
+    make_seeds(corpus, tmp_path)
+    limits = [f"-max_total_time={SECONDS}", "-timeout=10", "-malloc_limit_mb=256", "-max_len=32768"]
+    done = run(build_fuzzer(module), corpus, "-seed=1", *limits, cwd=tmp_path, status=None)
+    assert done.returncode == 0, done.stderr[-6000:]
+    print(*done.stderr.splitlines()[-2:], sep="\n")

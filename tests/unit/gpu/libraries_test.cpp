@@ -1,0 +1,24 @@
+#include "gpu/libraries.hpp"
+
+#include <gtest/gtest.h>
+
+namespace felloe::gpu {
+namespace {
+
+TEST(DriverLibraries, AreToldFromTheRuntimesThatMayBeBundled) {
+  for (const char* name : {"libcuda.so", "libcuda.so.1", "libnvidia-ml.so.580.65.06"}) {
+    EXPECT_TRUE(is_driver_library(name)) << name;
+  }
+  for (const char* name : {"libcudart.so.13", "libcudnn.so.9", "libamdhip64.so.5", "libcuda"}) {
+    EXPECT_FALSE(is_driver_library(name)) << name;
+  }
+}
+
+TEST(LinkStubs, AreTheVendorsLibrariesInAStubsFolder) {
+  EXPECT_TRUE(is_link_stub("/usr/local/cuda/lib64/stubs/libcublas.so"));
+  EXPECT_FALSE(is_link_stub("/usr/local/cuda/lib64/libcublas.so"));
+  EXPECT_FALSE(is_link_stub("/work/stubs/libmine.so"));
+}
+
+}  // namespace
+}  // namespace felloe::gpu
