@@ -25,7 +25,7 @@ find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(pugixml REQUIRED)
 find_package(tomlplusplus REQUIRED)
 find_package(CLI11 REQUIRED)
-pkg_check_modules(codecs REQUIRED IMPORTED_TARGET libdeflate libisal zlib)
+pkg_check_modules(codecs REQUIRED IMPORTED_TARGET libdeflate libisal)
 
 # One static library per folder of src/. tests/e2e/test_layers.py checks the includes.
 function(felloe_module name)

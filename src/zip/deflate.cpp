@@ -4,10 +4,8 @@
 // suits it.
 #include "zip/deflate.hpp"
 
-#define ZLIB_CONST
 #include <isa-l.h>
 #include <libdeflate.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <array>
@@ -15,28 +13,29 @@
 #include <vector>
 
 #include "base/error.hpp"
+#include "zip/blocks.hpp"
 
 namespace felloe::zip {
 namespace {
 
 /// Raise this with any change to the bytes that this file makes.
-constexpr int revision = 1;
+constexpr int revision = 2;
 
 constexpr std::size_t probe_stride = 32 * kib;
 constexpr std::size_t probe_size = 4 * kib;
-constexpr std::size_t dense_percent = 95;
+constexpr std::size_t dense_percent = 90;
 constexpr int highest_probed_level = 6;
 
 std::size_t bound_for(std::size_t size) { return size + size / 8 + kib; }
 
 /// Appends `run`, compressed by ISA-L.
 void deflate_quickly(std::string_view run, std::string& out) {
-  thread_local std::vector<std::uint8_t> scratch(ISAL_DEF_LVL1_DEFAULT);
+  thread_local std::vector<std::uint8_t> scratch(ISAL_DEF_LVL2_DEFAULT);
   thread_local const auto stream = std::make_unique<isal_zstream>();
   const std::size_t start = out.size();
   out.resize(start + bound_for(run.size()));
   isal_deflate_stateless_init(stream.get());
-  stream->level = 1;
+  stream->level = 2;  // What level 3 writes depends on the processor.
   stream->level_buf = scratch.data();
   stream->level_buf_size = scratch.size();
   stream->flush = FULL_FLUSH;
@@ -46,33 +45,6 @@ void deflate_quickly(std::string_view run, std::string& out) {
   stream->avail_out = out.size() - start;
   if (isal_deflate_stateless(stream.get()) != COMP_OK) throw Error("ISA-L failed to compress");
   out.resize(start + stream->total_out);
-}
-
-struct BitRange {
-  std::size_t begin = 0;
-  std::size_t end = 0;
-};
-
-/// Deflate has no index of its blocks: the only way to the last is to inflate them all.
-BitRange last_block(std::string_view stream, std::size_t inflated_size) {
-  constexpr unsigned unused_bits = 63;
-  constexpr unsigned in_last_block = 64;
-  constexpr unsigned between_blocks = 128;
-  thread_local std::vector<Bytef> discarded;
-  discarded.resize(std::max(discarded.size(), inflated_size + kib));
-  z_stream z{.next_in = reinterpret_cast<const Bytef*>(stream.data()),
-             .avail_in = static_cast<uInt>(stream.size()),
-             .next_out = discarded.data(),
-             .avail_out = static_cast<uInt>(discarded.size())};
-  if (inflateInit2(&z, -MAX_WBITS) != Z_OK) throw std::bad_alloc();
-  const std::unique_ptr<z_stream, int (*)(z_stream*)> cleanup(&z, inflateEnd);
-  for (BitRange block; ::inflate(&z, Z_BLOCK) == Z_OK;) {
-    const auto state = static_cast<unsigned>(z.data_type);
-    if ((state & between_blocks) == 0) continue;
-    block = {block.end, 8 * z.total_in - (state & unused_bits)};
-    if ((state & in_last_block) != 0) return block;
-  }
-  throw Error("libdeflate wrote a stream that zlib cannot read");
 }
 
 libdeflate_compressor* compressor_for(int level) {
@@ -91,7 +63,7 @@ void deflate_well(std::string_view run, int level, std::string& out) {
   out.resize(start + bound_for(run.size()));
   out.resize(start + libdeflate_deflate_compress(compressor_for(level), run.data(), run.size(),
                                                  &out[start], out.size() - start));
-  const BitRange last = last_block(std::string_view(out).substr(start), run.size());
+  const BitRange last = last_block(std::string_view(out).substr(start));
   char& header = out[start + last.begin / 8];
   header = static_cast<char>(static_cast<unsigned char>(header) & ~(1U << last.begin % 8));
   // The three header bits of a stored block are zero, like the padding that they may fall on.

@@ -21,7 +21,7 @@ def build_fuzzer(module):
     run("cmake", "-S", REPO, "-B", build, "-GNinja", *(f"-D{option}" for option in options))
     run("cmake", "--build", build, "--target", f"felloe_{module}")
     source = REPO / f"tests/fuzz/{module}_fuzzer.cpp"
-    libraries = [f"felloe_{module}", "felloe_base", "fmt", "crypto", "deflate", "isal", "z"]
+    libraries = [f"felloe_{module}", "felloe_base", "fmt", "crypto", "deflate", "isal"]
     link = ["-fsanitize=fuzzer", f"-L{build}", *(f"-l{name}" for name in libraries)]
     run("clang++-22", "-std=c++20", *FLAGS, f"-I{REPO}/src", source, *link, "-o", build / "fuzzer")
     return build / "fuzzer"

@@ -1,6 +1,7 @@
 #include <map>
 
 #include "random.hpp"
+#include "zip/blocks.hpp"
 #include "zip/faults.hpp"
 #include "zip/member.hpp"
 #include "zip/writer.hpp"
@@ -78,6 +79,17 @@ TEST_P(ZipProperty, AFlippedBitIsAnErrorOrHarmless) {
     } catch (const Error& error) {
       EXPECT_FALSE(error.first().fix.empty()) << error.what();
     }
+  }
+}
+
+TEST_P(ZipProperty, TheLastBlockIsFoundBehindBlocksOfEveryKind) {
+  for (int trial = 0; trial < 40; ++trial) {
+    const std::string chunk =
+        deflate_chunk(bytes(up_to(std::size_t{1} << up_to(18))), compression());
+    const BitRange last = last_block(chunk + std::string(stream_end));
+    EXPECT_EQ(last.begin, 8 * chunk.size());
+    EXPECT_EQ(last.end, last.begin + 10);
+    EXPECT_THROW(last_block(chunk), Error);
   }
 }
 
