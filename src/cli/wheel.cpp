@@ -161,7 +161,7 @@ int repair(const Arguments& arguments) {
       .check_isa = !arguments.has(isa_option.names),
       .allow_pure = arguments.has(pure_option.names),
       .search = search_path(arguments),
-      .exclude = arguments.all("--exclude"),
+      .exclude = arguments.list("--exclude"),
       .lib_suffix = arguments.get("--lib-sdir").value_or(".libs"),
       .may_patch = may_patch(arguments),
       .strip = strip_program(arguments),
@@ -217,7 +217,7 @@ std::string check_text(const wheel::Findings& findings, const fs::path& wheel) {
 int check(const Arguments& arguments) {
   Console console;
   const wheel::CheckOptions options{.max_size = max_size(arguments),
-                                    .exclude = arguments.all("--exclude"),
+                                    .exclude = arguments.list("--exclude"),
                                     .work = console.work(arguments)};
   bool ok = true;
   Value::List all;

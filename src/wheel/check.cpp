@@ -61,7 +61,7 @@ Findings upload_findings(const Wheel& wheel, const CheckOptions& options) {
          "for PyPI, remove it with `felloe wheel edit --local-version ''`"});
   }
   for (const std::string& tag : wheel.name().platforms) {
-    if (!tag.starts_with("linux_")) continue;
+    if (!tag.starts_with("linux_") || tag.starts_with("linux_armv")) continue;
     findings.push_back({"linux-tag", Severity::warning, "",
                         fmt::format("the tag {} promises nothing, and PyPI refuses it", tag),
                         "run `felloe wheel repair`"});
@@ -72,6 +72,22 @@ Findings upload_findings(const Wheel& wheel, const CheckOptions& options) {
 bool names_release(const Name& name, std::string_view project, std::string_view version) {
   return normal_project_name(project) == normal_project_name(name.distribution) &&
          normal_version(version) == normal_version(name.version);
+}
+
+/// Some tools write sets such as "py2.py3-none-any" into WHEEL. Those of up to `most` tags count.
+std::set<std::string> stated_tags(const Wheel& wheel, std::size_t most) {
+  std::set<std::string> tags;
+  for (const std::string& tag : field_values(wheel.read_metadata("WHEEL"), "Tag")) {
+    Strings parts = split(tag, '-');
+    parts.resize(3);
+    const Name set{.pythons = split(parts[0], '.'),
+                   .abis = split(parts[1], '.'),
+                   .platforms = split(parts[2], '.')};
+    const std::size_t count = set.pythons.size() * set.abis.size() * set.platforms.size();
+    const Strings each = count > 1 && count <= most ? set.tags() : Strings{tag};
+    tags.insert(each.begin(), each.end());
+  }
+  return tags;
 }
 
 Findings metadata_findings(const Wheel& wheel, const std::string& metadata) {
@@ -99,18 +115,9 @@ Findings metadata_findings(const Wheel& wheel, const std::string& metadata) {
     disagrees("metadata-mismatch", wheel.dist_info() + "METADATA",
               fmt::format("is for '{}' version '{}'", project, version));
   }
-  // Some tools write a whole set of platforms on one line.
-  std::set<std::string> tags;
-  for (const std::string& tag : field_values(wheel.read_metadata("WHEEL"), "Tag")) {
-    const Strings parts = split(tag, '-');
-    const Strings each = parts.size() != 3 ? Strings{tag}
-                                           : Name{.pythons = split(parts[0], '.'),
-                                                  .abis = split(parts[1], '.'),
-                                                  .platforms = split(parts[2], '.')}
-                                                 .tags();
-    tags.insert(each.begin(), each.end());
-  }
-  if (const Strings named = name.tags(); tags != std::set(named.begin(), named.end())) {
+  const Strings named = name.tags();
+  const std::set<std::string> tags = stated_tags(wheel, named.size());
+  if (tags != std::set(named.begin(), named.end())) {
     disagrees("tag-metadata", wheel.dist_info() + "WHEEL",
               fmt::format("has the tags '{}'", join({tags.begin(), tags.end()}, ", ")));
   }

@@ -18,11 +18,15 @@ class BinaryCheck {
   /// Binaries for other platforms may be data, as long as some are for the wheel's own.
   void judge_tag(const std::string& tag, const std::vector<const Binary*>& binaries) {
     const Platform platform = parse_platform(tag);
+    if (!platform.arch && contains(tag, "linux")) return;
     const std::vector<const Binary*> own = binaries_for(platform, binaries);
     for (const Binary* binary : binaries) {
-      if (std::ranges::count(own, binary) > 0) continue;
-      const bool is_wrong = binary->is_extension || (own.empty() && platform.arch);
-      if (is_wrong) add("tag-mismatch", *binary, "does not fit the tag " + tag, retag);
+      if (std::ranges::count(own, binary) > 0 || !misfits_.insert(binary).second) continue;
+      if (binary->is_extension || own.empty()) {
+        add("tag-mismatch", *binary, "does not fit the tag " + tag, retag);
+      } else {
+        warn("foreign-binary", *binary, "is not for " + tag, "leave it out, unless it is data");
+      }
     }
     if (!platform.arch || !platform.libc) return;
     const Policy policy(*platform.libc, platform.minor, *platform.arch);
@@ -144,6 +148,7 @@ class BinaryCheck {
   const Wheel& wheel_;
   Findings findings_;
   std::set<std::string> judged_;
+  std::set<const Binary*> misfits_;
   std::set<std::string_view> bundled_;
   std::set<std::pair<const Binary*, std::string>> reported_;
 };

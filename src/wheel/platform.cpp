@@ -51,6 +51,7 @@ const Arch* arch_of(const elf::Target& target) {
 
 Platform parse_platform(std::string_view tag) {
   Platform platform;
+  if (!contains(tag, "linux")) return platform;
   for (const Arch& arch : archs) {
     if (tag.ends_with(fmt::format("_{}", arch.name))) platform.arch = &arch;
   }

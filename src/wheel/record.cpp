@@ -3,6 +3,9 @@
 namespace felloe::wheel {
 namespace {
 
+constexpr std::size_t columns = 3;
+constexpr std::size_t max_findings = 100'000;
+
 /// Takes one cell off `csv`, and leaves what ends it.
 std::string take_cell(std::string_view& csv) {
   std::string cell;
@@ -76,6 +79,7 @@ std::string record_row(std::string_view path, std::string_view hash, std::string
 void visit_rows(std::string_view csv, const std::function<void(const Strings&)>& visit) {
   for (Strings row; !csv.empty(); row.clear()) {
     for (bool more = true; more; csv.remove_prefix(csv.empty() ? 0 : 1)) {
+      if (row.size() > columns) row.pop_back();
       row.push_back(take_cell(csv));
       more = csv.starts_with(',');
     }
@@ -90,9 +94,9 @@ Findings record_findings(const Wheel& wheel, const std::vector<Hash>& hashes) {
   Findings findings;
   std::vector<bool> listed(archive.entries().size());
   visit_rows(without_bom(wheel.read_metadata("RECORD")), [&](const Strings& row) {
-    if (findings.size() > zip::max_entries || row[0].ends_with('/')) return;
+    if (findings.size() > max_findings || row[0].ends_with('/')) return;
     const zip::Entry* entry = archive.find(row[0]);
-    if (row.size() != 3) {
+    if (row.size() != columns) {
       findings.push_back(fault("record-malformed", record,
                                fmt::format("does not have three columns for '{}'", row[0])));
     } else if (!entry) {

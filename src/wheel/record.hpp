@@ -23,7 +23,7 @@ std::string record_hash(const Hash& hash);
 
 /// With its line end.
 std::string record_row(std::string_view path, std::string_view hash, std::string_view size);
-/// Skips empty lines.
+/// Skips empty lines. A row with too many cells is cut to four.
 void visit_rows(std::string_view csv, const std::function<void(const Strings&)>& visit);
 
 /// Where RECORD and the contents differ. `hashes` is in the order of the archive.

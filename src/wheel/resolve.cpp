@@ -62,7 +62,7 @@ Tree Resolver::resolve(const Binary& root) {
       // The interpreter brings libpython, whichever this machine has.
       const Library library =
           wanted && !is_libpython(soname) ? find(soname, linkage.target, folders) : Library{};
-      if (!wanted || (library.binary && is_excluded(library.binary->path))) {
+      if (!wanted || (library.binary && !library.in_wheel() && is_excluded(library.binary->path))) {
         excluded_.insert(soname);
         continue;
       }
@@ -141,15 +141,13 @@ const Binary* Resolver::host_binary(const std::string& path) {
   return known->second ? &*known->second : nullptr;
 }
 
-bool Resolver::is_excluded(std::string_view name_or_path) const {
-  const std::string text(name_or_path);
-  const bool is_member = contains(text, "/") && members_.contains(installed_path(text));
-  if (is_member) return false;
-  if (options_.exclude_drivers && gpu::is_driver_library(fs::path(text).filename().native())) {
+bool Resolver::is_excluded(const std::string& name_or_path) const {
+  if (options_.exclude_drivers &&
+      gpu::is_driver_library(fs::path(name_or_path).filename().native())) {
     return true;
   }
   return std::ranges::any_of(options_.exclude, [&](const std::string& pattern) {
-    return ::fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
+    return ::fnmatch(pattern.c_str(), name_or_path.c_str(), 0) == 0;
   });
 }
 

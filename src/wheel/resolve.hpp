@@ -60,7 +60,7 @@ class Resolver {
   Library find(const std::string& soname, const elf::Target& target,
                const std::vector<Folder>& folders);
   const Binary* host_binary(const std::string& path);
-  bool is_excluded(std::string_view name_or_path) const;
+  bool is_excluded(const std::string& name_or_path) const;
 
   ResolveOptions options_;
   std::map<std::string, const Binary*, std::less<>> members_;  ///< By installed path.

@@ -9,6 +9,11 @@
 namespace felloe::wheel {
 namespace {
 
+std::uint64_t size_limit(std::string_view file) {
+  if (file == "RECORD") return 256 * mib;
+  return file == "WHEEL" ? 64 * kib : 16 * mib;
+}
+
 std::string find_dist_info(const zip::Archive& archive) {
   std::set<std::string_view> folders;
   for (const zip::Entry& entry : archive.entries()) {
@@ -36,9 +41,9 @@ std::string Wheel::read_metadata(std::string_view file) const {
   const std::string member = dist_info_ + std::string(file);
   const zip::Entry* entry = archive_.find(member);
   if (!entry) throw Error("{} is missing", member).rule("dist-info").fix("build the wheel again");
-  if (entry->size > max_metadata_size) {
+  if (entry->size > size_limit(file)) {
     throw Error("{} has {}, and the limit is {}", member, format_size(entry->size),
-                format_size(max_metadata_size))
+                format_size(size_limit(file)))
         .rule("zip-limit")
         .fix("build the wheel again");
   }

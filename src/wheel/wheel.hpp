@@ -11,8 +11,6 @@
 
 namespace felloe::wheel {
 
-inline constexpr std::uint64_t max_metadata_size = 256 * mib;
-
 /// Its name is a wheel's, its members' names are safe and distinct, and it has one dist-info
 /// folder. Safe from several threads.
 class Wheel {
@@ -26,7 +24,7 @@ class Wheel {
   /// Such as "demo-1.0.dist-info/".
   const std::string& dist_info() const { return dist_info_; }
 
-  /// A file in that folder. Throws an Error if there is none.
+  /// A file in that folder. Throws an Error if there is none, or if it is past its limit.
   std::string read_metadata(std::string_view file) const;
   /// Whether a member is RECORD or a signature of it, none of which RECORD has a hash for.
   bool is_record(std::string_view member) const;

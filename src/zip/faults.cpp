@@ -9,6 +9,7 @@ namespace {
 
 constexpr std::uint16_t unicode_path_extra = 0x7075;
 constexpr std::size_t unicode_path_start = 5;
+constexpr std::size_t max_name_size = 4096;
 
 using Faults = std::vector<Fault>;
 
@@ -103,6 +104,7 @@ void judge_ends(const Archive& archive, Faults& faults) {
 
 std::string_view name_flaw(std::string_view name) {
   if (!is_plain_text(name)) return "has a control character or invalid UTF-8 in its name";
+  if (name.size() > max_name_size) return "has a name of over 4,096 bytes";
   if (name.starts_with('/')) return "has an absolute name";
   if (contains(name, "\\")) return "has a backslash in its name";
   const std::string path = fmt::format("/{}{}", name, name.ends_with('/') ? "" : "/");

@@ -122,11 +122,17 @@ def test_rpaths(felloe, tmp_path, rpath, expected):
         (f"musllinux_1_2_{HOST}", {"tag-mismatch"}),
         ("manylinux_2_31_s390x", {"tag-mismatch"}),
         ("any", {"tag-mismatch"}),
+        ("macosx_11_0_x86_64", {"tag-mismatch"}),
     ],
 )
 def test_tags_against_the_binaries(felloe, tmp_path, tag, expected):
     core = extension(tmp_path, versioned_library(tmp_path / "libm.so.6", "GLIBC_2.29"))
     assert findings(felloe, make_wheel(tmp_path, {EXTENSION: core}, tag)).keys() == expected
+
+
+def test_a_plain_library_does_not_fit_the_tag_any_either(felloe, tmp_path):
+    files = {"demo/libplain.so": library(tmp_path / "libplain.so", ANSWER).read_bytes()}
+    assert findings(felloe, make_wheel(tmp_path, files, "any")) == {"tag-mismatch": "error"}
 
 
 def test_a_runpath_does_not_serve_the_libraries_below(felloe, tmp_path):

@@ -112,6 +112,7 @@ def test_a_truncated_zip(felloe, demo, keep):
         ("zip-name", "demo//__init__.py"),
         ("zip-name", "./demo/__init__.py"),
         ("zip-name", "bell\a"),
+        pytest.param("zip-name", "a/" * 2100 + "deep", id="long"),
         ("zip-duplicate", EXTENSION),
         ("zip-duplicate", "demo"),
     ],
@@ -165,6 +166,11 @@ def test_a_flipped_bit_in_a_member_that_would_only_be_copied(felloe, demo, metho
 def test_a_malformed_binary(felloe, demo, harm):
     wheel = make_wheel(demo.wheel.parent, {EXTENSION: harm(demo.files[EXTENSION])})
     assert_refused(felloe, wheel, "elf-malformed", EXTENSION, ["show", "repair"])
+
+
+def test_metadata_past_its_limit(felloe, demo):
+    wheel = make_wheel(demo.wheel.parent, demo.files | {f"{INFO}/WHEEL": "Tag: a\n" * 10_000})
+    assert_refused(felloe, wheel, "zip-limit", f"{INFO}/WHEEL", ["repair", "edit"])
 
 
 def test_a_malformed_library_on_this_machine_is_named(felloe, demo):

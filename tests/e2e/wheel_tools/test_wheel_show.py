@@ -165,7 +165,7 @@ def test_foreign_objects_debug_files_and_static_programs_do_no_harm(felloe, demo
         tmp_path, demo.files | {name: one.read_bytes() for name, one in extra.items()}
     )
     repaired = repair(felloe, wheel)
-    assert findings(felloe, repaired) == {}
+    assert findings(felloe, repaired) == {"foreign-binary": "warning"}
     tree = unpack(repaired)
     assert all((tree / name).read_bytes() == one.read_bytes() for name, one in extra.items())
 
