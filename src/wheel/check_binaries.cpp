@@ -166,8 +166,8 @@ Policy strictest_policy(const Name& name, const Arch& arch, Libc libc) {
 
 }  // namespace
 
-Findings binary_findings(const Wheel& wheel, const std::vector<Binary>& binaries,
-                         const Strings& exclude, bool has_requirements) {
+Findings binary_findings(const Wheel& wheel, const std::vector<Binary>& binaries, Strings exclude,
+                         bool has_requirements) {
   std::vector<const Binary*> known;
   for (const Binary& binary : binaries) {
     if (arch_of(binary.linkage.target)) known.push_back(&binary);
@@ -183,6 +183,8 @@ Findings binary_findings(const Wheel& wheel, const std::vector<Binary>& binaries
   for (const Binary* binary : own) check.judge_layout(*binary);
   if (!own.empty()) {
     const Libc libc = platform.libc.value_or(Libc::glibc);
+    // No policy lists this name, but musl's loader answers to it itself.
+    if (libc == Libc::musl) exclude.emplace_back("libc.so");
     check.judge_libraries(own, strictest_policy(wheel.name(), *platform.arch, libc),
                           {.libc = libc, .exclude = exclude, .exclude_drivers = true},
                           has_requirements);

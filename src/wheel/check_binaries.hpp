@@ -10,7 +10,7 @@
 namespace felloe::wheel {
 
 /// `has_requirements` says whether other wheels are installed with this one.
-Findings binary_findings(const Wheel& wheel, const std::vector<Binary>& binaries,
-                         const Strings& exclude, bool has_requirements);
+Findings binary_findings(const Wheel& wheel, const std::vector<Binary>& binaries, Strings exclude,
+                         bool has_requirements);
 
 }  // namespace felloe::wheel

@@ -1,11 +1,11 @@
 """Real wheels from PyPI: felloe and auditwheel must give the same report, key for key."""
 
 import sys
+import zipfile
+from importlib.metadata import distribution
 
 import pytest
-from wheelkit import agreed_report, contents, findings, install, kept_folder, repair, run
-
-pytestmark = pytest.mark.proof
+from wheelkit import agreed_report, contents, findings, install, kept_folder, repair, run, write_zip
 
 CORPUS = {
     "manylinux_2_28_x86_64": "numpy==2.2.6 scipy==1.15.3 pillow==11.3.0 cupy-cuda12x==13.6.0 "
@@ -27,8 +27,13 @@ CORPUS = {
 }
 CASES = [(platform, one) for platform, all in CORPUS.items() for one in all.split()]
 
-# These leave libraries to the system on purpose.
-EXCLUDES = {"cupy-cuda12x": ["libcu*", "libnv*", "libnccl*"]}
+# Real faults, each confirmed with readelf or unzip: one of scipy's modules has an RPATH under
+# /opt/_internal; cupy's WHEEL says linux_x86_64, and it leaves CUDA to the system.
+FAULTS = {
+    ("manylinux_2_28_x86_64", "scipy==1.15.3"): {"rpath-build-machine"},
+    ("manylinux_2_28_aarch64", "scipy==1.15.3"): {"rpath-build-machine"},
+    ("manylinux_2_28_x86_64", "cupy-cuda12x==13.6.0"): {"tag-metadata", "unresolved-library"},
+}
 
 
 def download(platform, requirement):
@@ -43,16 +48,25 @@ def download(platform, requirement):
     return next(folder.iterdir())
 
 
+def test_an_installed_wheel_with_many_grafts(felloe, tmp_path):
+    pillow = distribution("pillow")
+    files = {str(file): file.read_binary() for file in pillow.files}
+    tag = pillow.read_text("WHEEL").split("Tag: ")[1].split()[0]
+    wheel = write_zip(tmp_path / f"pillow-{pillow.version}-{tag}.whl", files, zipfile.ZIP_STORED)
+    assert agreed_report(felloe, wheel)["overall_tag"].startswith("manylinux")
+
+
+@pytest.mark.proof
 @pytest.mark.parametrize(("platform", "requirement"), CASES)
 def test_show_agrees_and_check_raises_no_false_alarm(felloe, platform, requirement):
     wheel = download(platform, requirement)
-    agreed_report(felloe, wheel)
-    excludes = [f"--exclude={one}" for one in EXCLUDES.get(requirement.split("==")[0], [])]
-    assert {
-        rule for rule, how in findings(felloe, wheel, *excludes).items() if how == "error"
-    } == set()
+    # auditwheel crashes on this one when it finds the linker script libc.so.
+    agreed_report(felloe, wheel, *["--ldpaths", ""] * (platform == "musllinux_1_1_armv7l"))
+    errors = {rule for rule, severity in findings(felloe, wheel).items() if severity == "error"}
+    assert errors == FAULTS.get((platform, requirement), set())
 
 
+@pytest.mark.proof
 @pytest.mark.parametrize("installer", ["pip", "uv"])
 def test_numpy_works_after_an_edit_and_a_repair(felloe, tmp_path, installer):
     original = download("manylinux_2_28_x86_64", "numpy==2.2.6")
