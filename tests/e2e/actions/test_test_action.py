@@ -3,7 +3,11 @@ from projects import write_project
 
 from harness import log
 
-PYTEST = 'steps.t.test = { files = "tests/test_*.py", command = "pytest {{ case }} --junitxml {{ junit }}%s" }'
+PYTEST = """
+    [steps.t.test]
+    files = "tests/test_*.py"
+    command = "pytest {{ case }} --junitxml {{ junit }}%s"
+"""
 PASSING = "def test_a(): pass\n"
 SKIPPING = "import pytest\ndef test_b(): pytest.skip('no GPU')\n"
 

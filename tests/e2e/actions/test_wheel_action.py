@@ -70,7 +70,9 @@ def test_a_grafted_host_library_is_rechecked_before_a_hit(project, tmp_path):
         env.LD_LIBRARY_PATH = "{tmp_path}"
         wheel.source = "."
         [steps.tests]
-        test = {{ install = ["{{{{ steps.wheel.out }}}}"], cases = ["check.py"], command = "python check.py" }}
+        test.install = ["{{{{ steps.wheel.out }}}}"]
+        test.cases = ["check.py"]
+        test.command = "python check.py"
     """)
     build_library(1)
     assert [project.state("wheel"), project.state("wheel")] == ["succeeded", "cached"]
@@ -84,7 +86,10 @@ def test_a_wheel_that_holds_the_checkouts_path_is_built_again_elsewhere(project)
     project.pipeline("""
         [steps.wheel]
         env.BEFORE = "(seq 1000; pwd; seq 1000) > demo/path.txt"
-        wheel.command = "python -c 'import backend; backend.build_wheel(\\".\\")'; cp *.whl {{ out }}"
+        wheel.command = '''
+        python -c 'import backend; backend.build_wheel(".")'
+        cp *.whl {{ out }}
+        '''
     """)
     project.run()
     assert project.clone("elsewhere").state() == "succeeded"

@@ -46,8 +46,14 @@ def test_under_git_it_is_tracked_and_unignored_files_with_submodules(project):
     project.write("untracked", "")
     project.write("ignored.o", "")
     assert copied(project.run()["a"]) == [
-        ".gitignore", ".gitmodules", "CMakeLists.txt", "felloe.toml", "third/lib.c", "tracked.o", "untracked",
-    ]  # fmt: skip
+        ".gitignore",
+        ".gitmodules",
+        "CMakeLists.txt",
+        "felloe.toml",
+        "third/lib.c",
+        "tracked.o",
+        "untracked",
+    ]
     project.write("ignored.o", "changed")
     project.commit()
     project.git("rm", "-r", "--cached", "dist")

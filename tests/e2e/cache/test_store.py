@@ -127,7 +127,7 @@ def test_gc_spares_recent_blobs(stored):
 def test_gc_drops_what_was_used_least_recently(felloe):
     felloe.pipeline("""
         axes.x = ["used", "idle"]
-        steps.a = { each = ["x"], inputs = [], run = "yes {{ x }} | head -c 100000 > {{ out }}/f || true" }
+        steps.a = { each = ["x"], inputs = [], run = "printf %100000s {{ x }} > {{ out }}/f" }
     """)
     felloe.run()
     for path in files(felloe, "entries") + files(felloe, "blobs"):

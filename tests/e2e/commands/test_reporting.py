@@ -110,9 +110,10 @@ def test_shell_has_the_jobs_environment(felloe):
 
 
 def test_a_terminal_gets_a_live_board_with_each_jobs_last_line(felloe):
-    felloe.pipeline(
-        'steps.a = { timeout = "60s", run = "echo compiling; until [ -e seen ]; do sleep 0.01; done" }'
-    )
+    felloe.pipeline("""
+        steps.a.timeout = "60s"
+        steps.a.run = "echo compiling; until [ -e seen ]; do sleep 0.01; done"
+    """)
     ours, theirs = pty.openpty()
     process = subprocess.Popen(
         [BINARY, "run"], cwd=felloe.folder, env=felloe.env | {"TERM": "xterm"}, stderr=theirs

@@ -57,13 +57,15 @@ def test_an_unknown_key_gets_its_line_a_caret_and_a_suggestion(felloe):
         (AXIS + '[steps.a]\neach = ["python"]\nwhen = { python = "3.13" }', "is never '3.13'"),
         (AXIS + '[[exclude]]\npyton = "3.11"', "did you mean 'python'?"),
         (
-            '[axes]\ng = [{ name = "a", arch = "b" }]\n[steps.a]\neach = ["g"]\nrun = "{{ g.ach }}"',
+            '[axes]\ng = [{ name = "a", arch = "b" }]\n'
+            '[steps.a]\neach = ["g"]\nrun = "{{ g.ach }}"',
             "'arch'?",
         ),
         ('[axes]\ng = [{ arch = "b" }]', "needs a `name`"),
         ('[axes]\ng = ["a", "a"]', "twice"),
         (
-            '[steps.a]\nneeds = ["b"]\n[steps.b]\nrun = "x {{ steps.c.out }}"\n[steps.c]\nneeds = ["a"]\nrun = "y"',
+            '[steps.a]\nneeds = ["b"]\n[steps.b]\nrun = "x {{ steps.c.out }}"\n'
+            '[steps.c]\nneeds = ["a"]\nrun = "y"',
             "a -> b -> c -> a",
         ),
         ('[steps.a]\nneeds = ["a"]', "a -> a"),
@@ -162,7 +164,8 @@ def test_mistakes_on_the_command_line(felloe, args, expected):
         "[a" + ".a" * 500_000 + "]",
         "a = " + "[" * 100 + "]" * 100,
         "[axes]\nn = { from = 1, to = 9000000000000000000 }",
-        '[axes]\na = { from = 1, to = 9999 }\nb = { from = 1, to = 9999 }\n[steps.s]\neach = ["a", "b"]',
+        "[axes]\na = { from = 1, to = 9999 }\nb = { from = 1, to = 9999 }\n"
+        '[steps.s]\neach = ["a", "b"]',
         '[params]\np0.default = "xx"\n'
         + "".join(
             f'p{n + 1}.default = "{{{{ params.p{n} }}}}{{{{ params.p{n} }}}}"\n' for n in range(60)

@@ -4,9 +4,10 @@ import os
 import zipfile
 
 import pytest
-from harness import REPO
 from rewritten import LINKERS, build_forms
 from wheelkit import TARGETS, kept_folder, library, run, versioned_library, write_zip
+
+from harness import REPO
 
 pytestmark = pytest.mark.proof
 

@@ -6,7 +6,6 @@ import sys
 import zipfile
 
 import pytest
-from harness import BINARY
 from wheelkit import (
     EXTENSION,
     findings,
@@ -18,6 +17,8 @@ from wheelkit import (
     unpack,
     wheel_files,
 )
+
+from harness import BINARY
 
 GIB = 1 << 30
 

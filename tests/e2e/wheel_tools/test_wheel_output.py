@@ -10,8 +10,9 @@ import time
 import zipfile
 
 import pytest
-from harness import BINARY
 from wheelkit import EXTENSION, contents, imported_answer, repair, unpack
+
+from harness import BINARY
 
 
 @pytest.fixture

@@ -106,7 +106,12 @@ def old_glibc():
     return (
         prefix,
         loader,
-        ["-static-libgcc", f"--sysroot={sysroot}", f"-B{sysroot}/usr/lib64", f"-L{sysroot}/usr/lib64"],
+        [
+            "-static-libgcc",
+            f"--sysroot={sysroot}",
+            f"-B{sysroot}/usr/lib64",
+            f"-L{sysroot}/usr/lib64",
+        ],
     )
 
 

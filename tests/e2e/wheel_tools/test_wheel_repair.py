@@ -7,7 +7,6 @@ import sys
 import zipfile
 
 import pytest
-from harness import BINARY
 from wheelkit import (
     EXTENSION,
     HOST,
@@ -29,6 +28,8 @@ from wheelkit import (
     unpack,
     versioned_library,
 )
+
+from harness import BINARY
 
 ANSWER = "int answer(void) { return 42; }"
 PLAT = f"manylinux_2_28_{HOST}"
