@@ -38,7 +38,7 @@ class Value {
   Value(Bool flag) : data_(flag) {}
   template <std::integral Integer>
     requires(!std::same_as<Integer, bool>)
-  Value(Integer number) : data_(static_cast<std::int64_t>(number)) {}
+  Value(Integer number) : data_(std::in_place_type<std::int64_t>, number) {}
   Value(double number);
   Value(std::string text);
   Value(std::string_view text);
