@@ -161,7 +161,7 @@ Libraries external_libraries(const Tree& tree, const Policy& policy) {
     for (const std::string& soname : binary->linkage.needed) {
       const auto library = tree.libraries.find(soname);
       if (library == tree.libraries.end() || policy.provides(soname)) continue;
-      if (reached.insert(*library).second && library->second.binary) {
+      if (reached.insert(*library).second && library->second.binary != nullptr) {
         todo.push_back(library->second.binary);
       }
     }

@@ -68,8 +68,8 @@ class BinaryCheck {
       needed.insert(binary->linkage.needed.begin(), binary->linkage.needed.end());
       bundled_.insert({binary->file_name(), binary->linkage.soname});
     }
-    std::ranges::stable_sort(binaries, {}, [&](const Binary* binary) {
-      return std::pair(!binary->is_extension, needed.contains(binary->file_name()));
+    std::ranges::sort(binaries, {}, [&](const Binary* binary) {
+      return std::tuple(!binary->is_extension, needed.contains(binary->file_name()), binary->path);
     });
     std::set<const Binary*> loaded;
     for (const Binary* binary : binaries) {

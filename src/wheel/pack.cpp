@@ -66,7 +66,7 @@ void Packer::copy(const zip::Entry& original, const std::string& name) {
 
 void Packer::add(const NewMember& member) {
   const zip::Entry entry = entry_for(member.name, member.permissions, member.size);
-  const bool cached = options_.store && !member.identity.empty();
+  const bool cached = options_.store != nullptr && !member.identity.empty();
   const Digest key = cached ? deflate_key(member.identity, options_.compression) : "";
   std::optional<std::string> hash = cached ? copy_cached(entry, key) : std::nullopt;
   if (!hash) hash = deflate(entry, member.content, key);

@@ -17,7 +17,7 @@ constexpr int max_links = 40;
 fs::path tidy(const fs::path& path) {
   std::error_code ignored;
   const fs::path full = fs::absolute(path, ignored);
-  const fs::path normal = full.lexically_normal();
+  fs::path normal = full.lexically_normal();
   if (normal == full || fs::equivalent(normal, full, ignored)) return normal;
   return fs::weakly_canonical(full.parent_path(), ignored) / full.filename();
 }
@@ -89,8 +89,12 @@ std::vector<Resolver::Folder> Resolver::search_path_of(const Library& library) {
 std::vector<Resolver::Folder> Resolver::folders_for(const Loader& loader,
                                                     const Binary& root) const {
   std::vector<Folder> folders;
+  std::vector<Folder> on_host;
   const auto add = [&](const auto& more) {
-    for (const auto& folder : more) folders.push_back(Folder{folder});
+    for (const auto& one : more) {
+      Folder folder{one};
+      (folder.in_wheel ? folders : on_host).push_back(std::move(folder));
+    }
   };
   const bool as_runpath = loader.library.binary->linkage.is_runpath && options_.libc == Libc::glibc;
   if (!as_runpath) {
@@ -106,8 +110,7 @@ std::vector<Resolver::Folder> Resolver::folders_for(const Loader& loader,
     add(options_.search->fallback);
   }
   // What the wheel holds wins, since its users have none of this machine's folders.
-  const auto host = std::ranges::stable_partition(folders, &Folder::in_wheel);
-  if (!options_.search) folders.erase(host.begin(), host.end());
+  if (options_.search) folders.insert(folders.end(), on_host.begin(), on_host.end());
   return folders;
 }
 

@@ -16,7 +16,7 @@ struct Library {
   const Binary* binary = nullptr;  ///< Null if it was not found.
   std::string found_at;            ///< Before a symlink was followed.
 
-  bool in_wheel() const { return binary && binary->in_wheel(); }
+  bool in_wheel() const { return binary != nullptr && binary->in_wheel(); }
 };
 
 /// A binary and all that is loaded with it. What is excluded, and what only that needs, is absent.

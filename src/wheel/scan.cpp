@@ -12,8 +12,9 @@ namespace {
 /// The largest member bounds the time, so it has to start first.
 std::vector<std::uint32_t> largest_first(const zip::Archive& archive) {
   std::vector<std::uint32_t> order = archive.by_name();
-  std::ranges::stable_sort(order, std::greater(),
-                           [&](std::uint32_t index) { return archive.entries()[index].size; });
+  std::ranges::sort(order, std::greater(), [&](std::uint32_t index) {
+    return std::pair(archive.entries()[index].size, index);
+  });
   return order;
 }
 

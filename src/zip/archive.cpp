@@ -105,8 +105,9 @@ Archive::Archive(Source& file)
     throw past_limit(file.name(), format_size(total) + " unpacked", format_size(max_total_size));
   }
   std::iota(by_name_.begin(), by_name_.end(), 0);
-  std::ranges::stable_sort(by_name_, {},
-                           [&](std::uint32_t i) -> std::string_view { return entries_[i].name; });
+  std::ranges::sort(by_name_, {}, [&](std::uint32_t index) {
+    return std::pair(std::string_view(entries_[index].name), index);
+  });
   for (const Entry& entry : entries_) offsets_.push_back(entry.offset);
   std::ranges::sort(offsets_);
 }

@@ -122,7 +122,7 @@ Faults name_faults(const Archive& archive) {
     } else if (archive.find(entry.name) != &entry) {
       faults.push_back(fault("zip-duplicate", entry.name, "is in the archive more than once",
                              "make the build add each file once"));
-    } else if (!entry.is_folder() && archive.find_prefix(entry.name + "/")) {
+    } else if (!entry.is_folder() && archive.find_prefix(entry.name + "/") != nullptr) {
       faults.push_back(fault("zip-duplicate", entry.name, "is both a file and a folder",
                              "rename one of them, and build the wheel again"));
     }

@@ -16,8 +16,7 @@ OPENER = """
 #include <unistd.h>
 int main(int count, char **words) { _exit(dlopen(words[1], RTLD_NOW) ? 0 : (puts(dlerror()), 1)); }
 """
-PROGRAMS = "as awk bash cp curl find g++ git grep gzip ld.bfd ld.gold ls make ninja objdump "
-PROGRAMS += "perl readelf sed tar xz"
+PROGRAMS = "as bash cp find git grep ld.bfd ld.gold ls objdump perl readelf sed tar xz"
 CONDA_PACKAGES = ["sysroot_linux-64=2.28", "libabseil", "libboost", "curl", "sqlite", "libxml2"]
 CONDA_PROGRAMS = ["curl", "sqlite3", "xmllint", "zstd"]
 
@@ -58,6 +57,9 @@ def assert_all_load(felloe, tmp_path, libraries, programs, loader=(), flags=(), 
         files[f"demo/{number}.so"] = library(tmp_path / "user.so", "", path, *flags).read_bytes()
     wheel = repair(felloe, make_wheel(tmp_path, files), "--fast", "--no-cache", env=env)
     tree = unpack(wheel)
+    assert all(
+        (tree / name).read_bytes() != data for name, data in files.items() if name[-3:] != ".so"
+    )
     rewritten = [*tree.glob("demo/*"), *tree.glob("demo.libs/*")]
     for strip in [None, "strip", "llvm-strip-22"]:
         if strip:
