@@ -65,6 +65,9 @@ void judge_member(const Archive& archive, const Header& central, Faults& faults)
     faults.push_back(layout_fault(std::move(rule), entry.name, text));
   };
   if (central.comment_size > 0) add("zip-comment", "has a comment");
+  if (needs_utf8_flag(entry.name) && (entry.flags & utf8_flag) == 0) {
+    add("zip-encoding", "has a name that is not marked as UTF-8");
+  }
   const Header local = read_local_header(archive.file(), entry);
   if (!has_sound_extra(local) || !has_sound_extra(central)) {
     add("zip-extra", "has a malformed or repeated extra field");

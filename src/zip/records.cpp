@@ -72,8 +72,7 @@ std::uint16_t version_needed(const Entry& entry) {
 
 void write_common(ByteWriter& out, const Entry& entry, std::string_view extra) {
   const bool wide = has_wide_sizes(entry);
-  const bool ascii = std::ranges::all_of(entry.name, [](unsigned char c) { return c < 0x80; });
-  out.u16(version_needed(entry)).u16(ascii ? 0 : utf8_flag);
+  out.u16(version_needed(entry)).u16(needs_utf8_flag(entry.name) ? utf8_flag : 0);
   out.u16(static_cast<std::uint16_t>(entry.method)).u32(entry.modified).u32(entry.crc);
   out.u32(wide ? overflow32 : entry.compressed_size).u32(wide ? overflow32 : entry.size);
   out.u16(entry.name.size()).u16(extra.size());
@@ -88,6 +87,10 @@ Timestamp to_timestamp(std::int64_t unix_seconds) {
   const auto at = [](int value, unsigned bit) { return static_cast<Timestamp>(value) << bit; };
   return at(parts.tm_year - 80, 25) | at(parts.tm_mon + 1, 21) | at(parts.tm_mday, 16) |
          at(parts.tm_hour, 11) | at(parts.tm_min, 5) | at(parts.tm_sec / 2, 0);
+}
+
+bool needs_utf8_flag(std::string_view name) {
+  return std::ranges::any_of(name, [](unsigned char c) { return c >= 0x80; });
 }
 
 std::optional<std::vector<Extra>> split_extra(std::string_view extra) {

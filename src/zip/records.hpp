@@ -56,6 +56,9 @@ struct Entry {
   bool is_folder() const { return name.ends_with('/'); }
 };
 
+/// Without the flag, Python reads a name that is not ASCII as code page 437.
+bool needs_utf8_flag(std::string_view name);
+
 /// A local or central header as it stands in a file. A local one has no permissions or comment.
 struct Header {
   Entry entry;

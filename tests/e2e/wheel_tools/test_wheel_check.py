@@ -182,6 +182,12 @@ def hide_a_member(path):
         archive.filelist.pop()
 
 
+def unmark_utf8(path):
+    write_zip(path, wheel_files({"ä.py": ""}, "any"))
+    content = path.read_bytes()
+    patch(path, content.rindex(b"PK\1\2", 0, content.rindex("ä.py".encode())) + 9, b"\0")
+
+
 def add_zip64_end(path, extensible=b"", count_error=0):
     content = path.read_bytes()
     count, size, offset = struct.unpack("<HII", content[-12:-2])
@@ -209,6 +215,7 @@ def add_zip64_end(path, extensible=b"", count_error=0):
         ("zip-header-mismatch", lambda path: add_zip64_end(path, count_error=1)),
         ("zip-header-mismatch", lambda path: patch(path, 14, b"\0\0\0\0")),
         ("zip-header-mismatch", lambda path: patch(path, 22, b"\1\1\0\0")),
+        ("zip-encoding", unmark_utf8),
         ("zip-data-descriptor", lambda path: patch(path, 6, b"\x08")),
     ],
 )

@@ -93,13 +93,14 @@ def test_repair_reaches_every_policy_of_every_architecture(felloe, tmp_path, arc
     binary = library(tmp_path / "m.so", CALLER, needed, arch=arch).read_bytes()
     wheel = make_wheel(tmp_path, {"demo/m.so": binary}, f"linux_{arch}")
     for policy in published("musllinux") + published("manylinux"):
-        options = ["--only-plat", f"--plat={policy['name']}_{arch}", "--ldpaths", needed.parent]
+        options = ["--only-plat", f"--plat={policy['name']}_{arch}", "--exclude=libneeded*"]
         if arch not in policy["symbol_versions"]:
             felloe("wheel", "repair", wheel, *options, status=2)
             continue
         repaired = repair(felloe, wheel, *options)
         tags = sorted(f"{name}_{arch}" for name in [policy["name"], *policy["aliases"]])
         assert repaired.name == f"demo-1.0-py3-none-{'.'.join(tags)}.whl"
+    repaired = repair(felloe, wheel, "--ldpaths", needed.parent, out="grafted")
     tree = unpack(repaired)
     (graft,) = tree.glob("demo.libs/*")
     assert dynamic(graft)["SONAME"] == dynamic(tree / "demo/m.so")["NEEDED"] == [graft.name]
