@@ -38,7 +38,7 @@ def zip_seeds(folder, _):
     write_zip(folder / "deflated", files)
     write_zip(folder / "stored", {"a": b"1", "b/c": b"22"}, zipfile.ZIP_STORED)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(zipfile, "ZIP64_LIMIT", 1)
+        patch.setattr(zipfile, "ZIP64_LIMIT", 100)
         write_zip(folder / "zip64", files)
 
 

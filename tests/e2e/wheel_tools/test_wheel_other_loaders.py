@@ -4,7 +4,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-
 from wheelkit import HOST, compile_c, library, make_wheel, repair, run, unpack, versioned_library
 
 pytestmark = pytest.mark.proof
