@@ -11,5 +11,7 @@ files '*.sh' .ci/run | xargs -0 shellcheck
 ruff check --quiet
 ruff format --check --quiet
 files '*.py' ':!:tests/' ':!:examples/tests/' | xargs -0 mypy --no-error-summary
-files 'src/*.cpp' 'tests/*.cpp' | xargs -0 -P "$(nproc)" -n 4 clang-tidy-22 -p build --quiet
+# The fuzzers are in no compile database, and take the flags of their neighbours.
+files 'src/*.cpp' 'tests/*.cpp' |
+  xargs -0 -P "$(nproc)" -n 4 clang-tidy-22 -p build --quiet --extra-arg=-Wno-unknown-warning-option
 echo "lint: clean"

@@ -75,8 +75,9 @@ struct Source {
 /// What goes into a job's key, beside its settings and environment.
 struct Ingredients {
   std::optional<Source> source;
-  Strings globs;        ///< Relative to the project.
-  Strings programs;     ///< Beside the usual compilers.
+  Strings globs;  ///< Relative to the project.
+  Strings programs;
+  Strings compilers;  ///< Beside the usual ones. Unlike programs, they may be asked for a version.
   bool builds = false;  ///< Worth asking each tool for its version.
   std::vector<std::pair<std::string, std::string>> facts;
 };

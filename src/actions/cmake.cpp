@@ -13,6 +13,22 @@ std::string define_value(const Value& value) {
   return join(pipeline::to_texts(value), ";");
 }
 
+/// The paths in a Ninja file's edges: among them linked libraries, and the scripts that CMake read.
+void add_ninja_inputs(std::string_view manifest, std::set<std::string>& paths) {
+  for (const std::string_view line : lines(manifest)) {
+    if (!line.starts_with("build ")) continue;
+    std::string path;
+    for (std::size_t at = 0; at <= line.size(); ++at) {
+      if (at == line.size() || line[at] == ' ') {
+        paths.insert(std::exchange(path, {}));
+      } else {
+        if (line[at] == '$' && at + 1 < line.size()) ++at;
+        path += line[at];
+      }
+    }
+  }
+}
+
 class Cmake final : public Action {
  public:
   explicit Cmake(Context& context) : context_(context), settings_(context.settings) {}
@@ -28,7 +44,7 @@ class Cmake final : public Action {
     }
     if (in_place()) ingredients.source.reset();
     for (const std::string_view key : {"cc", "cxx"}) {
-      if (!settings_[key].is_null()) ingredients.programs.push_back(program(key));
+      if (!settings_[key].is_null()) ingredients.compilers.push_back(program(key));
     }
     return ingredients;
   }
@@ -145,7 +161,7 @@ class Cmake final : public Action {
     write_file(stamp, wanted);
   }
 
-  /// The programs and libraries that CMake found by itself, and the headers that were included.
+  /// What CMake found by itself, what was linked, and the headers that were included.
   Strings host_files() const {
     std::set<std::string> files;
     const std::string cache = read_file(build_folder() / "CMakeCache.txt");
@@ -159,6 +175,7 @@ class Cmake final : public Action {
       const std::string included =
           context_.ask({{"ninja", "-t", "deps"}, build_folder(), context_.env}).value_or("");
       for (const std::string_view line : lines(included)) files.emplace(trim(line));
+      add_ninja_inputs(read_file(build_folder() / "build.ninja"), files);
     }
     std::erase_if(files,
                   [](const std::string& file) { return !file.starts_with('/') || !is_file(file); });

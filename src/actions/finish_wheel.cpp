@@ -6,6 +6,7 @@
 #include "wheel/edit.hpp"
 #include "wheel/members.hpp"
 #include "wheel/repair.hpp"
+#include "wheel/target.hpp"
 
 namespace felloe::actions {
 namespace {
@@ -114,6 +115,14 @@ void finish_wheel(Context& context, const fs::path& built, Product& product) {
   product.note += fmt::format("{}{} ({})", product.note.empty() ? "" : ", ",
                               finished.filename().string(), format_size(fs::file_size(finished)));
   fs::rename(finished, context.paths.out / finished.filename());
+}
+
+void check_wheel_key(const std::string& path, const Value& value) {
+  const wheel::Name any{.distribution = "any", .version = "1", .platforms = {"any"}};
+  if (path == "wheel.plat") wheel::requested_platform(any, value.string());
+  if (path == "wheel.name") wheel::edited_name(any, {.name = value.string()});
+  if (path == "wheel.version") wheel::edited_name(any, {.version = value.string()});
+  if (path == "wheel.local-version") wheel::edited_name(any, {.local_version = value.string()});
 }
 
 }  // namespace felloe::actions

@@ -12,9 +12,8 @@
 
 namespace felloe::actions {
 
-/// `roots` are the folders whose packages are source code; `cases` may be paths relative to the
-/// first.
-void install_import_guard(const fs::path& site_folder, const std::vector<fs::path>& roots,
+/// `cases` may be paths relative to `cwd`.
+void install_import_guard(const fs::path& site_folder, const fs::path& project, const fs::path& cwd,
                           const Strings& cases);
 
 }  // namespace felloe::actions

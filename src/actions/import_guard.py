@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 
 SITE = os.path.dirname(__file__)
+TEST_NAMES = ("conftest", "test", "testing", "tests")
 
 
 def folder_of(spec: ModuleSpec) -> str:
@@ -18,25 +20,39 @@ def folder_of(spec: ModuleSpec) -> str:
 
 
 class Guard:
-    def __init__(self, roots: list[str], tests: list[str], flat: bool) -> None:
-        self.roots = [os.path.realpath(root) for root in roots]
-        self.tests = tests
-        self.flat = flat  # The tests lie in a root, so its plain modules may be their helpers.
+    def __init__(self, project: str, cwd: str, cases: list[str]) -> None:
+        self.tops = [os.path.realpath(project), os.path.realpath(cwd)]
+        self.case_folders = {os.path.dirname(os.path.realpath(f"{cwd}/{case}")) for case in cases}
+        # The names in `tests/gpu/test_a.py::test_b`, or in `tests.test_a` as unittest spells it.
+        self.test_names = {*TEST_NAMES, *re.split(r"[/.:]", "/".join(cases))}
+
+    def is_in_checkout(self, folder: str) -> bool:
+        below = [folder[len(top) :] for top in self.tops if f"{folder}/".startswith(f"{top}/")]
+        return bool(below) and "/.felloe/" not in min(below, key=len)
+
+    def holds_source(self, folder: str) -> bool:
+        """Other folders on sys.path, such as tests/, hold the tests' own helpers."""
+        if os.path.basename(folder) in ("lib", "python", "src"):
+            return True
+        marks = ("pyproject.toml", "setup.py")
+        return folder in self.tops or any(os.path.exists(f"{folder}/{mark}") for mark in marks)
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: object = None
     ) -> ModuleSpec | None:
         spec = PathFinder.find_spec(name) if path is None else None
-        if spec is None or folder_of(spec) not in self.roots:
+        if spec is None or name in TEST_NAMES or not self.is_in_checkout(folder_of(spec)):
             return None
-        others = [entry for entry in sys.path if os.path.realpath(entry) not in self.roots]
+        others = [entry for entry in sys.path if not self.is_in_checkout(os.path.realpath(entry))]
         installed = PathFinder.find_spec(name, others)
-        if installed is not None and installed.origin is None:
-            # A namespace package works its folders out anew whenever sys.path changes.
-            installed.submodule_search_locations = list(installed.submodule_search_locations or [])
-        if installed is not None and name not in ("conftest", "test", "tests"):
+        if installed is not None:
+            if installed.origin is None:
+                # A namespace package works its folders out anew whenever sys.path changes.
+                folders = list(installed.submodule_search_locations or [])
+                installed.submodule_search_locations = folders
             return installed
-        if name in self.tests or (self.flat and spec.submodule_search_locations is None):
+        is_helper = spec.submodule_search_locations is None and folder_of(spec) in self.case_folders
+        if is_helper or name in self.test_names or not self.holds_source(folder_of(spec)):
             return None
         message = f"No module named {name!r} is installed; felloe hides the one in the source tree"
         raise ModuleNotFoundError(message, name=name)

@@ -126,7 +126,8 @@ Interpreter find_interpreter(const std::string& wanted, const fs::path& project,
       .fix("install it, for example with `uv python install`, or give the interpreter's path");
 }
 
-std::vector<Interpreter> find_interpreters(const Environment& env, const Ask& ask) {
+std::vector<Interpreter> find_interpreters(const Environment& env, const Ask& ask,
+                                           const std::function<bool(const Interpreter&)>& enough) {
   Strings programs = candidates("python3.[0-9]*", env);
   if (const auto usual = find_program("python3", env)) programs.insert(programs.begin(), *usual);
   std::vector<Interpreter> all;
@@ -134,8 +135,9 @@ std::vector<Interpreter> find_interpreters(const Environment& env, const Ask& as
   for (const std::string& program : programs) {
     if (seen.contains(fs::path(program).filename())) continue;
     auto found = probe(program, true, env, ask);
-    if (found && seen.insert("python" + found->short_version()).second)
-      all.push_back(std::move(*found));
+    if (!found || !seen.insert("python" + found->short_version()).second) continue;
+    all.push_back(std::move(*found));
+    if (enough && enough(all.back())) break;
   }
   return all;
 }

@@ -27,7 +27,9 @@ using Ask = std::function<std::optional<std::string>(const Command&)>;
 Interpreter find_interpreter(const std::string& wanted, const fs::path& project,
                              const Environment& env, const Ask& ask);
 
-/// Every interpreter that answers, the one called python3 first.
-std::vector<Interpreter> find_interpreters(const Environment& env, const Ask& ask);
+/// An interpreter for each version, the one called python3 first, up to one that is `enough`.
+std::vector<Interpreter> find_interpreters(
+    const Environment& env, const Ask& ask,
+    const std::function<bool(const Interpreter&)>& enough = {});
 
 }  // namespace felloe::actions

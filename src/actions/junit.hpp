@@ -12,6 +12,7 @@ struct TestCounts {
   std::size_t failed = 0;
   std::size_t skipped = 0;
   std::set<std::string> skip_reasons;
+  std::string first_failure;  ///< "failed in test_a: assert 1 == 2". A sum does not keep it.
 
   std::size_t total() const { return passed + failed + skipped; }
   TestCounts& operator+=(const TestCounts& other);

@@ -54,9 +54,31 @@ std::string judge(const Strings& cases, const std::vector<CaseResult>& results) 
   return note;
 }
 
+/// Whether `{{ junit }}` is given to an option such as --junitxml or --gtest_output=xml:.
+bool promises_report(const pipeline::Template& command) {
+  for (std::size_t at = 0; at < command.placeholders.size(); ++at) {
+    const Strings before = words(lower_case(command.literals[at]));
+    if (command.placeholders[at].name() != "junit" || before.empty()) continue;
+    if (contains(before.back(), "xml") || contains(before.back(), "junit")) return true;
+  }
+  return false;
+}
+
+bool runs_only_pytest(const Value& command) {
+  const Strings programs = programs_of(command);
+  const std::string text = join(pipeline::to_template(command).literals, " ");
+  return programs.size() == 1 &&
+         (programs.front().ends_with("pytest") || contains(text, " -m pytest"));
+}
+
 class Test final : public Action {
  public:
-  explicit Test(Context& context) : context_(context), settings_(context.settings) {
+  explicit Test(Context& context)
+      : context_(context),
+        settings_(context.settings),
+        promises_report_(
+            promises_report(pipeline::to_template(context.job->settings()["command"]))),
+        runs_only_pytest_(runs_only_pytest(context.job->settings()["command"])) {
     if (!settings_["python"].is_null() || !settings_["install"].is_null()) venv_.emplace(context);
   }
 
@@ -139,6 +161,10 @@ class Test final : public Action {
     std::set<std::string> seen{""};
     std::ranges::copy_if(found, std::back_inserter(cases),
                          [&](const std::string& name) { return seen.insert(name).second; });
+    for (const std::string& pattern : settings_["files"].strings()) {
+      if (cases.empty() || !expand_glob(context_.paths.cwd, pattern, is_hidden).empty()) continue;
+      context_.warn({.message = fmt::format("'{}' in test.files matches no file", pattern)});
+    }
     if (!cases.empty()) return cases;
     throw Error("there are no test cases")
         .fix(settings_["files"].is_null()
@@ -148,7 +174,7 @@ class Test final : public Action {
   }
 
   void guard_imports(const Strings& cases) const {
-    install_import_guard(venv_->site_folder(), {context_.paths.cwd, context_.paths.project}, cases);
+    install_import_guard(venv_->site_folder(), context_.paths.project, context_.paths.cwd, cases);
   }
 
   fs::path junit_path(const std::string& name, std::size_t index) const {
@@ -183,14 +209,15 @@ class Test final : public Action {
     try {
       const auto reported = read_junit(junit);
       // For other programs, 5 is a failure like any other.
-      const bool found_none =
-          status.code == 5 &&
-          (reported ? reported->total() == 0 : contains(command.argv.back(), "pytest"));
-      if (found_none) return {};
+      if (status.code == 5 &&
+          (reported ? reported->total() == 0 : !promises_report_ && runs_only_pytest_))
+        return {};
+      if (!reported && promises_report_)
+        throw Error("exited with status 0, but wrote no JUnit file");
       result.counts = reported.value_or(TestCounts{.passed = status.ok() ? 1U : 0U});
-      if (status.ok() && result.counts.failed > 0) {
-        result.failure = fmt::format("exited with status 0, but reported {}",
-                                     counted(result.counts.failed, "failure"));
+      if (result.counts.failed > 0) {
+        result.failure =
+            (status.ok() ? "exited with status 0, but " : "") + result.counts.first_failure;
       }
     } catch (const Error& error) {
       if (status.ok()) result.failure = error.what();
@@ -225,6 +252,8 @@ class Test final : public Action {
 
   Context& context_;
   const Value& settings_;
+  bool promises_report_;
+  bool runs_only_pytest_;
   std::optional<Venv> venv_;
   mutable std::mutex log_order_;
 };

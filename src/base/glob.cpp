@@ -21,6 +21,16 @@ std::pair<fs::path, Strings> split_pattern(const fs::path& folder, const std::st
   return {absolute_in({}, base), {part, parts.end()}};
 }
 
+/// Whether this is a symlink to a folder that holds one of those on the way to it.
+bool closes_loop(const fs::path& path) {
+  if (!fs::is_symlink(path)) return false;
+  const std::string target = fs::canonical(path);
+  for (fs::path above = path.parent_path();; above = above.parent_path()) {
+    if (is_within(fs::canonical(above).native(), target)) return true;
+    if (!above.has_relative_path()) return false;
+  }
+}
+
 void match(const fs::path& path, std::span<const std::string> parts, const PathFilter& skip,
            std::set<std::string>& found) {
   if (parts.empty()) {
@@ -35,7 +45,7 @@ void match(const fs::path& path, std::span<const std::string> parts, const PathF
     if (!any_depth) {
       if (::fnmatch(parts.front().c_str(), name.c_str(), 0) == 0)
         match(child, parts.subspan(1), skip, found);
-    } else if (link_status(child).value_or(FileStatus()).type == FileStatus::Type::folder) {
+    } else if (is_folder(child) && !closes_loop(child)) {
       match(child, parts, skip, found);
     } else if (parts.size() == 1) {
       found.insert(child);

@@ -18,7 +18,7 @@ bool is_hidden(const std::string& path);
 fs::path glob_base(const fs::path& folder, const std::string& pattern);
 
 /// The sorted absolute paths that match. `*`, `?` and `[…]` work within a name and match a leading
-/// dot too; `**` stands for any number of folders, and does not follow symlinks.
+/// dot too; `**` stands for any number of folders, also symlinked ones unless they make a loop.
 Strings expand_glob(const fs::path& folder, const std::string& pattern, const PathFilter& skip);
 
 }  // namespace felloe

@@ -16,13 +16,13 @@ std::optional<std::string> ask(const felloe::Command& command) {
   }
 }
 
-Strings usable_pythons() {
-  Strings versions;
-  for (const actions::Interpreter& found :
-       actions::find_interpreters(inherited_environment(), ask)) {
-    if (found.has_venv) versions.push_back(found.short_version());
-  }
-  return versions;
+std::string choose_python(int oldest) {
+  const auto fits = [&](const actions::Interpreter& found) {
+    return found.has_venv && parse_int(split(found.version, '.').at(1)) >= oldest;
+  };
+  const auto found = actions::find_interpreters(inherited_environment(), ask, fits);
+  if (!found.empty() && fits(found.back())) return found.back().short_version();
+  return oldest > 0 ? fmt::format("3.{}", oldest) : "3";
 }
 
 int init(const Arguments& arguments) {
@@ -30,7 +30,7 @@ int init(const Arguments& arguments) {
   if (link_status(file) && !arguments.has("--force")) {
     throw Error("felloe.toml exists already").fix("edit it, or replace it with --force").usage();
   }
-  write_file_atomically(file, pipeline::starter_file(file.parent_path(), usable_pythons));
+  write_file_atomically(file, pipeline::starter_file(file.parent_path(), choose_python));
   say("wrote felloe.toml; next: felloe run\n");
   if (arguments.has("--json")) print(to_pretty_json(Value::table({{"ok", true}, {"file", file}})));
   return 0;

@@ -1,5 +1,7 @@
 #include "cli/project.hpp"
 
+#include "actions/finish_wheel.hpp"
+
 namespace felloe::cli {
 
 const Option file_option{"-f,--file", "FILE",
@@ -29,6 +31,10 @@ pipeline::Pipeline load_pipeline(const Arguments& arguments) {
        .settings = arguments.all("--set"),
        .profiles = arguments.list("--profile"),
        .user_config = xdg_folder("XDG_CONFIG_HOME", ".config") / "felloe/config.toml"});
+}
+
+pipeline::Plan plan_of(const pipeline::Pipeline& file) {
+  return pipeline::make_plan(file, actions::check_wheel_key);
 }
 
 Value no_run() { return Value::table({{"run", Value()}, {"ok", false}, {"jobs", Value::List()}}); }

@@ -16,6 +16,7 @@ fs::path pipeline_file(const Arguments& arguments);
 /// The folder of that file, which is not read.
 fs::path project_folder(const Arguments& arguments);
 pipeline::Pipeline load_pipeline(const Arguments& arguments);
+pipeline::Plan plan_of(const pipeline::Pipeline& file);
 
 /// The members of a run's JSON document when there was no run.
 Value no_run();

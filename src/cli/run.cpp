@@ -21,7 +21,7 @@ int run(const Arguments& arguments) {
                   .value_or(std::min(file.options.jobs.value_or(usable_cpus()), most_jobs)),
       .keep_going = arguments.has("--keep-going") || file.options.keep_going,
       .force = arguments.has("--force")};
-  const pipeline::Plan plan = pipeline::make_plan(file);
+  const pipeline::Plan plan = plan_of(file);
   const auto selected =
       pipeline::select_jobs(file, plan, {arguments.all("steps"), arguments.all("--only")});
 

@@ -19,7 +19,7 @@ pipeline::JobIndex one_job(const pipeline::Plan& plan, const std::string& name) 
 }
 
 int shell(const Arguments& arguments) {
-  const pipeline::Plan plan = pipeline::make_plan(load_pipeline(arguments));
+  const pipeline::Plan plan = plan_of(load_pipeline(arguments));
   felloe::Command command = engine::surroundings(plan, one_job(plan, *arguments.get("job")));
   if (!is_folder(command.cwd)) {
     say("its build tree is kept only after a failure, so the shell starts in the project's "

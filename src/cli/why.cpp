@@ -25,7 +25,7 @@ std::string to_text(const std::string& id, const worker::Forecast& forecast) {
 
 int why(const Arguments& arguments) {
   const pipeline::Pipeline file = load_pipeline(arguments);
-  const pipeline::Plan plan = pipeline::make_plan(file);
+  const pipeline::Plan plan = plan_of(file);
   const auto selected = pipeline::select_jobs(file, plan, {arguments.all("job")});
   const std::vector<worker::Forecast> forecasts = engine::preview(plan, selected);
   const std::string name = *arguments.get("job");

@@ -183,10 +183,10 @@ class Engine {
       end(task, outcome.cached ? State::cached : State::succeeded, "");
     }
     for (const Scheduler::Skip& skip : scheduler_.finish(task, !outcome.error)) {
+      const std::string& culprit = run_.jobs[skip.culprit].id;
       end(skip.task, State::skipped,
-          skip.needed_it
-              ? fmt::format("it needs {}, which failed", record.id)
-              : fmt::format("the run stopped when {} failed; -k keeps going", record.id));
+          skip.needed_it ? fmt::format("it needs {}, which failed", culprit)
+                         : fmt::format("the run stopped when {} failed; -k keeps going", culprit));
     }
   }
 

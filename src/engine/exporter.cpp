@@ -61,12 +61,14 @@ Exporter::Exporter(const pipeline::Plan& plan, const std::vector<pipeline::JobIn
   }
 }
 
-Strings Exporter::exported_paths() const {
-  Strings paths(folders_.begin(), folders_.end());
-  // A folder that holds the project cannot be left out as a whole.
+worker::Exclusions Exporter::exported_paths() const {
+  worker::Exclusions paths{.export_folders = {folders_.begin(), folders_.end()}};
   for (const auto& [job, record] : records_) {
-    if (!is_within(project_.native(), folder_of(record).native())) continue;
-    for (const auto& file : record.files) paths.push_back(folder_of(record) / file.first);
+    const bool untouched = record.stamp == stamp_of(record);
+    for (const auto& [name, digest] : record.files) {
+      const fs::path path = folder_of(record) / name;
+      if (untouched || digest_at(path) == digest) paths.exported_files.insert(path);
+    }
   }
   return paths;
 }

@@ -7,6 +7,7 @@
 #include "pipeline/plan.hpp"
 #include "store/tree.hpp"
 #include "worker/result.hpp"
+#include "worker/sources.hpp"
 
 namespace felloe::engine {
 
@@ -18,7 +19,7 @@ class Exporter {
   Exporter(const pipeline::Plan& plan, const std::vector<pipeline::JobIndex>& selected);
 
   /// The export folders and what is recorded in them, which are not source.
-  Strings exported_paths() const;
+  worker::Exclusions exported_paths() const;
 
   /// Throws an Error, before it writes anything, if another job has exported something else under
   /// one of its names. A file that it has to replace and did not write is moved into `keepsake`

@@ -25,6 +25,7 @@ Scheduler::Scheduler(std::vector<Task> tasks, Capacity capacity, bool keep_going
 }
 
 std::optional<Scheduler::Start> Scheduler::next() {
+  wake_lock_waiters();
   // Smaller tasks may pass a large one that has to wait, but the search stays short.
   int looks = 64;
   for (auto candidate = ready_.begin(); candidate != ready_.end() && free_.cpus > 0 && looks > 0;) {
@@ -59,19 +60,17 @@ Scheduler::Start Scheduler::start(std::size_t task) {
 
 std::vector<Scheduler::Skip> Scheduler::finish(std::size_t task, bool succeeded) {
   release(task);
+  if (!succeeded) progress_[task].culprit = task;
   std::vector<Skip> skips;
-  settle(task, succeeded, skips);
+  settle(task, skips);
   // Grows as it is walked: what needed a skipped task is skipped in turn.
   std::size_t walked = 0;
   const auto spread = [&] {
-    for (; walked < skips.size(); ++walked) {
-      const std::size_t skipped = skips[walked].task;
-      settle(skipped, false, skips);
-    }
+    while (walked < skips.size()) settle(skips[walked++].task, skips);
   };
   spread();
   if (!succeeded && !keep_going_ && !std::exchange(stopping_, true)) {
-    for (std::size_t other = 0; other < tasks_.size(); ++other) skip(other, false, skips);
+    for (std::size_t other = 0; other < tasks_.size(); ++other) skip({other, task, false}, skips);
     spread();
   }
   return skips;
@@ -80,24 +79,38 @@ std::vector<Scheduler::Skip> Scheduler::finish(std::size_t task, bool succeeded)
 void Scheduler::release(std::size_t task) {
   free_.cpus += progress_[task].granted_cpus;
   free_.memory += tasks_[task].memory;
-  for (const std::string& lock : tasks_[task].locks) {
-    held_locks_.erase(lock);
-    for (const std::size_t waiting : std::exchange(waiting_for_lock_[lock], {})) {
-      if (!progress_[waiting].started) make_ready(waiting);
+  for (const std::string& lock : tasks_[task].locks) held_locks_.erase(lock);
+}
+
+/// One for each free lock: waking all would make a long queue quadratic.
+void Scheduler::wake_lock_waiters() {
+  for (auto& [lock, waiting] : waiting_for_lock_) {
+    while (!waiting.empty() && !held_locks_.contains(lock)) {
+      const std::size_t task = waiting.front();
+      waiting.pop_front();
+      if (progress_[task].started) continue;
+      make_ready(task);
+      // One with further locks may be turned away again, so it cannot be the only one.
+      if (tasks_[task].locks.size() == 1) break;
     }
   }
+  std::erase_if(waiting_for_lock_, [](const auto& queue) { return queue.second.empty(); });
 }
 
-void Scheduler::skip(std::size_t task, bool needed_it, std::vector<Skip>& skips) {
-  if (tasks_[task].always || std::exchange(progress_[task].started, true)) return;
-  ready_.erase({-progress_[task].chain, task});
-  skips.push_back({task, needed_it});
+void Scheduler::skip(Skip skip, std::vector<Skip>& skips) {
+  Progress& progress = progress_[skip.task];
+  if (progress.started || (tasks_[skip.task].always && !skip.needed_it)) return;
+  progress.culprit = skip.culprit;
+  if (tasks_[skip.task].always) return;
+  progress.started = true;
+  ready_.erase({-progress.chain, skip.task});
+  skips.push_back(skip);
 }
 
-void Scheduler::settle(std::size_t task, bool succeeded, std::vector<Skip>& skips) {
+void Scheduler::settle(std::size_t task, std::vector<Skip>& skips) {
   --unsettled_;
   for (const std::size_t dependent : progress_[task].dependents) {
-    if (!succeeded) skip(dependent, true, skips);
+    if (const auto culprit = progress_[task].culprit) skip({dependent, *culprit, true}, skips);
     if (--progress_[dependent].waiting_for == 0 && !progress_[dependent].started)
       make_ready(dependent);
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <optional>
 #include <set>
@@ -38,7 +39,8 @@ class Scheduler {
   };
   struct Skip {
     std::size_t task;
-    bool needed_it;  ///< It needed the task that failed; otherwise it only had not started yet.
+    std::size_t culprit;  ///< The task whose failure is the cause.
+    bool needed_it;       ///< Otherwise it only had not started yet.
   };
 
   /// Nothing if no task can start before another has finished.
@@ -53,14 +55,16 @@ class Scheduler {
     std::size_t waiting_for = 0;
     int chain = 0;
     int granted_cpus = 0;
-    bool started = false;  ///< Or skipped.
+    std::optional<std::size_t> culprit;  ///< It, or a task that it needs however remotely, failed.
+    bool started = false;                ///< Or skipped.
   };
 
   void make_ready(std::size_t task) { ready_.emplace(-progress_[task].chain, task); }
   Start start(std::size_t task);
   void release(std::size_t task);
-  void skip(std::size_t task, bool needed_it, std::vector<Skip>& skips);
-  void settle(std::size_t task, bool succeeded, std::vector<Skip>& skips);
+  void wake_lock_waiters();
+  void skip(Skip skip, std::vector<Skip>& skips);
+  void settle(std::size_t task, std::vector<Skip>& skips);
 
   std::vector<Task> tasks_;
   std::vector<Progress> progress_;
@@ -70,7 +74,7 @@ class Scheduler {
   std::size_t unsettled_;
   std::set<std::pair<int, std::size_t>> ready_;
   std::set<std::string> held_locks_;
-  std::map<std::string, std::vector<std::size_t>> waiting_for_lock_;
+  std::map<std::string, std::deque<std::size_t>> waiting_for_lock_;
 };
 
 }  // namespace felloe::engine

@@ -44,12 +44,14 @@ Host::~Host() {
 }
 
 ExitStatus Host::run(const Command& command, ProcessOptions options) const {
-  options.tag = tag_;
+  options.tag.insert(0, tag_);
   options.on_start = [&](pid_t pid) {
     const auto process = ledger_ ? identify_process(pid) : std::nullopt;
     if (process) ledger_->write(fmt::format("{} {}\n", process->pid, process->started));
   };
   return run_process(command, options);
 }
+
+void Host::end_all(const std::string& tag) const { end_process_trees({}, tag_ + tag); }
 
 }  // namespace felloe::exec

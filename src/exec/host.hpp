@@ -21,6 +21,8 @@ class Host {
 
   /// Safe from several threads.
   ExitStatus run(const Command& command, ProcessOptions options) const;
+  /// Ends the daemons that commands with this `ProcessOptions::tag` have left behind.
+  void end_all(const std::string& tag) const;
 
  private:
   std::string tag_;

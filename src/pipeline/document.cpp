@@ -103,9 +103,9 @@ void Faults::add(const Span& span, const Error& error) {
 void Faults::throw_if_any() const {
   if (found_.empty()) return;
   std::vector<Diagnostic> sorted = found_;
-  std::ranges::stable_sort(sorted, {}, [](const Diagnostic& fault) {
+  std::ranges::sort(sorted, {}, [](const Diagnostic& fault) {
     const Location at = fault.location.value_or(Location());
-    return std::tuple(at.file, at.line, at.column);
+    return std::tuple(at.file, at.line, at.column, fault.message);
   });
   throw Error(std::move(sorted)).usage();
 }

@@ -39,7 +39,9 @@ bool has_placeholders(const Node& node) {
   return !node.text.placeholders.empty() || std::ranges::any_of(node.children, has_placeholders);
 }
 
-bool is_operator(const Node& node) { return node.find("not") || node.find("set"); }
+bool is_operator(const Node& node) {
+  return node.find("not") != nullptr || node.find("set") != nullptr;
+}
 
 bool matches(const Value& expected, const Value& actual) {
   if (expected.is_table()) {

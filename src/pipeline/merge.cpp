@@ -84,7 +84,11 @@ class Merger {
   }
 
   Value typed(const Value& value, const Key& key, const std::string& path) const {
-    if (!has_holes(value)) return conform(key, path, value);
+    if (!has_holes(value)) {
+      Value conformed = conform(key, path, value);
+      if (scope_.check) scope_.check(path, conformed);
+      return conformed;
+    }
     conform(key, path, fill_holes(value, scope_.sample));
     return key.type == Type::texts && !value.is_list() ? Value(Value::List{value}) : value;
   }

@@ -142,7 +142,8 @@ class Binder {
     param.help = member(declaration, "help").string_or("");
     param.choices = to_texts(member(declaration, "choices"));
     param.type = type_of(declaration, fallback);
-    param.required = !declaration.find("default") && member(declaration, "optional") != true;
+    param.required =
+        declaration.find("default") == nullptr && member(declaration, "optional") != true;
     param.value = typed_default(param, fallback, sources_.project);
     check_choices(param, param.value);
   }

@@ -14,7 +14,7 @@ constexpr int format = 1;
 /// A newer format may have changed any key, so nothing else is said about such a file.
 void refuse_other_formats(const Node& document) {
   const Node* given = document.find("format");
-  if (!given || !given->scalar.is_integer() || given->scalar == format) return;
+  if (given == nullptr || !given->scalar.is_integer() || given->scalar == format) return;
   throw Error("this felloe reads format {}, not {}", format, given->scalar.integer())
       .at(given->span.location())
       .fix("upgrade felloe")
@@ -191,6 +191,8 @@ class Loader {
       check_tested_axes(step, layer.when);
       take_action(step, *layer.table);
     }
+    // After a fault, the action may be what was taken out.
+    if (step.action.empty() && faults_.empty()) refuse_idle_keys(step);
     pipeline_.steps.push_back(std::move(step));
   }
 
@@ -216,6 +218,19 @@ class Loader {
       faults_.add(test.span,
                   Error("the step '{}' does not run over the axis '{}'", step.name, test.path[0])
                       .hint(fmt::format(R"(add "{}" to its `each`)", test.path[0])));
+    }
+  }
+
+  void refuse_idle_keys(const Step& step) {
+    for (const Layer& layer : step.layers) {
+      if (layer.origin == Layer::Origin::shared) continue;
+      for (const Node& member : layer.table->children) {
+        if (contains(" default each help needs override when ", " " + member.name + " ")) continue;
+        faults_.add(
+            member.key_span,
+            Error("'{}' does nothing in the step '{}', which has no action", member.name, step.name)
+                .hint("add an action, or move this to the steps that it groups"));
+      }
     }
   }
 

@@ -68,6 +68,11 @@ void check_action(const Job& job) {
           .fix("add test.files, test.cases or test.cases-from");
     }
   }
+  const Value& retry = job.keys["retry"];
+  if (!retry["reset"].is_null() && retry["attempts"].is_null() && retry["delays"].is_null()) {
+    throw Error("the step '{}' has a retry.reset, but only one attempt", job.step)
+        .fix("add retry.attempts");
+  }
   if (job.action == "run" && settings.is_null()) {
     throw Error("the job {} has no script", job.id)
         .fix("give it one, or leave the job out with `when`");
@@ -76,7 +81,7 @@ void check_action(const Job& job) {
 
 class Planner {
  public:
-  explicit Planner(const Pipeline& pipeline) : pipeline_(pipeline) {
+  Planner(const Pipeline& pipeline, const ValueCheck& check) : pipeline_(pipeline), check_(check) {
     plan_.project = pipeline.project;
   }
 
@@ -108,7 +113,8 @@ class Planner {
 
     std::set<std::string> named;
     const Scope scope{.known = [&](const Strings& path) { return known_value(path, point, named); },
-                      .sample = [&](const Strings& path) { return sample_value(path, point); }};
+                      .sample = [&](const Strings& path) { return sample_value(path, point); },
+                      .check = check_};
     job.keys = merge_layers(step, point, scope, faults_);
     if (faults_.empty()) {
       faults_.attempt(step.node->key_span, [&] {
@@ -188,6 +194,7 @@ class Planner {
   }
 
   const Pipeline& pipeline_;
+  const ValueCheck& check_;
   Plan plan_;
   Faults faults_;
   std::vector<Point> points_;  ///< For each job.
@@ -200,10 +207,10 @@ class Planner {
 
 }  // namespace
 
-Plan make_plan(const Pipeline& pipeline) {
+Plan make_plan(const Pipeline& pipeline, const ValueCheck& check) {
   require_params(pipeline);
   refuse_too_many_jobs(pipeline);
-  return Planner(pipeline).plan();
+  return Planner(pipeline, check).plan();
 }
 
 }  // namespace felloe::pipeline

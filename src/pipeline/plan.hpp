@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "pipeline/job.hpp"
 #include "pipeline/pipeline.hpp"
 
@@ -15,7 +17,10 @@ struct Plan {
   std::vector<std::vector<JobIndex>> needs;  ///< For each job, in the order of Job::needs.
 };
 
+/// Throws an Error for a value that its action will not take. `path` reads `wheel.plat`.
+using ValueCheck = std::function<void(const std::string& path, const Value& value)>;
+
 /// Throws a usage Error for a missing param, and for mistakes that show only in a job's values.
-Plan make_plan(const Pipeline& pipeline);
+Plan make_plan(const Pipeline& pipeline, const ValueCheck& check = {});
 
 }  // namespace felloe::pipeline

@@ -122,7 +122,7 @@ class NameChecker {
   }
 
   static void check_axis(const Axis& axis, const Strings& path, const Place& place) {
-    if (place.step && std::ranges::count(place.step->each, &axis) == 0) {
+    if (place.step != nullptr && std::ranges::count(place.step->each, &axis) == 0) {
       throw Error("the step '{}' does not run over the axis '{}'", place.step->name, axis.name)
           .hint(fmt::format(R"(add "{}" to its `each`)", axis.name));
     }

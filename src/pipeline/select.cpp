@@ -23,7 +23,7 @@ Only parse_only(const Pipeline& pipeline, const Strings& filters) {
     const Axis* axis = nullptr;
     for (std::string value : split(filter, ',')) {
       const auto pair = split_once(value, '=');
-      if (pair && !(axis && std::ranges::count(axis->labels, value) > 0)) {
+      if (pair && (axis == nullptr || std::ranges::count(axis->labels, value) == 0)) {
         axis = &axis_named(pipeline, pair->first);
         value = std::string(pair->second);
       }

@@ -81,22 +81,34 @@ Strings matches(const fs::path& folder, const std::string& pattern) {
   return expand_glob(folder, pattern, is_hidden);
 }
 
-/// The first version that the lower bound in `requires-python` allows.
-std::string choose_python(const Strings& pythons, const std::string& requirement) {
-  const auto minor = [](std::string_view version) {
-    const Strings parts = split(version.substr(0, version.find_first_of(",t")), '.');
-    return parts.size() > 1 ? parse_int(trim(parts[1])).value_or(0) : 0;
-  };
+/// The minor version in the lower bound of `requires-python`; 0 if there is none.
+int oldest_python(const Value& pyproject) {
+  const std::string requirement = pyproject["project"]["requires-python"].string_or("");
   const std::size_t bound = std::min(requirement.find(">="), requirement.find("~="));
-  const std::int64_t lowest = bound == std::string::npos ? 0 : minor(requirement.substr(bound));
-  const auto found = std::ranges::find_if(
-      pythons, [&](const std::string& version) { return minor(version) >= lowest; });
-  if (found != pythons.end()) return *found;
-  return lowest > 0 ? fmt::format("3.{}", lowest) : "3";
+  if (bound == std::string::npos) return 0;
+  const Strings parts = split(requirement.substr(bound, requirement.find(',', bound) - bound), '.');
+  return parts.size() > 1 ? static_cast<int>(parse_int(trim(parts[1])).value_or(0)) : 0;
 }
 
-Strings test_requirements(const Value& pyproject) {
-  Strings all{"pytest"};
+/// Those of the build's requirements that the tests import: many projects declare numpy only there.
+Strings imported_build_requirements(const fs::path& folder, const Value& pyproject,
+                                    const Strings& patterns) {
+  std::string sources;
+  for (const std::string& pattern : patterns) {
+    for (const std::string& path : matches(folder, pattern)) sources += "\n" + read_file(path);
+  }
+  Strings requirements = pyproject["build-system"]["requires"].strings();
+  std::erase_if(requirements, [&](const std::string& requirement) {
+    const std::string name(requirement.begin(),
+                           std::ranges::find_if_not(requirement, is_word_char));
+    return !contains(sources, "\nimport " + name) && !contains(sources, "\nfrom " + name);
+  });
+  return requirements;
+}
+
+Strings test_requirements(const fs::path& folder, const Value& pyproject, const Strings& patterns) {
+  Strings all = imported_build_requirements(folder, pyproject, patterns);
+  all.insert(all.begin(), "pytest");
   for (const Value* groups :
        {&pyproject["project"]["optional-dependencies"], &pyproject["dependency-groups"]}) {
     for (const std::string_view name : {"test", "tests", "testing"}) {
@@ -118,8 +130,7 @@ Strings test_patterns(const fs::path& folder) {
 
 /// The one package or module that the project seems to install; empty if that is unclear.
 std::string guess_package(const fs::path& folder, const Value& pyproject) {
-  const std::string name =
-      lower_case(replace_all(pyproject["project"]["name"].string_or(""), "-", "_"));
+  std::string name = lower_case(replace_all(pyproject["project"]["name"].string_or(""), "-", "_"));
   Strings packages;
   for (const std::string root : {"", "src/", "python/"}) {
     if (!name.empty() &&
@@ -131,13 +142,12 @@ std::string guess_package(const fs::path& folder, const Value& pyproject) {
   return packages.size() == 1 && !packages.front().starts_with("test") ? packages.front() : "";
 }
 
-std::string python_starter(const fs::path& folder, const Value& pyproject, const Strings& pythons) {
-  const std::string python =
-      choose_python(pythons, pyproject["project"]["requires-python"].string_or(""));
+std::string python_starter(const fs::path& folder, const Value& pyproject,
+                           const std::string& python) {
   std::string text = replace_all(wheel_steps, "@PYTHON@", toml_strings({python}));
   if (const Strings patterns = test_patterns(folder); !patterns.empty()) {
-    text +=
-        replace_all(test_step, "@REQUIREMENTS@", ", " + toml_strings(test_requirements(pyproject)));
+    text += replace_all(test_step, "@REQUIREMENTS@",
+                        ", " + toml_strings(test_requirements(folder, pyproject, patterns)));
     return text + replace_all(pytest_cases, "@FILES@", toml_strings(patterns));
   }
   const std::string package = guess_package(folder, pyproject);
@@ -157,14 +167,15 @@ bool installs_something(const fs::path& folder) {
 
 }  // namespace
 
-std::string starter_file(const fs::path& folder, const std::function<Strings()>& pythons) {
+std::string starter_file(const fs::path& folder, const ChoosePython& choose_python) {
   const Value pyproject = is_file(folder / "pyproject.toml")
                               ? read_document(folder / "pyproject.toml").literal()
                               : Value();
   // Many a CMake project has a pyproject.toml only for its linters.
   if (!pyproject["project"].is_null() || !pyproject["build-system"].is_null() ||
       is_file(folder / "setup.py")) {
-    return std::string(opening) + python_starter(folder, pyproject, pythons());
+    return std::string(opening) +
+           python_starter(folder, pyproject, choose_python(oldest_python(pyproject)));
   }
   if (is_file(folder / "CMakeLists.txt")) {
     return fmt::format("{}{}{}", opening, cmake_steps,

@@ -5,9 +5,11 @@
 
 namespace felloe::pipeline {
 
-/// A commented pipeline file for the Python or CMake project in `folder`. `pythons` gives the
-/// versions on this machine, the preferred one first. Throws a usage Error if the folder holds
-/// neither kind.
-std::string starter_file(const fs::path& folder, const std::function<Strings()>& pythons);
+/// Gives a version on this machine, such as "3.12", whose minor number is at least `oldest`.
+using ChoosePython = std::function<std::string(int oldest)>;
+
+/// A commented pipeline file for the Python or CMake project in `folder`. Throws a usage Error if
+/// the folder holds neither kind.
+std::string starter_file(const fs::path& folder, const ChoosePython& choose_python);
 
 }  // namespace felloe::pipeline

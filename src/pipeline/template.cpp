@@ -12,6 +12,14 @@ bool is_name_char(char c) {
   return is_word_char(c) || c == '-' || static_cast<unsigned char>(c) >= 0x80;
 }
 
+/// Text that was copied from a web page has no-break spaces.
+std::size_t space_length(std::string_view text) {
+  for (const std::string_view space : {" ", "\t", "\n", "\u00A0"}) {
+    if (text.starts_with(space)) return space.size();
+  }
+  return 0;
+}
+
 /// Reads the placeholder that opens `text`.
 class PlaceholderParser {
  public:
@@ -54,7 +62,10 @@ class PlaceholderParser {
 
   std::string name(std::string_view expected) {
     skip_space();
-    const std::size_t length = std::ranges::find_if_not(rest_, is_name_char) - rest_.begin();
+    std::size_t length = 0;
+    while (length < rest_.size() && is_name_char(rest_[length]) &&
+           space_length(rest_.substr(length)) == 0)
+      ++length;
     if (length == 0) fail(expected);
     return advance(length);
   }
@@ -78,7 +89,7 @@ class PlaceholderParser {
   }
 
   void skip_space() {
-    rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\n"), rest_.size()));
+    while (const std::size_t length = space_length(rest_)) rest_.remove_prefix(length);
   }
 
   std::string advance(std::size_t length) {

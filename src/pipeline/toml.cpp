@@ -107,8 +107,9 @@ Node parse_document(std::string name, std::string_view text) {
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
     throw Error("{} is saved as UTF-16", name).fix("save it as UTF-8").usage();
   }
-  const auto source = std::make_shared<const SourceText>(
-      SourceText{std::move(name), replace_all(without_bom(text), "\r\n", "\n")});
+  const std::string unix_lines =
+      replace_all(replace_all(without_bom(text), "\r\n", "\n"), "\r", "\n");
+  const auto source = std::make_shared<const SourceText>(SourceText{std::move(name), unix_lines});
   refuse_endless_keys(source);
   try {
     return convert(source, toml::parse(source->text), {source}, 0);

@@ -97,7 +97,7 @@ class Validator {
                       key.type == Type::variable;
     if (!fits) throw wrong_type(node, key.type, path);
     // Inside a step, a key is named as it is written there: `wheel.python`.
-    const bool is_step = key.name.empty() && key.member("inputs");
+    const bool is_step = key.name.empty() && key.member("inputs") != nullptr;
     const std::string prefix = path.empty() || is_step ? "" : path + ".";
     keep_sound(node.children, [&](Node& child) {
       const Key* member = key.type == Type::data ? &key : key.member(child.name);

@@ -39,20 +39,6 @@ Strings edited_platforms(const Strings& given) {
   return {tags.begin(), tags.end()};
 }
 
-Name edited_name(Name name, const EditOptions& options) {
-  if (options.name) {
-    if (!is_project_name(*options.name)) {
-      throw Error("'{}' is not a valid project name", *options.name)
-          .fix("use ASCII letters and digits, with '-', '_' or '.' between them")
-          .usage();
-    }
-    name.distribution = normal_project_name(*options.name);
-  }
-  if (options.version || options.local_version) name.version = edited_version(name, options);
-  if (!options.platform_tags.empty()) name.platforms = edited_platforms(options.platform_tags);
-  return name;
-}
-
 /// A project requires itself when one of its extras includes others, as in `demo[gpu,docs]`.
 std::string with_project_name(std::string metadata, const std::string& old,
                               const std::string& name) {
@@ -90,6 +76,20 @@ void require_true_record(const Wheel& input, const Contents& contents) {
 }
 
 }  // namespace
+
+Name edited_name(Name name, const EditOptions& options) {
+  if (options.name) {
+    if (!is_project_name(*options.name)) {
+      throw Error("'{}' is not a valid project name", *options.name)
+          .fix("use ASCII letters and digits, with '-', '_' or '.' between them")
+          .usage();
+    }
+    name.distribution = normal_project_name(*options.name);
+  }
+  if (options.version || options.local_version) name.version = edited_version(name, options);
+  if (!options.platform_tags.empty()) name.platforms = edited_platforms(options.platform_tags);
+  return name;
+}
 
 fs::path edit(const fs::path& wheel, const EditOptions& options) {
   const Wheel input(wheel);

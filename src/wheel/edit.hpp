@@ -8,6 +8,7 @@
 #include "base/file.hpp"
 #include "base/text.hpp"
 #include "base/work.hpp"
+#include "wheel/name.hpp"
 
 namespace felloe::wheel {
 
@@ -21,6 +22,9 @@ struct EditOptions {
   std::optional<std::int64_t> source_date_epoch;
   Work work;
 };
+
+/// What a wheel of this name would be called. A usage Error for an invalid option.
+Name edited_name(Name name, const EditOptions& options);
 
 /// Returns the new wheel. Every member is verified on the way, and the input is never touched.
 fs::path edit(const fs::path& wheel, const EditOptions& options);

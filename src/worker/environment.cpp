@@ -38,8 +38,8 @@ bool is_listed(const std::string& name, const Strings& list) {
 
 }  // namespace
 
-Inheritance::Inheritance(const Environment& inherited, const Strings& secrets)
-    : everything(inherited) {
+Inheritance::Inheritance(Environment inherited, const Strings& secrets)
+    : everything(std::move(inherited)) {
   for (const std::string& secret : secrets) everything.erase(secret);
   const Strings passed = words(passed_names);
   const Strings steering = words(keyed_names);

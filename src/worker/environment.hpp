@@ -12,7 +12,7 @@ struct Inheritance {
   Environment keyed;       ///< They steer compilers, so they enter the key.
   Environment cached;  ///< For cached jobs: the keyed ones, and those that cannot change an output.
 
-  Inheritance(const Environment& inherited, const Strings& secrets);
+  Inheritance(Environment inherited, const Strings& secrets);
 };
 
 /// Applies a step's `env`, whose holes have been filled.

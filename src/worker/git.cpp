@@ -86,11 +86,14 @@ void write_git_state(const GitState& state, const fs::path& top) {
   require_git(top, {"update-ref", "--stdin"}, refs);
   require_git(top, {"update-index", "-z", "--index-info"}, state.index);
 
-  // What lies outside the source folder was not copied, and must not look deleted.
+  // What lies outside the source folder was not copied, and a symlink that led there was followed.
+  // Neither must look like a change.
   std::string outside;
   for (const std::string& entry : split(state.index, '\0')) {
     const std::string path = entry.substr(entry.find('\t') + 1);
-    if (!path.starts_with(state.prefix)) outside += path + '\0';
+    const bool was_followed =
+        entry.starts_with("120000") && link_status(top / path) && !fs::is_symlink(top / path);
+    if (!path.starts_with(state.prefix) || was_followed) outside += path + '\0';
   }
   if (!outside.empty())
     require_git(top, {"update-index", "--skip-worktree", "-z", "--stdin"}, outside);

@@ -66,7 +66,7 @@ void add_tools(Key& key, JobContext& context, const actions::Ingredients& ingred
     const std::string fingerprint = toolchain.program(context, name);
     if (!fingerprint.empty()) key.add(Kind::tool, name, fingerprint);
   }
-  const auto compilers = toolchain.compilers(context, ingredients.builds);
+  const auto compilers = toolchain.compilers(context, ingredients);
   for (const auto& [name, fingerprint] : *compilers) key.add(Kind::tool, name, fingerprint);
 }
 

@@ -55,7 +55,8 @@ const File& JobContext::log_file() {
 ExitStatus JobContext::run(const Command& command, const actions::Resources& resources,
                            const actions::Redirect& redirect) {
   ProcessOptions options{.output = {.sink = redirect.output},
-                         .deadline = earlier(deadline_, deadline_after(resources.timeout))};
+                         .deadline = earlier(deadline_, deadline_after(resources.timeout)),
+                         .tag = tag_};
   if (!redirect.with_errors) options.errors = Output();
   Masker masker(secrets_);
   if (!redirect.output) {
@@ -89,8 +90,7 @@ ExitStatus JobContext::start(const Command& command, ProcessOptions options) con
 
 void JobContext::check_time() const {
   throw_if_interrupted();
-  if (has_passed(deadline_))
-    throw Error("timed out after {}", job->keys["timeout"].string()).rule("timeout");
+  if (is_out_of_time()) throw Error("timed out after {}", job->keys["timeout"].string());
 }
 
 void JobContext::log(std::string_view text) {

@@ -34,6 +34,9 @@ class JobContext final : public actions::Context {
   /// Starts the time limit afresh.
   void start_clock() { deadline_ = deadline_after(job->timeout()); }
   void stop_clock() { deadline_.reset(); }
+  bool is_out_of_time() const { return has_passed(deadline_); }
+  /// Ends what the job's earlier commands have left running.
+  void end_daemons() const { site.host.end_all(tag_); }
 
   const std::string& log_name() const { return assignment_.log; }
   /// Made when it is first needed, which for a cached job is never.
@@ -53,6 +56,7 @@ class JobContext final : public actions::Context {
 
   const Assignment& assignment_;
   Strings secrets_;
+  const std::string tag_ = random_hex(16);
   Deadline deadline_;
   std::mutex log_mutex_;
   std::optional<File> log_;

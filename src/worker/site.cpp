@@ -5,14 +5,15 @@
 namespace felloe::worker {
 
 Site::Site(fs::path project_folder, const exec::Host& executor, const Strings& secrets,
-           Strings exports)
+           Exclusions exports)
     : project(std::move(project_folder)),
       host(executor),
       store(store::default_folder()),
       inheritance(inherited_environment(), secrets),
-      exclusions{{state_folder(project), store.folder(), fs::weakly_canonical(store.folder())},
-                 std::move(exports)},
+      exclusions(std::move(exports)),
       digests(state_folder(project) / "digests"),
-      toolchain(digests) {}
+      toolchain(digests) {
+  exclusions.own = {state_folder(project), store.folder(), fs::weakly_canonical(store.folder())};
+}
 
 }  // namespace felloe::worker

@@ -12,13 +12,13 @@ namespace felloe::worker {
 struct Site {
   /// `secrets` are those of every step: a job gets only its own.
   Site(fs::path project_folder, const exec::Host& executor, const Strings& secrets,
-       Strings exports);
+       Exclusions exports);
 
   const fs::path project;
   const exec::Host& host;
   const store::Store store;
   const Inheritance inheritance;
-  const Exclusions exclusions;
+  Exclusions exclusions;
   store::DigestMemo digests;
   Toolchain toolchain;
 };

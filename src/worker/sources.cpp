@@ -16,20 +16,27 @@ using Type = FileStatus::Type;
 /// The exclusions as they apply to a search that starts at `root`.
 class Filter {
  public:
-  Filter(Exclusions exclusions, const fs::path& root) : exclusions_(std::move(exclusions)) {
-    for (Strings* paths : {&exclusions_.own, &exclusions_.exports}) {
-      std::erase_if(*paths,
-                    [&](const std::string& path) { return is_within(root.native(), path); });
-    }
-    root_length_ = root.native().size();
+  Filter(const Exclusions& exclusions, const fs::path& project, const fs::path& root,
+         Strings export_folders)
+      : own_(exclusions.own),
+        export_folders_(std::move(export_folders)),
+        exported_files_(exclusions.exported_files),
+        root_(root) {
+    const auto holds_root = [&](const std::string& path) { return is_within(root_, path); };
+    std::erase_if(own_, holds_root);
+    std::erase_if(export_folders_, holds_root);
+    seeks_exports_ = std::ranges::any_of(exclusions.export_folders, [&](const std::string& folder) {
+      return holds_root(folder) && !is_within(project.native(), folder);
+    });
   }
 
   bool skips(const std::string& path, bool tracked) const {
     const auto holds = [&](const std::string& excluded) { return is_within(path, excluded); };
     // Another project's state may lie in this one's source.
-    const bool is_state = (path + "/").find("/.felloe/", root_length_) != std::string::npos;
-    return is_state || std::ranges::any_of(exclusions_.own, holds) ||
-           (!tracked && std::ranges::any_of(exclusions_.exports, holds));
+    const bool is_state = (path + "/").find("/.felloe/", root_.size()) != std::string::npos;
+    if (is_state || std::ranges::any_of(own_, holds)) return true;
+    const bool is_exported = !seeks_exports_ && exported_files_.contains(path);
+    return !tracked && (is_exported || std::ranges::any_of(export_folders_, holds));
   }
 
   /// For walks, which git's ignore files do not guide.
@@ -39,8 +46,12 @@ class Filter {
   }
 
  private:
-  Exclusions exclusions_;
-  std::size_t root_length_ = 0;
+  Strings own_;
+  Strings export_folders_;
+  const std::set<std::string>& exported_files_;
+  std::string root_;
+  bool seeks_exports_ =
+      false;  ///< It starts in an export folder, so those files are what is meant.
 };
 
 /// Gathers files by their absolute paths.
@@ -157,7 +168,7 @@ bool asks_git(std::string_view text) {
 
 Tree hash_source(const fs::path& folder, const Exclusions& exclusions, store::DigestMemo& memo) {
   Gatherer gatherer(memo, folder);
-  gatherer.add(folder, Filter(exclusions, folder), true);
+  gatherer.add(folder, Filter(exclusions, folder, folder, exclusions.export_folders), true);
   return relative_to(folder, std::move(gatherer.found));
 }
 
@@ -169,7 +180,7 @@ Inputs hash_inputs(const fs::path& project, const Strings& patterns, const Exclu
     const bool takes_out = written.starts_with('!');
     const std::string pattern = written.substr(takes_out ? 1 : 0);
     const fs::path base = glob_base(project, pattern);
-    const Filter filter(exclusions, base);
+    const Filter filter(exclusions, project, base, {});
     const Strings matches = expand_glob(
         project, pattern, [&](const std::string& path) { return filter.skips_in_walk(path); });
     if (matches.empty() && !takes_out) inputs.unmatched.push_back(written);

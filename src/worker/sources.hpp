@@ -1,6 +1,8 @@
 // Which files a source folder or an `inputs` list stands for.
 #pragma once
 
+#include <set>
+
 #include "store/digests.hpp"
 #include "store/tree.hpp"
 
@@ -8,8 +10,12 @@ namespace felloe::worker {
 
 /// Absolute paths that are never source, unless they are asked for by name.
 struct Exclusions {
-  Strings own;      ///< felloe's state and cache.
-  Strings exports;  ///< Folders and files. What git tracks in them is source all the same.
+  Strings own;  ///< felloe's state and cache.
+  /// Left out of source folders, but for what git tracks in them. `inputs` does look into them: a
+  /// file that a private copy lacks makes a build fail, while one that a key lacks makes a wrong
+  /// hit.
+  Strings export_folders;
+  std::set<std::string> exported_files;  ///< Those that are still as felloe wrote them.
 };
 
 /// Git's tracked and unignored files, with those of submodules; outside git, all files. Permissions

@@ -1,5 +1,6 @@
 #include "worker/toolchain.hpp"
 
+#include <algorithm>
 #include <array>
 
 namespace felloe::worker {
@@ -9,6 +10,13 @@ constexpr std::array usual_tools{"cc",      "c++",      "gcc",  "g++",   "clang"
                                  "clang++", "gfortran", "nvcc", "hipcc", "amdclang++",
                                  "icpx",    "as",       "ld"};
 constexpr std::array compiler_variables{"CC", "CXX", "FC", "CUDACXX", "CUDAHOSTCXX", "HIPCXX"};
+
+/// Safe to run with --version, which a project's own script need not be.
+bool is_build_tool(const std::string& name) {
+  const std::string stem = name.substr(0, name.find_first_of("0123456789"));
+  return contains(" bazel cargo cmake meson mpicc mpicxx ninja pip pytest python rustc uv ",
+                  " " + stem + " ");
+}
 
 std::optional<fs::path> locate(const actions::Context& context, const std::string& name) {
   return find_program(contains(name, "/") ? (context.paths.cwd / name).native() : name,
@@ -25,9 +33,11 @@ bool is_wrapper(const fs::path& program) {
 
 }  // namespace
 
-std::shared_ptr<const Toolchain::Fingerprints> Toolchain::compilers(actions::Context& context,
-                                                                    bool thorough) {
-  Strings names;
+std::shared_ptr<const Toolchain::Fingerprints> Toolchain::compilers(
+    actions::Context& context, const actions::Ingredients& ingredients) {
+  const bool thorough = ingredients.builds;
+  Strings names = ingredients.compilers;
+  std::ranges::copy_if(ingredients.programs, std::back_inserter(names), is_build_tool);
   for (const char* variable : compiler_variables) {
     for (std::string& word : words(get_env(variable, context.env).value_or("")))
       names.push_back(std::move(word));
@@ -62,7 +72,10 @@ std::string Toolchain::compiler(actions::Context& context, const std::string& na
   if (!path) return {};
   Digest digest = memo_.digest(*path);
   if (!thorough && !is_wrapper(*path)) return digest;
-  Command ask_version{{*path, "--version"}, {}, context.env};
+  // A shim chooses by its folder.
+  Command ask_version{{*path, "--version"},
+                      is_folder(context.paths.cwd) ? context.paths.cwd : context.paths.project,
+                      context.env};
   ask_version.env["LC_ALL"] = "C";
   const std::string version = context.ask(ask_version).value_or("");
   // clang says where it is installed.

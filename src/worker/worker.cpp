@@ -20,6 +20,7 @@ class Performance {
       prepare();
       if (!take_from_cache()) execute();
     } catch (const Interrupted&) {
+      context_.end_daemons();
       throw;
     } catch (const std::exception& exception) {
       record_failure(as_error(exception));
@@ -70,6 +71,7 @@ class Performance {
         finish(attempt());
         return;
       } catch (const Error& error) {
+        if (context_.is_out_of_time()) context_.end_daemons();
         if (outcome_.attempts >= attempts) throw;
         why = context_.masked(error.what());
         context_.log(

@@ -96,3 +96,20 @@ def test_a_failed_build_keeps_its_tree_for_felloe_shell(felloe, args):
     done = felloe("shell", "a", input="echo $WORD; cmake --build .", status=1)
     assert done.stdout.startswith("other" if args else "default")
     assert "#error broken" in done.stdout
+
+
+def test_a_library_from_a_package_is_rechecked_before_a_hit(felloe, tmp_path):
+    def build_library(word):
+        source = f'const char* word(void) {{ return "{word}"; }}'
+        script = "cc -c -xc - -o word.o && ar rcs libword.a word.o"
+        subprocess.run(script, shell=True, input=source, text=True, cwd=tmp_path, check=True)
+
+    felloe.write("../WordConfig.cmake", "link_libraries(${CMAKE_CURRENT_LIST_DIR}/libword.a)")
+    write_project(felloe)
+    felloe.write("app/app.c", "#include <stdio.h>\nchar* word(void);\nint main() { puts(word()); }")
+    rules = felloe.folder / "app/CMakeLists.txt"
+    rules.write_text(rules.read_text().replace("add_exe", "find_package(Word REQUIRED)\nadd_exe"))
+    felloe.pipeline(f'steps.a.cmake = {{ source = "app", defines.Word_DIR = "{tmp_path}" }}')
+    for word in ("one", "two"):
+        build_library(word)
+        assert printed(f"{felloe.run()['a']['out']}/bin/app").startswith(word)

@@ -1,7 +1,7 @@
 import pytest
 from projects import write_project
 
-from harness import log
+from harness import Felloe, log
 
 PYTEST = """
     [steps.t.test]
@@ -12,13 +12,15 @@ PASSING = "def test_a(): pass\n"
 SKIPPING = "import pytest\ndef test_b(): pytest.skip('no GPU')\n"
 
 
-def test_the_installed_wheel_is_tested_never_the_source_beside_it(felloe):
-    write_project(felloe)
-    felloe.write("forgotten/__init__.py", "")
-    felloe.write("conftest.py", "")
-    felloe.write("tests/__init__.py", "")
-    felloe.write("tests/helper.py", "VALUE = 1\n")
-    felloe.write(
+@pytest.mark.parametrize("folder", [".", "bindings"])
+def test_the_installed_wheel_is_tested_never_the_source_beside_it(felloe, folder):
+    project = Felloe(felloe.folder / folder, felloe.cache)
+    write_project(project)
+    project.write("forgotten/__init__.py", "")
+    project.write("conftest.py", "")
+    project.write("tests/__init__.py", "")
+    project.write("tests/helper.py", "VALUE = 1\n")
+    project.write(
         "tests/test_it.py",
         """
         import pytest
@@ -33,13 +35,15 @@ def test_the_installed_wheel_is_tested_never_the_source_beside_it(felloe):
                 import forgotten
         """,
     )
-    felloe.pipeline("""
-        steps.wheel.wheel.source = "."
+    felloe.pipeline(
+        """
+        steps.wheel.wheel.source = "FOLDER"
         [steps.t.test]
         install = ["{{ steps.wheel.out }}", "pytest"]
-        files = "tests/test_*.py"
+        files = "FOLDER/tests/test_*.py"
         command = "python -m pytest {{ case }} --junitxml {{ junit }}"
-    """)
+    """.replace("FOLDER", folder)
+    )
     assert felloe.run(env={"PYTHONPATH": str(felloe.folder)})["t"]["note"] == "2 passed"
     assert felloe.state("wheel", env={"PYTHONPATH": str(felloe.folder)}) == "cached"
 
@@ -59,8 +63,11 @@ def test_skips_and_a_file_without_tests_are_noted(felloe):
         (None, "", "there are no test cases"),
         ("", "", "no test ran"),
         (SKIPPING, "", "no test ran"),
-        ("def test_a(): assert False", "", "tests/test_a.py exited with status 1"),
-        ("def test_a(): assert False", " || true", "but reported 1 failure"),
+        ("def test_a(): assert False", "", "tests/test_a.py failed in test_a: assert False"),
+        ("def test_a(): assert False", " || true", "exited with status 0, but failed in"),
+        ("import numpi", "", "ModuleNotFoundError: No module named 'numpi'"),
+        ("import os\ndef test_a(): os._exit(0)", "", "wrote no JUnit file"),
+        (PASSING, "; echo '<testsuite><error/></testsuite>' > {{ junit }}", "failed in its suite"),
         (PASSING, "; echo '<a' > {{ junit }}", "malformed JUnit"),
     ],
 )
@@ -108,3 +115,17 @@ def test_with_inputs_it_is_cached_and_its_files_are_in_the_key(felloe):
     assert [felloe.state(), felloe.state()] == ["succeeded", "cached"]
     felloe.write("a.sh", "false")
     assert felloe.state(status=1) == "failed"
+
+
+@pytest.mark.parametrize(
+    ("command", "status"), [("pytest {{ case }}", 0), ("sh -c 'exit 5' && pytest", 1)]
+)
+def test_exit_5_means_no_tests_only_from_pytest(felloe, command, status):
+    felloe.write("test_a.py", PASSING)
+    felloe.write("test_empty.py", "")
+    felloe.pipeline(
+        f'steps.t.test = {{ files = ["test_*.py", "tset_*.py"], command = "{command}" }}'
+    )
+    done = felloe("run", status=status)
+    assert ("exited with status 5" in done.stderr) == bool(status)
+    assert "'tset_*.py' in test.files matches no file" in done.stderr

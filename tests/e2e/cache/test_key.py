@@ -203,3 +203,30 @@ def test_writing_into_an_upstream_output_spoils_neither_job(felloe):
     assert "the output of a changed while it ran" in felloe("run").stderr
     job = felloe.run("a")["a"]
     assert (job["state"], output(job, "x")) == ("cached", "a\n")
+
+
+def test_inputs_leave_out_what_was_exported_and_nothing_else_in_that_folder(felloe):
+    felloe.pipeline("""
+        steps.a = { inputs = ["**/*.txt"], export = "src", run = "cp src/a.txt {{ out }}/b.txt" }
+    """)
+    felloe.write("src/a.txt", "one")
+    assert [felloe.state(), felloe.state()] == ["succeeded", "cached"]
+    felloe.write("src/a.txt", "two")
+    assert output(felloe.run()["a"], "b.txt") == "two"
+
+
+def test_globs_follow_symlinked_folders_but_not_in_circles(built):
+    vendor = built.write("../vendor/v.txt", "one").parent
+    (built.folder / "src/vendor").symlink_to(vendor)
+    (vendor / "back").symlink_to(built.folder / "src")
+    built.run()
+    built.write("../vendor/v.txt", "two")
+    assert built.json("why", "a")["jobs"][0]["changes"] == ["the input src/vendor/v.txt changed"]
+
+
+def test_it_sees_through_a_shim_for_python(felloe):
+    felloe.pipeline('steps.a = { inputs = [], env.PATH.prepend = "bin", run = "python3.99" }')
+    felloe.write("bin/python3.99", "#!/bin/sh\ncat .python-version\n").chmod(0o755)
+    for version in ("3.12", "3.13"):
+        felloe.write(".python-version", version)
+        assert log(felloe.run()["a"]) == version

@@ -85,6 +85,7 @@ def test_symlinks_stay_links_inside_and_become_files_when_they_lead_out(project)
 def test_a_version_can_be_read_from_git_and_enters_the_key(felloe, source):
     felloe.write(f"{source}/CMakeLists.txt", DESCRIBING.format(program="git"))
     felloe.write(f"{source}/file", "")
+    (felloe.folder / source / "link").symlink_to(felloe.write("README", ""))
     felloe.pipeline(f'steps.a.cmake.source = "{source}"')
     felloe.commit()
     felloe.git("tag", "v1")

@@ -46,3 +46,10 @@ def test_it_needs_a_project_and_replaces_nothing(felloe):
     mine = felloe.write("felloe.toml", "mine")
     felloe("init", status=2)
     assert mine.read_text() == "mine"
+
+
+def test_tests_get_the_build_requirements_that_they_import(felloe):
+    felloe.write("pyproject.toml", '[build-system]\nrequires = ["setuptools", "numpy>=1.24"]\n')
+    felloe.write("test/test_it.py", "import numpy as np\n")
+    felloe("init")
+    assert '"pytest", "numpy>=1.24"]' in (felloe.folder / "felloe.toml").read_text()

@@ -114,3 +114,8 @@ def test_secrets_are_passed_masked_and_neither_keyed_nor_stored(felloe):
     leaks = [path.name for path in files if path.is_file() and b"hunter2" in path.read_bytes()]
     assert leaks == ["file"]
     assert felloe.states(env={"TOKEN": "another"})["a"] == "cached"
+
+
+def test_an_always_job_does_not_clear_the_way_for_those_after_it(felloe):
+    felloe.pipeline(FAILING + '    steps.upload = { needs = ["report"], run = "true" }')
+    assert felloe.run("-k", status=1)["upload"]["reason"] == "it needs bad, which failed"

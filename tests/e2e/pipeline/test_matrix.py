@@ -172,6 +172,7 @@ def test_params_are_typed(felloe):
         ("params.archs | archs('torch')", "8.0;9.0a;12.0+PTX"),
         ("params.archs | archs('cmake')", "80;90a;120-virtual"),
         ("env.NEVER_SET | default(3)", "3"),
+        ("params.archs\u00a0|\u00a0first", "sm_80"),
         ("'{{'", "{{"),
     ],
 )

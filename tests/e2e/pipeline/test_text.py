@@ -23,12 +23,13 @@ def test_a_param_reaches_the_command_as_its_text(felloe, text):
     assert not (felloe.folder / "x").exists()
 
 
-def test_a_bom_and_crlf_change_nothing_not_even_the_key(felloe):
+@pytest.mark.parametrize("ending", [b"\r\n", b"\r"])
+def test_a_bom_and_line_endings_change_nothing_not_even_the_key(felloe, ending):
     path = felloe.pipeline(
         '[steps.a]\ninputs = []\nrun = """\necho one \\\\\n two\necho three\n"""\n'
     )
     assert log(felloe.run()["a"]) == "one two\nthree\n"
-    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", ending))
     assert felloe.state() == "cached"
 
 

@@ -46,6 +46,12 @@ TEST(Shell, AValueIsTextWhereverItMayStand) {
       ": <<-END\n\t\"a\\\nEND\n\tEND\nprintf '[%s]' {{ v }}",
       "[[ {{ v }} == {{ v }} ]] && printf '[%s]' {{ v }}",
       "printf '[%s]' {{ v }}>/dev/stdout",
+      "if [[ ! a =~ ^(#|$) && a != @(#|b) ]]; then printf '[%s]' {{ v }}; fi",
+      "[[ a =~ b|# ]] || : 'a\n'; printf '[%s]' {{ v }}",
+      "declare -a a=( # it's\n{{ v }} ); printf '[%s]' \"${a[@]}\"",
+      "f() { local a={{ v }}; printf '[%s]' \"$a\"; }; f",
+      "cat <(printf '[%s]' {{ v }}) 2>&1",
+      "printf %s -D[{{ v }}]= | head -c -1 | tail -c +3",
       R"(sh -c 'printf "[%s]" "$1"' sh {{ v }})",
   };
   Strings values{
@@ -91,6 +97,20 @@ TEST(Shell, PlacesWhereTextWouldBeEvaluatedAreRefused) {
            "trap 'rm {{ v }}' EXIT",
            "sudo bash -ec 'echo {{ v }}'",
            "echo >&{{ v }}",
+           "function f { eval {{ v }}; }",
+           "2>/dev/null eval {{ v }}",
+           "bash -o errexit -c -- {{ v }}",
+           "\"$SHELL\" -c {{ v }}",
+           "a[1 + {{ v }}]=1",
+           "a=(x [{{ v }}]=1)",
+           "declare -i n; n={{ v }}",
+           "declare -a a={{ v }}",
+           "declare {{ v }}",
+           "read {{ v }}",
+           "unset {{ v }}",
+           "printf -v {{ v }} x",
+           "printf {{ v }}",
+           "[ -v {{ v }} ]",
        }) {
     Template parsed = parse_template(script);
     EXPECT_EQ(place_in_shell(parsed).size(), 1) << script;
@@ -98,8 +118,8 @@ TEST(Shell, PlacesWhereTextWouldBeEvaluatedAreRefused) {
 }
 
 TEST(Shell, AnyTextCanBeScanned) {
-  const Strings pieces{"'",  "\"", "\\", "$", "(",  ")", "${",   "}",      "`",
-                       "<<", "\n", "#",  " ", "[[", "a", "case", "{{ v }}"};
+  const Strings pieces{"'", "\"", "\\", "$", "(",    ")", "${", "}", "`", "<<", "\n",
+                       "#", " ",  "[[", "a", "case", "=", "=~", "[", "<", "2",  "{{ v }}"};
   std::mt19937 random(testing::UnitTest::GetInstance()->random_seed());
   for (int round = 0; round < 20'000; ++round) {
     std::string script;
