@@ -1,8 +1,10 @@
 #include "base/stop.hpp"
+#include "base/terminal.hpp"
 #include "cli/commands.hpp"
 
 int main(int argc, char** argv) {
   using namespace felloe::cli;
+  felloe::reserve_standard_streams();
   felloe::catch_signals();
   const Command felloe{
       .name = "felloe",

@@ -41,10 +41,10 @@ std::unique_ptr<Action> make_action(Context& context) {
 Strings programs_of(const Value& script) {
   if (script.is_null()) return {};
   Strings names = pipeline::programs_named_in(pipeline::to_template(script));
-  constexpr std::string_view builtins =
-      " : . [ [[ case cd echo exit export false for local printf read set source test true ";
-  std::erase_if(names,
-                [&](const std::string& name) { return contains(builtins, " " + name + " "); });
+  const std::initializer_list<std::string_view> builtins{
+      ":",     ".",   "[",     "[[",     "case", "cd",  "echo",   "exit", "export",
+      "false", "for", "local", "printf", "read", "set", "source", "test", "true"};
+  std::erase_if(names, [&](const std::string& name) { return is_one_of(name, builtins); });
   return names;
 }
 

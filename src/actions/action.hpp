@@ -64,12 +64,12 @@ class Context {
   Command script(const std::string& text) const;
 };
 
-/// A folder that is hashed into the key and copied to `Paths::work`.
+/// A folder that is hashed into the key and copied for the build.
 struct Source {
   fs::path folder;
   std::optional<bool> git_version;  ///< Judged from its build files if not given.
   std::string build_script;         ///< Counts as one of those.
-  bool keep_in_out = false;         ///< The outputs are useless without it.
+  fs::path copy;  ///< `Paths::work`, or a place in `out` if the outputs are useless without it.
 };
 
 /// What goes into a job's key, beside its settings and environment.

@@ -10,7 +10,9 @@ Source source_of(const Context& context) {
         .fix(
             fmt::format("set {}.source; it is relative to the pipeline file", context.job->action));
   }
-  Source source{.folder = fs::canonical(folder), .build_script = settings["command"].string_or("")};
+  Source source{.folder = fs::canonical(folder),
+                .build_script = settings["command"].string_or(""),
+                .copy = context.paths.work};
   if (!settings["git-version"].is_null()) source.git_version = settings["git-version"].boolean();
   return source;
 }
@@ -22,10 +24,10 @@ fs::path project_in(const Context& context, const fs::path& copy) {
       .fix("let `source` name the folder that holds all that the build reads");
 }
 
-std::string prefix_map_flags(const Paths& paths) {
+std::string prefix_map_flags(const fs::path& project, const fs::path& copy) {
   // The later map wins.
-  return shell_line({"-ffile-prefix-map=" + paths.project.string() + "=.",
-                     "-ffile-prefix-map=" + paths.work.string() + "=."});
+  return shell_line({"-ffile-prefix-map=" + project.string() + "=.",
+                     "-ffile-prefix-map=" + copy.string() + "=."});
 }
 
 Environment build_environment(const Context& context) {

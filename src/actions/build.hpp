@@ -12,7 +12,7 @@ Source source_of(const Context& context);
 fs::path project_in(const Context& context, const fs::path& copy);
 
 /// Flags that keep the checkout's path out of what is compiled, quoted for a shell.
-std::string prefix_map_flags(const Paths& paths);
+std::string prefix_map_flags(const fs::path& project, const fs::path& copy);
 
 /// The job's environment for a reproducible build on its share of the processors.
 Environment build_environment(const Context& context);

@@ -36,7 +36,7 @@ class Cmake final : public Action {
   Ingredients prepare() override {
     Ingredients ingredients{
         .source = source_of(context_), .programs = {"cmake", "ninja", "make"}, .builds = true};
-    ingredients.source->keep_in_out = !installs();
+    ingredients.source->copy = copy();
     const fs::path project = project_in(context_, ingredients.source->folder);
     if (!is_file(project / "CMakeLists.txt")) {
       throw Error("there is no CMakeLists.txt in {}", project.string())
@@ -80,11 +80,13 @@ class Cmake final : public Action {
   bool in_place() const { return !settings_["build-dir"].is_null(); }
   bool installs() const { return settings_["install"].boolean_or(true); }
 
+  /// A build tree refers to its source, so where that is the output they stay together.
+  fs::path copy() const { return installs() ? context_.paths.work : context_.paths.out / "source"; }
+
   fs::path source_folder() const {
-    const Paths& paths = context_.paths;
-    return project_in(context_, in_place()
-                                    ? absolute_in(paths.project, settings_["source"].string_or("."))
-                                    : paths.work);
+    return project_in(context_, in_place() ? absolute_in(context_.paths.project,
+                                                         settings_["source"].string_or("."))
+                                           : copy());
   }
 
   /// Without an install, the build tree is the output.
@@ -104,8 +106,8 @@ class Cmake final : public Action {
   }
 
   std::string compile_flags() const {
-    return std::string(
-        trim(sanitizer_flag() + " " + (in_place() ? "" : prefix_map_flags(context_.paths))));
+    return std::string(trim(sanitizer_flag() + " " +
+                            (in_place() ? "" : prefix_map_flags(context_.paths.project, copy()))));
   }
 
   Environment environment() const {
@@ -139,8 +141,8 @@ class Cmake final : public Action {
     for (const auto& [name, value] : settings_["defines"].members()) {
       argv.push_back(fmt::format("-D{}={}", name, define_value(value)));
       // These replace the environment's flags, and with them felloe's.
-      if (contains(" CMAKE_C_FLAGS CMAKE_CXX_FLAGS CMAKE_HIP_FLAGS ",
-                   " " + name.substr(0, name.find(':')) + " ")) {
+      if (is_one_of(name.substr(0, name.find(':')),
+                    {"CMAKE_C_FLAGS", "CMAKE_CXX_FLAGS", "CMAKE_HIP_FLAGS"})) {
         argv.back() += " " + compile_flags();
       }
     }

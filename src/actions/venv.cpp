@@ -1,5 +1,7 @@
 #include "actions/venv.hpp"
 
+#include <set>
+
 namespace felloe::actions {
 namespace {
 
@@ -27,6 +29,47 @@ std::string without_extras(const std::string& item) {
   return item.ends_with(']') && !link_status(item) ? item.substr(0, item.rfind('[')) : item;
 }
 
+bool is_project(const std::string& path) {
+  return is_file(path + "/pyproject.toml") || is_file(path + "/setup.py");
+}
+
+/// `-r FILE`, `-rFILE` and `--requirement=FILE` as two arguments, and the same for -c and -e.
+Strings split_option(std::string_view item) {
+  for (const auto& [name, letter] :
+       {std::pair{"--requirement", "-r"}, {"--constraint", "-c"}, {"--editable", "-e"}}) {
+    for (const std::string_view option : {name, letter}) {
+      if (!item.starts_with(option)) continue;
+      const std::string_view value =
+          trim(item.substr(std::min(item.find_first_not_of('=', option.size()), item.size())));
+      return value.empty() ? Strings{letter} : Strings{letter, std::string(value)};
+    }
+  }
+  return {std::string(item)};
+}
+
+/// Gathers what pip's arguments name on this machine, following lists that include others.
+void add_local_files(const Strings& arguments, const fs::path& folder,
+                     std::set<std::string>& files) {
+  bool is_list = false;
+  for (const std::string& argument : arguments) {
+    const bool names_list = std::exchange(is_list, is_one_of(argument, {"-r", "-c"}));
+    const std::size_t url = argument.find("file://");
+    const std::string item = url == std::string::npos ? argument : argument.substr(url + 7);
+    if (!names_list && !is_local(item)) continue;
+    const fs::path path = without_extras(absolute_in(folder, item));
+    if (is_project(path)) {
+      throw Error("pip would build {} in place, where other jobs see it", shown_path(path))
+          .fix(R"(build it in a `wheel` step, and install "{{ steps.NAME.out }}")");
+    }
+    if (!link_status(path) || !files.insert(path).second || !names_list) continue;
+    const std::string text = read_file(path);
+    for (const std::string_view line : lines(without_bom(text))) {
+      add_local_files(split_option(trim(line.substr(0, line.find('#')))), path.parent_path(),
+                      files);
+    }
+  }
+}
+
 }  // namespace
 
 Venv::Venv(Context& context) : context_(context), folder_(context.paths.build / "env") {}
@@ -35,18 +78,22 @@ void Venv::prepare(Ingredients& ingredients) {
   interpreter_ = find_interpreter(wanted_python(context_), context_.paths.project, context_.env,
                                   [&](const Command& command) { return context_.ask(command); });
   ingredients.facts.emplace_back("python", interpreter_.identity);
-  for (const std::string& item : requirements()) {
-    if (item.starts_with('/')) ingredients.globs.push_back(without_extras(item));
+  std::set<std::string> files;
+  add_local_files(requirements(), context_.paths.project, files);
+  for (const char* variable : {"PIP_CONSTRAINT", "PIP_BUILD_CONSTRAINT"}) {
+    for (const std::string& path : words(get_env(variable, context_.env).value_or(""))) {
+      add_local_files({"-c", path}, context_.paths.project, files);
+    }
   }
+  ingredients.globs.insert(ingredients.globs.end(), files.begin(), files.end());
 }
 
 Strings Venv::requirements() const {
   Strings all;
   for (std::string item : context_.settings["install"].strings()) {
-    if (item.starts_with("-r ") || item.starts_with("-c ")) {
-      all.push_back(item.substr(0, 2));
-      item = trim(item.substr(3));
-    }
+    const Strings parts = split_option(item);
+    all.insert(all.end(), parts.begin(), parts.end() - 1);
+    item = parts.back();
     const bool is_list =
         !all.empty() && (all.back() == "-r" || all.back() == "-c") && !contains(item, "://");
     if (!is_local(item) && !is_list) {
@@ -55,8 +102,7 @@ Strings Venv::requirements() const {
     }
     item = absolute_in(context_.paths.project, item);
     const std::string path = without_extras(item);
-    const bool is_project = is_file(path + "/pyproject.toml") || is_file(path + "/setup.py");
-    const Strings wheels = is_project ? Strings() : wheels_in(path);
+    const Strings wheels = is_project(path) ? Strings() : wheels_in(path);
     if (wheels.empty()) all.push_back(item);
     for (const std::string& wheel : wheels) all.push_back(wheel + item.substr(path.size()));
   }

@@ -94,7 +94,8 @@ class Wheel final : public Action {
                                   ? Strings{"CPPFLAGS"}
                                   : Strings{"CFLAGS", "CXXFLAGS", "HIPFLAGS"};
     for (const std::string& name : variables)
-      append_flags(command.env, name, prefix_map_flags(context_.paths));
+      append_flags(command.env, name,
+                   prefix_map_flags(context_.paths.project, context_.paths.work));
     return command;
   }
 

@@ -1,5 +1,6 @@
 #include "base/terminal.hpp"
 
+#include <fcntl.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -35,6 +36,12 @@ std::string paint(std::string_view text, Colour colour, bool enabled) {
 
 Terminal stderr_terminal() { return terminal_at(STDERR_FILENO); }
 Terminal stdout_terminal() { return terminal_at(STDOUT_FILENO); }
+
+void reserve_standard_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
+  }
+}
 
 void print(std::string_view data) {
   const int code = write_all(STDOUT_FILENO, data);

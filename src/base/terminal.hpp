@@ -22,6 +22,9 @@ struct Terminal {
 Terminal stderr_terminal();
 Terminal stdout_terminal();
 
+/// Opens /dev/null as any standard stream that is closed, lest a file take its number.
+void reserve_standard_streams();
+
 /// Writes to stdout. Throws if the data is lost, unless the reader has gone away.
 void print(std::string_view data);
 /// Writes to stderr, and never fails.

@@ -32,14 +32,14 @@ int why(const Arguments& arguments) {
   // The jobs that it needs are shown where they are part of the answer.
   std::string text;
   Value::List jobs;
-  for (std::size_t at = selected.size(); at-- > 0;) {
+  for (std::size_t at = 0; at < selected.size(); ++at) {
     const pipeline::Job& job = plan.jobs[selected[at]];
     const worker::Forecast& forecast = forecasts[at];
     if (job.id != name && job.step != name && forecast.course == Course::stands) continue;
-    text.insert(0, to_text(job.id, forecast));
-    jobs.insert(jobs.begin(), Value::table({{"id", job.id},
-                                            {"cached", forecast.course != Course::runs},
-                                            {"changes", forecast.changes}}));
+    text += to_text(job.id, forecast);
+    jobs.push_back(Value::table({{"id", job.id},
+                                 {"cached", forecast.course != Course::runs},
+                                 {"changes", forecast.changes}}));
   }
   if (text.empty()) text = to_text(name, {.course = Course::stands});
   print(arguments.has("--json") ? to_pretty_json(Value::table({{"ok", true}, {"jobs", jobs}}))

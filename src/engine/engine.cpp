@@ -52,7 +52,7 @@ class Engine {
         lease_(lease_project(plan.project)),
         host_(worker::state_folder(plan.project) / "processes"),
         exporter_(plan, selected),
-        site_(plan.project, host_, secrets_of(plan), exporter_.exported_paths()),
+        site_(plan.project, host_, plan.secrets, exporter_.exported_paths()),
         run_(pending_record(plan, selected, next_run_id(plan.project))),
         journal_(run_),
         scheduler_(tasks_of(plan, selected), {settings.jobs, physical_memory()},
@@ -148,6 +148,7 @@ class Engine {
       return std::nullopt;
     } catch (const std::exception& exception) {
       outcome.error = as_error(exception);
+      outcome.result.log = assignment.log;
     }
     return outcome;
   }
@@ -164,11 +165,15 @@ class Engine {
 
   void export_outputs(const Job& job, const worker::Result& result,
                       const worker::Assignment& assignment) {
-    const fs::path keepsake = (plan_.project / assignment.log).replace_extension(".replaced");
-    for (const std::string& path : exporter_.export_job(job, result, keepsake)) {
-      assignment.on_warning(
-          {.message = fmt::format("replaced {}, which felloe had not written", shown_path(path)),
-           .notes = {"the old one is kept in " + shown_path(keepsake)}});
+    const fs::path log = plan_.project / assignment.log;
+    try {
+      for (const Diagnostic& warning :
+           exporter_.export_job(job, result, fs::path(log).replace_extension(".replaced"))) {
+        assignment.on_warning(warning);
+      }
+    } catch (const Error& error) {
+      File::append_to(log).write(render(error));
+      throw;
     }
   }
 
@@ -233,14 +238,6 @@ class Engine {
 RunRecord run(const pipeline::Plan& plan, const std::vector<JobIndex>& selected,
               const RunSettings& settings, Observer& observer) {
   return Engine(plan, selected, settings, observer).run();
-}
-
-Strings secrets_of(const pipeline::Plan& plan) {
-  std::set<std::string> names;
-  for (const Job& job : plan.jobs) {
-    for (const Value& name : job.keys["secrets"].items()) names.insert(name.string());
-  }
-  return {names.begin(), names.end()};
 }
 
 RunRecord pending_record(const pipeline::Plan& plan, const std::vector<JobIndex>& selected,

@@ -33,9 +33,6 @@ struct RunSettings {
 RunRecord run(const pipeline::Plan& plan, const std::vector<pipeline::JobIndex>& selected,
               const RunSettings& settings, Observer& observer);
 
-/// The names in `secrets`, over all of a plan's jobs.
-Strings secrets_of(const pipeline::Plan& plan);
-
 /// The jobs as they stand before a run.
 RunRecord pending_record(const pipeline::Plan& plan,
                          const std::vector<pipeline::JobIndex>& selected, const std::string& run);

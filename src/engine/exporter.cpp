@@ -32,17 +32,19 @@ void place(const store::TreeEntry& entry, const fs::path& from, const fs::path& 
 
 void set_aside(const fs::path& path, const fs::path& keepsake) {
   make_folders(keepsake.parent_path());
+  if (link_status(path)->type == FileStatus::Type::folder) {
+    throw Error("cannot export {}: a folder of that name is in the way", shown_path(path))
+        .fix("rename one of them");
+  }
   // A copy, since the two may be on different file systems.
-  fs::copy(path, keepsake,
-           fs::copy_options::recursive | fs::copy_options::copy_symlinks |
-               fs::copy_options::overwrite_existing);
+  fs::copy(path, keepsake, fs::copy_options::copy_symlinks);
   remove_tree(path);
 }
 
 }  // namespace
 
 Exporter::Exporter(const pipeline::Plan& plan, const std::vector<pipeline::JobIndex>& selected)
-    : project_(plan.project) {
+    : project_(plan.project), file_name_(plan.file_name) {
   for (const pipeline::Job& job : plan.jobs) {
     const auto folder = job.export_folder();
     if (!folder) continue;
@@ -50,11 +52,15 @@ Exporter::Exporter(const pipeline::Plan& plan, const std::vector<pipeline::JobIn
     const Value stored =
         worker::read_record(worker::JobFolder(project_, job.id).exported(), format);
     if (stored.is_null()) continue;
-    Export record{
-        stored["folder"].string(), stored["content"].string(), {}, stored["stamp"].string()};
+    Export record{stored["pipeline"].string(),
+                  stored["folder"].string(),
+                  stored["content"].string(),
+                  {},
+                  stored["stamp"].string()};
     for (const auto& [path, digest] : stored["files"].members())
       record.files[path] = digest.string();
     claim(job.id, record);
+    note_exported(record, record.stamp != stamp_of(record));
   }
   for (const pipeline::JobIndex index : selected) {
     if (plan.jobs[index].export_folder()) has_exported_[plan.jobs[index].id] = false;
@@ -62,21 +68,25 @@ Exporter::Exporter(const pipeline::Plan& plan, const std::vector<pipeline::JobIn
 }
 
 worker::Exclusions Exporter::exported_paths() const {
-  worker::Exclusions paths{.export_folders = {folders_.begin(), folders_.end()}};
-  for (const auto& [job, record] : records_) {
-    const bool untouched = record.stamp == stamp_of(record);
-    for (const auto& [name, digest] : record.files) {
-      const fs::path path = folder_of(record) / name;
-      if (untouched || digest_at(path) == digest) paths.exported_files.insert(path);
-    }
-  }
-  return paths;
+  return {.export_folders = {folders_.begin(), folders_.end()},
+          .is_exported = [this](const std::string& path) {
+            const std::scoped_lock lock(exported_mutex_);
+            return exported_.contains(path);
+          }};
 }
 
-Strings Exporter::export_job(const pipeline::Job& job, const worker::Result& result,
-                             const fs::path& keepsake) {
+void Exporter::note_exported(const Export& record, bool verify) {
+  const std::scoped_lock lock(exported_mutex_);
+  for (const auto& [name, digest] : record.files) {
+    const fs::path path = folder_of(record) / name;
+    if (!verify || digest_at(path) == digest) exported_.insert(path);
+  }
+}
+
+std::vector<Diagnostic> Exporter::export_job(const pipeline::Job& job, const worker::Result& result,
+                                             const fs::path& keepsake) {
   const std::scoped_lock lock(mutex_);
-  Export record{*job.export_folder(), result.content};
+  Export record{file_name_, *job.export_folder(), result.content};
   const auto last = records_.find(job.id);
   if (last != records_.end() && last->second.folder == record.folder &&
       last->second.content == record.content && last->second.stamp == stamp_of(last->second)) {
@@ -92,15 +102,16 @@ Strings Exporter::export_job(const pipeline::Job& job, const worker::Result& res
   for (const store::TreeEntry& entry : tree)
     record.files[entry.path] = entry.is_link() ? link_digest(entry.content) : entry.content;
   refuse_clashes(job, record);
-  remove_stale(job.id, record);
-
-  Strings replaced;
+  std::vector<Diagnostic> warnings = remove_stale(job.id, record);
+  note_exported(record, false);
   for (const store::TreeEntry& entry : tree) {
     const fs::path target = folder_of(record) / entry.path;
     const Digest present = digest_at(target);
     if (!present.empty() && present != record.files[entry.path] && !is_ours(target, present)) {
       set_aside(target, keepsake / entry.path);
-      replaced.push_back(target);
+      warnings.push_back({.message = fmt::format("replaced {}, which this step had not exported",
+                                                 shown_path(target)),
+                          .notes = {"the old one is kept in " + shown_path(keepsake)}});
     }
     const bool in_place = present == record.files[entry.path] &&
                           link_status(target)->permissions == entry.status.permissions;
@@ -110,7 +121,7 @@ Strings Exporter::export_job(const pipeline::Job& job, const worker::Result& res
   save(job.id, record);
   claim(job.id, record);
   has_exported_[job.id] = true;
-  return replaced;
+  return warnings;
 }
 
 Digest Exporter::stamp_of(const Export& record) const {
@@ -152,20 +163,29 @@ void Exporter::refuse_clashes(const pipeline::Job& job, const Export& record) co
   }
 }
 
-void Exporter::remove_stale(const std::string& job, const Export& current) {
+std::vector<Diagnostic> Exporter::remove_stale(const std::string& job, const Export& current) {
   const auto last = records_.find(job);
-  if (last == records_.end()) return;
-  const fs::path folder = folder_of(last->second);
+  const fs::path folder = folder_of(current);
+  // What went into releases/1.0 is not stale for going into releases/2.0 now.
+  if (last == records_.end() || folder_of(last->second) != folder ||
+      last->second.file_name != file_name_)
+    return {};
+  Strings removed;
   for (const auto& [name, digest] : last->second.files) {
     const fs::path path = folder / name;
-    const bool still_wanted =
-        (folder == folder_of(current) && current.files.contains(name)) || claims_[path].size() > 1;
+    const bool still_wanted = current.files.contains(name) || claims_[path].size() > 1;
     if (still_wanted || digest_at(path) != digest) continue;
     remove_tree(path);
+    removed.push_back(shown_path(path));
     std::error_code not_empty;
     for (fs::path parent = path.parent_path(); parent != folder && fs::remove(parent, not_empty);)
       parent = parent.parent_path();
   }
+  if (removed.empty()) return {};
+  const std::string others =
+      removed.size() > 1 ? " and " + counted(removed.size() - 1, "other file") : "";
+  return {
+      {.message = fmt::format("removed {}{}, which it no longer makes", removed.front(), others)}};
 }
 
 bool Exporter::is_ours(const std::string& path, const Digest& digest) const {
@@ -179,7 +199,8 @@ void Exporter::save(const std::string& job, const Export& record) const {
   Value::Table files;
   for (const auto& [path, digest] : record.files) files.push_back({path, digest});
   worker::write_record(worker::JobFolder(project_, job).exported(), format,
-                       Value::table({{"folder", record.folder},
+                       Value::table({{"pipeline", record.file_name},
+                                     {"folder", record.folder},
                                      {"content", record.content},
                                      {"files", std::move(files)},
                                      {"stamp", record.stamp}}));

@@ -18,19 +18,21 @@ class Exporter {
   /// `selected` are the jobs of this run.
   Exporter(const pipeline::Plan& plan, const std::vector<pipeline::JobIndex>& selected);
 
-  /// The export folders and what is recorded in them, which are not source.
+  /// What is not source. It follows later exports, and must not outlive this.
   worker::Exclusions exported_paths() const;
 
   /// Throws an Error, before it writes anything, if another job has exported something else under
   /// one of its names. A file that it has to replace and did not write is moved into `keepsake`
-  /// first; their paths are returned. Safe from several threads.
-  Strings export_job(const pipeline::Job& job, const worker::Result& result,
-                     const fs::path& keepsake);
+  /// first. Returns a warning for each such file, and each that it removed. Safe from several
+  /// threads.
+  std::vector<Diagnostic> export_job(const pipeline::Job& job, const worker::Result& result,
+                                     const fs::path& keepsake);
 
  private:
   struct Export {
-    std::string folder;                   ///< As the pipeline file spells it.
-    Digest content;                       ///< Of the job's `out`.
+    std::string file_name;  ///< Pipeline files in one folder may have jobs of the same id.
+    std::string folder;     ///< As the pipeline file spells it.
+    Digest content;         ///< Of the job's `out`.
     std::map<std::string, Digest> files;  ///< By their paths in the folder.
     Digest stamp;                         ///< Of those files as they were written.
   };
@@ -39,12 +41,16 @@ class Exporter {
   Digest stamp_of(const Export& record) const;
   void claim(const std::string& job, const Export& record);
   void refuse_clashes(const pipeline::Job& job, const Export& record) const;
-  void remove_stale(const std::string& job, const Export& current);
+  std::vector<Diagnostic> remove_stale(const std::string& job, const Export& current);
+  void note_exported(const Export& record, bool verify);
   bool is_ours(const std::string& path, const Digest& digest) const;
   void save(const std::string& job, const Export& record) const;
 
   fs::path project_;
+  std::string file_name_;
   std::set<std::string> folders_;
+  mutable std::mutex exported_mutex_;  ///< Apart, so that hashing a source never waits for a copy.
+  std::set<std::string> exported_;
   std::mutex mutex_;
   std::map<std::string, Export> records_;                        ///< By job.
   std::map<std::string, std::map<std::string, Digest>> claims_;  ///< By absolute path, then by job.

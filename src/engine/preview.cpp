@@ -12,9 +12,10 @@ using Course = worker::Forecast::Course;
 
 struct Onlooker {
   explicit Onlooker(const pipeline::Plan& plan)
-      : site(plan.project, host, secrets_of(plan), Exporter(plan, {}).exported_paths()) {}
+      : exporter(plan, {}), site(plan.project, host, plan.secrets, exporter.exported_paths()) {}
 
   exec::Host host;
+  Exporter exporter;
   worker::Site site;
 };
 

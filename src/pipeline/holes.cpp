@@ -82,14 +82,7 @@ Value map_open_texts(const Value& value, const std::function<Value(const Templat
   }
   if (!value.is_list()) return value;
   Value::List items;
-  for (const Value& item : value.items()) {
-    Value changed = map_open_texts(item, change);
-    if (changed.is_list() || changed.is_null()) {
-      items.insert(items.end(), changed.items().begin(), changed.items().end());
-    } else {
-      items.push_back(std::move(changed));
-    }
-  }
+  for (const Value& item : value.items()) splice(items, map_open_texts(item, change));
   return items;
 }
 
@@ -138,6 +131,14 @@ Value fill_holes(const Value& value, const Lookup& lookup) {
     if (filled.is_integer() || filled.is_bool()) return to_text(filled);
     return filled;
   });
+}
+
+void splice(Value::List& items, Value value) {
+  if (value.is_list() || value.is_null()) {
+    items.insert(items.end(), value.items().begin(), value.items().end());
+  } else {
+    items.push_back(std::move(value));
+  }
 }
 
 bool is_open_text(const Value& value) { return !value[open_text].is_null(); }

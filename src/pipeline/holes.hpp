@@ -23,6 +23,9 @@ Value evaluate(const Template& text, const Lookup& lookup);
 /// spliced in, and what turns out unset is left out.
 Value fill_holes(const Value& value, const Lookup& lookup);
 
+/// Appends a value, or the items of a list. What is unset adds nothing.
+void splice(Value::List& items, Value value);
+
 /// Whether `value` itself is text with holes.
 bool is_open_text(const Value& value);
 bool has_holes(const Value& value);

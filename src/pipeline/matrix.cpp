@@ -28,7 +28,6 @@ Value::List range_values(const Value& range) {
 }
 
 std::string label_of(const Value& value) {
-  if (value.is_list()) throw Error("an axis is a flat list").hint("remove the inner brackets");
   const Value& name = value.is_table() ? value["name"] : value;
   if (name.is_null())
     throw Error("each table of an axis needs a `name`").hint(R"(add name = "...")");
@@ -102,7 +101,12 @@ class ConditionReader {
     if (const auto axis = std::ranges::find(axes_, path[0], &Axis::name); axis != axes_.end()) {
       if (path.size() > 1) axis->require_field(path[1]);
       test.path = std::move(path);
-      return axis->fixed && test.path.size() == 1 ? axis->labels : Strings();
+      std::set<std::string> possible;
+      for (std::size_t index = 0; axis->fixed && index < axis->values.size(); ++index) {
+        const Value value = value_at({&*axis, index}, test.path);
+        for (std::string& text : to_texts(value)) possible.insert(std::move(text));
+      }
+      return {possible.begin(), possible.end()};
     }
     if (path[0] == "params" && path.size() > 1) path.erase(path.begin());
     const auto param = std::ranges::find(params_, path[0], &Param::name);

@@ -72,14 +72,7 @@ class Merger {
     if (!node.is_list())
       return node.text.placeholders.empty() ? node.literal() : evaluate(node.text, scope_.known);
     Value::List items;
-    for (const Node& child : node.children) {
-      Value item = resolve(child);
-      if (item.is_list() || item.is_null()) {
-        items.insert(items.end(), item.items().begin(), item.items().end());
-      } else {
-        items.push_back(std::move(item));
-      }
-    }
+    for (const Node& child : node.children) splice(items, resolve(child));
     return items;
   }
 

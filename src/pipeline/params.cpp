@@ -43,9 +43,9 @@ Strings comma_separated(std::string_view text) {
 }
 
 bool parse_bool(const Param& param, const std::string& text) {
-  const std::string word = " " + lower_case(trim(text)) + " ";
-  if (contains(" true yes on 1 ", word)) return true;
-  if (contains(" false no off 0 ", word)) return false;
+  const std::string word = lower_case(trim(text));
+  if (is_one_of(word, {"true", "yes", "on", "1"})) return true;
+  if (is_one_of(word, {"false", "no", "off", "0"})) return false;
   throw Error("the param '{}' takes true or false, not '{}'", param.name, text);
 }
 
@@ -193,7 +193,7 @@ Value setting_at(const Strings& path, const std::vector<Param>& params, const En
   if (param == params.end()) {
     throw Error("unknown param '{}'", path[1])
         .hint(suggestion(path[1], names_of(params)))
-        .fix("declare it under [params], before any param that uses it");
+        .fix("declare it under [params]; a param can use only earlier ones");
   }
   if (path.size() > 2 && param->type != "table") {
     throw Error("the param '{}' is no table, so it has no field '{}'", path[1], path[2]);
@@ -213,19 +213,17 @@ Value resolve_data(const Node& node, const std::vector<Param>& params, const Env
       throw std::move(error).at(node.span.location());
     }
   }
-  Value result = node.is_list() ? Value(Value::List()) : Value::table();
+  Value::List items;
+  Value::Table members;
   for (const Node& child : node.children) {
     Value value = resolve_data(child, params, env);
-    if (value.is_null()) continue;
-    if (node.is_table()) {
-      result.set(child.name, std::move(value));
-    } else if (value.is_list() && !child.is_list()) {
-      for (const Value& item : value.items()) result.push(item);
-    } else {
-      result.push(std::move(value));
+    if (node.is_list()) {
+      splice(items, std::move(value));
+    } else if (!value.is_null()) {
+      members.push_back({child.name, std::move(value)});
     }
   }
-  return result;
+  return node.is_list() ? Value(std::move(items)) : Value(std::move(members));
 }
 
 }  // namespace felloe::pipeline

@@ -31,6 +31,7 @@ class Loader {
     read_matrix();
     read_options();
     for (const Node& step : file().children_of("steps")) read_step(step);
+    for (const Node* table : shared_tables()) note_secrets(*table);
     check_references(pipeline_, shared_tables(), faults_);
     faults_.throw_if_any();
     return std::move(pipeline_);
@@ -47,6 +48,7 @@ class Loader {
           .usage();
     }
     pipeline_.project = fs::canonical(path.parent_path());
+    pipeline_.file_name = path.filename();
     pipeline_.env = request_.env;
     add_document(path, file_schema());
     if (request_.user_config && is_file(*request_.user_config)) {
@@ -190,6 +192,7 @@ class Loader {
       if (layer.origin == Layer::Origin::shared) continue;
       check_tested_axes(step, layer.when);
       take_action(step, *layer.table);
+      note_secrets(*layer.table);
     }
     // After a fault, the action may be what was taken out.
     if (step.action.empty() && faults_.empty()) refuse_idle_keys(step);
@@ -221,11 +224,20 @@ class Loader {
     }
   }
 
+  void note_secrets(const Node& table) {
+    const Node* secrets = table.find("secrets");
+    if (!secrets) return;
+    for (const Node* item : secrets->items()) {
+      if (item->scalar.is_string()) pipeline_.secrets.insert(item->scalar.string());
+    }
+  }
+
   void refuse_idle_keys(const Step& step) {
     for (const Layer& layer : step.layers) {
       if (layer.origin == Layer::Origin::shared) continue;
       for (const Node& member : layer.table->children) {
-        if (contains(" default each help needs override when ", " " + member.name + " ")) continue;
+        if (is_one_of(member.name, {"default", "each", "help", "needs", "override", "when"}))
+          continue;
         faults_.add(
             member.key_span,
             Error("'{}' does nothing in the step '{}', which has no action", member.name, step.name)

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 
 #include "pipeline/matrix.hpp"
 
@@ -37,12 +38,14 @@ struct Pipeline {
   /// The file and the user's configuration, which the layers point into.
   std::vector<std::unique_ptr<Node>> documents;
   fs::path project;  ///< The file's folder, without symlinks.
+  std::string file_name;
   Environment env;
   std::vector<Param> params;
   std::vector<Axis> axes;
   std::vector<Condition> excludes;
-  std::vector<Step> steps;  ///< Each after those that it depends on; otherwise as written.
-  Strings profiles;         ///< All that could be chosen.
+  std::vector<Step> steps;        ///< Each after those that it depends on; otherwise as written.
+  Strings profiles;               ///< All that could be chosen.
+  std::set<std::string> secrets;  ///< Of all steps and profiles, also those that are off.
   RunOptions options;
 };
 

@@ -42,8 +42,16 @@ void refuse_too_many_jobs(const Pipeline& pipeline) {
 /// Every combination of the axes, the last changing fastest.
 std::vector<Point> points_of(const Step& step) {
   std::vector<Point> points(1);
-  if (std::ranges::any_of(step.each, [](const Axis* axis) { return axis->values.empty(); }))
-    return {};
+  for (const Axis* axis : step.each) {
+    if (!axis->values.empty()) continue;
+    if (!step.when.holds({})) return {};
+    // An unset variable in CI must not make the tests vanish.
+    throw Error("the axis '{}' has no values, so the step '{}' would do nothing", axis->name,
+                step.name)
+        .at(step.node->key_span.location())
+        .fix("give it a value, or turn the step off with `when`")
+        .usage();
+  }
   for (const Axis* axis : step.each) {
     for (const Point& prefix : std::exchange(points, {})) {
       for (std::size_t index = 0; index < axis->values.size(); ++index) {
@@ -81,9 +89,10 @@ void check_action(const Job& job) {
 
 class Planner {
  public:
-  Planner(const Pipeline& pipeline, const ValueCheck& check) : pipeline_(pipeline), check_(check) {
-    plan_.project = pipeline.project;
-  }
+  Planner(const Pipeline& pipeline, const ValueCheck& check)
+      : pipeline_(pipeline),
+        check_(check),
+        plan_{pipeline.project, pipeline.file_name, pipeline.secrets} {}
 
   Plan plan() && {
     for (const Step& step : pipeline_.steps) {
@@ -123,6 +132,7 @@ class Planner {
           throw Error("two jobs have the id {}", job.id).fix("rename an axis value");
       });
     }
+    for (const Value& name : job.keys["secrets"].items()) plan_.secrets.insert(name.string());
     link(job, point, named);
     plan_.jobs.push_back(std::move(job));
   }

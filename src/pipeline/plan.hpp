@@ -13,6 +13,8 @@ using JobIndex = std::size_t;
 /// too, so that it can be selected, but no job needs one of those: it needs what they group.
 struct Plan {
   fs::path project;
+  std::string file_name;
+  std::set<std::string> secrets;  ///< Named anywhere in the file. A job gets only its own.
   std::vector<Job> jobs;
   std::vector<std::vector<JobIndex>> needs;  ///< For each job, in the order of Job::needs.
 };

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "pipeline/validate.hpp"
 
@@ -27,13 +26,10 @@ struct Place {
 
 class NameChecker {
  public:
-  NameChecker(const Pipeline& pipeline, const std::vector<const Node*>& shared, Faults& faults)
-      : pipeline_(pipeline), faults_(faults) {
-    for (const Node* table : shared) note_secrets(*table);
+  NameChecker(const Pipeline& pipeline, Faults& faults) : pipeline_(pipeline), faults_(faults) {
     for (const Step& step : pipeline.steps) {
       step_index_.emplace(step.name, step_names_.size());
       step_names_.push_back(step.name);
-      for (const Layer& layer : step.layers) note_secrets(*layer.table);
     }
   }
 
@@ -66,14 +62,6 @@ class NameChecker {
   }
 
  private:
-  void note_secrets(const Node& table) {
-    const Node* secrets = table.find("secrets");
-    if (!secrets) return;
-    for (const Node* item : secrets->items()) {
-      if (item->scalar.is_string()) secrets_.insert(item->scalar.string());
-    }
-  }
-
   void walk(const Node& node, const Key& key, Place place, std::vector<Edge>& edges) {
     place.late = key.late &&
                  (key.type == Type::text || key.type == Type::texts || key.type == Type::script ||
@@ -145,7 +133,7 @@ class NameChecker {
   }
 
   void refuse_secret(const Strings& path) const {
-    if (path.size() != 2 || path[0] != "env" || !secrets_.contains(path[1])) return;
+    if (path.size() != 2 || path[0] != "env" || !pipeline_.secrets.contains(path[1])) return;
     throw Error("{} is a secret, and this would store it", path[1])
         .fix(fmt::format(R"(read it in the script, as "${}")", path[1]));
   }
@@ -175,7 +163,6 @@ class NameChecker {
   Faults& faults_;
   Strings step_names_;
   std::map<std::string, std::size_t> step_index_;
-  std::set<std::string> secrets_;
 };
 
 /// Depth-first, without recursion: a chain of steps may be as long as the file allows.
@@ -216,7 +203,7 @@ bool applies_to(const Step& step, const Node& member) {
 }
 
 void check_references(Pipeline& pipeline, const std::vector<const Node*>& shared, Faults& faults) {
-  NameChecker checker(pipeline, shared, faults);
+  NameChecker checker(pipeline, faults);
   for (const std::string_view key : {"params", "axes"}) {
     for (const Node& node : pipeline.documents.front()->children_of(key))
       checker.refuse_secrets_in(node);

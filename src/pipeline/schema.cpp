@@ -289,7 +289,7 @@ std::string_view describe(Type type) {
     case count:
       return "a whole number";
     case duration:
-      return R"(a duration such as "90s" or "2h")";
+      return R"(a duration above zero, such as "90s" or "2h")";
     case durations:
       return R"(a list of durations such as ["10s", "1m"])";
     case size:

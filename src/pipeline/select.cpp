@@ -49,6 +49,17 @@ bool passes(const Job& job, const Only& only) {
   });
 }
 
+/// `a,b` is two steps, while the commas in a job's id belong to it.
+Strings split_targets(const Strings& arguments) {
+  Strings targets;
+  for (const std::string& argument : arguments) {
+    const Strings parts =
+        contains(argument, "[") || argument.empty() ? Strings{argument} : split(argument, ',');
+    targets.insert(targets.end(), parts.begin(), parts.end());
+  }
+  return targets;
+}
+
 std::vector<bool> mark_targets(const Pipeline& pipeline, const Plan& plan, const Strings& targets) {
   std::vector<bool> marked;
   Strings ids;
@@ -70,7 +81,7 @@ std::vector<bool> mark_targets(const Pipeline& pipeline, const Plan& plan, const
 std::vector<JobIndex> select_jobs(const Pipeline& pipeline, const Plan& plan,
                                   const Selection& selection) {
   const Only only = parse_only(pipeline, selection.only);
-  std::vector<bool> wanted = mark_targets(pipeline, plan, selection.targets);
+  std::vector<bool> wanted = mark_targets(pipeline, plan, split_targets(selection.targets));
   std::vector<JobIndex> selected;
   for (JobIndex index = plan.jobs.size(); index-- > 0;) {
     const Job& job = plan.jobs[index];
@@ -88,7 +99,7 @@ std::vector<JobIndex> select_jobs(const Pipeline& pipeline, const Plan& plan,
   }
   if (selected.empty()) {
     throw Error("no job is selected")
-        .note("steps make no job where `when` or [[exclude]] rules them out, or an axis is empty")
+        .note("steps make no job where `when` or [[exclude]] rules them out")
         .fix("see the steps and their jobs with `felloe list`")
         .usage();
   }

@@ -308,10 +308,6 @@ std::span<const Word> from_name(std::span<const Word> words) {
   return words;
 }
 
-bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
-  return std::ranges::find(words, word) != words.end();
-}
-
 bool is_reserved(std::string_view word) {
   return is_one_of(word, {"!",    "{",      "}",    "case", "coproc", "do",       "done",
                           "elif", "else",   "esac", "fi",   "for",    "function", "if",

@@ -43,7 +43,6 @@ Scan scan(const Template& script);
 /// A command from its name on, past assignments and words such as `if` and `exec`.
 std::span<const Word> from_name(std::span<const Word> words);
 
-bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words);
 bool is_reserved(std::string_view word);
 bool is_assignment(std::string_view word);
 

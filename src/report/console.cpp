@@ -67,7 +67,7 @@ std::string Console::event_line(std::string_view word, Colour colour, const std:
 
 std::string Console::failure_report(const fs::path& log, const Error& error) const {
   constexpr std::size_t shown_lines = 30;
-  // The log ends with the error itself, unless the job failed only in its export.
+  // The log ends with the error itself, unless it could not be written.
   const std::string plain = render(error);
   const auto own = lines(plain);
   Strings tail = log_tail(log, shown_lines + own.size());

@@ -57,6 +57,7 @@ class Store {
   std::optional<Entry> read_entry(const Digest& key) const;
   /// Tells `gc` that the entry is in use. False if there is none.
   bool keep_entry(const Digest& key) const;
+  void remove_entry(const Digest& key) const { remove_tree(entry_path(key)); }
 
   fs::path blobs_folder() const { return root_ + "/blobs"; }
   fs::path entries_folder() const { return root_ + "/entries"; }

@@ -57,7 +57,7 @@ std::set<Digest> evict_entries(const Store& store, const Listing& blobs, const G
       total += bytes;
       kept.merge(added);
     } else {
-      remove_tree(store.entry_path(key));
+      store.remove_entry(key);
       ++removed.entries;
       removed.bytes += status.size;
     }

@@ -38,7 +38,7 @@ bool is_listed(const std::string& name, const Strings& list) {
 
 }  // namespace
 
-Inheritance::Inheritance(Environment inherited, const Strings& secrets)
+Inheritance::Inheritance(Environment inherited, const std::set<std::string>& secrets)
     : everything(std::move(inherited)) {
   for (const std::string& secret : secrets) everything.erase(secret);
   const Strings passed = words(passed_names);

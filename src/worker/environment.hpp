@@ -1,6 +1,8 @@
 // Which variables a job gets. docs/cache.md lists the same names.
 #pragma once
 
+#include <set>
+
 #include "base/env.hpp"
 #include "base/value.hpp"
 
@@ -12,7 +14,7 @@ struct Inheritance {
   Environment keyed;       ///< They steer compilers, so they enter the key.
   Environment cached;  ///< For cached jobs: the keyed ones, and those that cannot change an output.
 
-  Inheritance(Environment inherited, const Strings& secrets);
+  Inheritance(Environment inherited, const std::set<std::string>& secrets);
 };
 
 /// Applies a step's `env`, whose holes have been filled.

@@ -1,5 +1,7 @@
 #include "worker/git.hpp"
 
+#include <set>
+
 #include "base/error.hpp"
 #include "base/process.hpp"
 
@@ -30,7 +32,9 @@ std::string require_git(const fs::path& folder, const Strings& arguments,
 std::string line_of(const std::string& output) { return output.substr(0, output.rfind('\n')); }
 
 bool is_under_git(const fs::path& folder) {
-  if (!find_program("git")) return false;
+  // A walk would take ignored files such as .env for source.
+  const bool is_top = link_status(folder / ".git").has_value();
+  if (!is_top && !find_program("git")) return false;
   // 0 says that the folder is ignored, 1 that it is not, 128 that git has no say here.
   const Captured done = git(folder, {"check-ignore", "--quiet", "."});
   if (contains(done.errors, "dubious ownership")) {
@@ -38,8 +42,12 @@ bool is_under_git(const fs::path& folder) {
                 folder.string())
         .fix("allow it with `git config --global --add safe.directory PATH`");
   }
+  if (done.status.code > 1 && (is_top || contains(done.errors, "config"))) {
+    throw Error("git cannot read the repository at {}", folder.string())
+        .note(std::string(trim(done.errors)));
+  }
   // A pattern such as `*` or `.*` matches the top of a work tree too.
-  return done.status.code == 1 || (done.status.ok() && link_status(folder / ".git"));
+  return done.status.code == 1 || (done.status.ok() && is_top);
 }
 
 }  // namespace
@@ -66,6 +74,7 @@ std::optional<GitState> read_git_state(const fs::path& folder) {
                                    "--format=%(objectname) %(refname)", "refs/tags"}),
       .shallow = read_file_if_exists(path_of("shallow")).value_or(""),
       .index = require_git(folder, {"ls-files", "--stage", "--full-name", "-z", ":/"}),
+      .modified = require_git(folder, {"ls-files", "--modified", "--full-name", "-z"}),
       .objects = path_of("objects")};
 }
 
@@ -86,18 +95,17 @@ void write_git_state(const GitState& state, const fs::path& top) {
   require_git(top, {"update-ref", "--stdin"}, refs);
   require_git(top, {"update-index", "-z", "--index-info"}, state.index);
 
-  // What lies outside the source folder was not copied, and a symlink that led there was followed.
-  // Neither must look like a change.
-  std::string outside;
+  // The copy is as clean or dirty as the source folder, though it lacks what lies outside that, has
+  // followed symlinks, and knows nothing of sparse checkouts or core.fileMode.
+  const Strings paths = split(state.modified, '\0');
+  const std::set<std::string> modified(paths.begin(), paths.end());
+  std::string unmodified;
   for (const std::string& entry : split(state.index, '\0')) {
     const std::string path = entry.substr(entry.find('\t') + 1);
-    const bool was_followed =
-        entry.starts_with("120000") && link_status(top / path) && !fs::is_symlink(top / path);
-    if (!path.starts_with(state.prefix) || was_followed) outside += path + '\0';
+    const bool in_conflict = entry[entry.find('\t') - 1] != '0';
+    if (!modified.contains(path) && !in_conflict) unmodified += path + '\0';
   }
-  if (!outside.empty())
-    require_git(top, {"update-index", "--skip-worktree", "-z", "--stdin"}, outside);
-  git(top, {"update-index", "-q", "--refresh"});
+  require_git(top, {"update-index", "--skip-worktree", "-z", "--stdin"}, unmodified);
 }
 
 }  // namespace felloe::worker

@@ -21,7 +21,8 @@ struct GitState {
   std::string described;  ///< `git describe`, for people.
   std::string tags;       ///< Those that lead to HEAD, each as "object name".
   std::string shallow;
-  std::string index;  ///< As `git ls-files --stage -z` prints it.
+  std::string index;     ///< As `git ls-files --stage -z` prints it.
+  std::string modified;  ///< Paths in the source folder that differ from the index, likewise.
   fs::path objects;
 };
 

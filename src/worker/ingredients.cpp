@@ -47,6 +47,7 @@ void add_git(Key& key, const GitState& git) {
               .field(git.tags)
               .field(git.shallow)
               .field(git.index)
+              .field(git.modified)
               .hex());
 }
 
@@ -118,13 +119,13 @@ Key make_key(JobContext& context, const actions::Ingredients& ingredients,
 
 bool make_private_copy(const JobContext& context, const actions::Source& source,
                        const Snapshot& snapshot) {
-  const fs::path& work = context.paths.work;
+  // A repository needs the folders above the source too, and the copy is then a symlink into those.
   const std::string prefix = snapshot.git ? snapshot.git->prefix : "";
-  fs::path top = prefix.empty() ? work : fs::path(context.folder.tree());
-  if (source.keep_in_out) top = context.paths.out / "source";
-  const fs::path copy = absolute_in(top, prefix);
-  const bool as_hashed = copy_source(snapshot.source, source.folder, copy);
-  if (copy != work) fs::create_directory_symlink(copy, work);
+  const fs::path top = source.copy.native() + (prefix.empty() ? "" : "-tree");
+  const bool as_hashed = copy_source(snapshot.source, source.folder, top / prefix);
+  if (top != source.copy) fs::create_directory_symlink(top.filename() / prefix, source.copy);
+  if (source.copy != context.paths.work)
+    fs::create_directory_symlink(source.copy, context.paths.work);
   if (snapshot.git) write_git_state(*snapshot.git, top);
   return as_hashed;
 }

@@ -19,7 +19,7 @@ class JobFolder {
   std::string work() const { return root_ + "/work"; }
   std::string build() const { return root_ + "/build"; }
   /// Holds the private copy when that needs folders above it; `work` is then a symlink.
-  std::string tree() const { return root_ + "/tree"; }
+  std::string tree() const { return root_ + "/work-tree"; }
   std::string values() const { return root_ + "/values"; }
   /// The job and its key, as it last ran.
   std::string description() const { return root_ + "/job.json"; }

@@ -95,6 +95,7 @@ Survey survey(const JobContext& context, const Value& values) {
   store::hash_tree(found.tree, out, search);
   for (const Member& value : values.members()) search(value.value.string());
   for (const TreeEntry& entry : found.tree) {
+    search(entry.path);
     if (!entry.is_link()) continue;
     search(entry.content);
     found.links_outside |= !is_within(
@@ -248,6 +249,11 @@ std::optional<Result> reuse(JobContext& context, const Digest& key) {
     }
   }
   return std::nullopt;
+}
+
+void retract(const JobContext& context, const Digest& key) {
+  context.site.store.remove_entry(key);
+  context.site.store.remove_entry(pinned(key, context.paths.project));
 }
 
 Result record_success(JobContext& context, const actions::Product& product, const Digest& key) {

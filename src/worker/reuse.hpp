@@ -24,6 +24,9 @@ bool is_stored(const JobContext& context, const Digest& key);
 /// entry is a miss with a warning.
 std::optional<Result> reuse(JobContext& context, const Digest& key);
 
+/// Takes back an earlier success, after the same key has failed.
+void retract(const JobContext& context, const Digest& key);
+
 /// Hashes the outputs of a job that has just succeeded, stores them under `key` unless that is
 /// empty, and writes the result. A store that cannot be written is a warning.
 Result record_success(JobContext& context, const actions::Product& product, const Digest& key);

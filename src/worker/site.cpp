@@ -4,8 +4,8 @@
 
 namespace felloe::worker {
 
-Site::Site(fs::path project_folder, const exec::Host& executor, const Strings& secrets,
-           Exclusions exports)
+Site::Site(fs::path project_folder, const exec::Host& executor,
+           const std::set<std::string>& secrets, Exclusions exports)
     : project(std::move(project_folder)),
       host(executor),
       store(store::default_folder()),

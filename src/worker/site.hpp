@@ -11,7 +11,7 @@ namespace felloe::worker {
 /// What the jobs of one project share on one machine. All of it is safe from several threads.
 struct Site {
   /// `secrets` are those of every step: a job gets only its own.
-  Site(fs::path project_folder, const exec::Host& executor, const Strings& secrets,
+  Site(fs::path project_folder, const exec::Host& executor, const std::set<std::string>& secrets,
        Exclusions exports);
 
   const fs::path project;

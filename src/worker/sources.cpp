@@ -20,7 +20,7 @@ class Filter {
          Strings export_folders)
       : own_(exclusions.own),
         export_folders_(std::move(export_folders)),
-        exported_files_(exclusions.exported_files),
+        is_exported_(exclusions.is_exported),
         root_(root) {
     const auto holds_root = [&](const std::string& path) { return is_within(root_, path); };
     std::erase_if(own_, holds_root);
@@ -35,7 +35,7 @@ class Filter {
     // Another project's state may lie in this one's source.
     const bool is_state = (path + "/").find("/.felloe/", root_.size()) != std::string::npos;
     if (is_state || std::ranges::any_of(own_, holds)) return true;
-    const bool is_exported = !seeks_exports_ && exported_files_.contains(path);
+    const bool is_exported = !seeks_exports_ && is_exported_(path);
     return !tracked && (is_exported || std::ranges::any_of(export_folders_, holds));
   }
 
@@ -48,7 +48,7 @@ class Filter {
  private:
   Strings own_;
   Strings export_folders_;
-  const std::set<std::string>& exported_files_;
+  const PathFilter& is_exported_;
   std::string root_;
   bool seeks_exports_ =
       false;  ///< It starts in an export folder, so those files are what is meant.
@@ -135,19 +135,25 @@ Tree relative_to(const fs::path& root, std::map<std::string, TreeEntry> found) {
   return tree;
 }
 
+/// A step may well export into a package.
+bool holds_source(const std::string& folder) {
+  if (is_file(folder + "/__init__.py") ) return true;
+  return is_folder(folder) && !list_with_git(folder).value_or(GitListing()).tracked.empty();
+}
+
 bool is_build_file(const std::string& path) {
   const std::string name = lower_case(fs::path(path).filename().native());
   const bool is_script = name.ends_with(".py") || name.ends_with(".sh");
-  return contains(
-             " pyproject.toml setup.cfg setup.py cmakelists.txt meson.build makefile build.rs ",
-             " " + name + " ") ||
+  return is_one_of(name, {"pyproject.toml", "setup.cfg", "setup.py", "cmakelists.txt",
+                          "meson.build", "makefile", "build.rs"}) ||
          name.ends_with(".cmake") ||
          (is_script && (contains(name, "version") || !contains(path, "/")));
 }
 
 bool asks_git(std::string_view text) {
-  constexpr std::string_view signs =
-      " git scm vcs versioneer versioningit dunamai versioning pbr gitversion ";
+  const std::initializer_list<std::string_view> signs{"git",        "scm",          "vcs",
+                                                      "versioneer", "versioningit", "dunamai",
+                                                      "versioning", "pbr",          "gitversion"};
   std::string word;
   char before = ' ';
   for (const char c : lower_case(text) + " ") {
@@ -157,7 +163,7 @@ bool asks_git(std::string_view text) {
     }
     // `https://host/x.git` and `git+https://` are addresses.
     const bool is_address = word == "git" && (before == '.' || c == '+' || c == '@');
-    if (!word.empty() && !is_address && contains(signs, " " + word + " ")) return true;
+    if (!word.empty() && !is_address && is_one_of(word, signs)) return true;
     word.clear();
     before = c;
   }
@@ -167,8 +173,12 @@ bool asks_git(std::string_view text) {
 }  // namespace
 
 Tree hash_source(const fs::path& folder, const Exclusions& exclusions, store::DigestMemo& memo) {
+  Strings only_exports = exclusions.export_folders;
+  std::erase_if(only_exports, [&](const std::string& path) {
+    return !is_within(path, folder.native()) || holds_source(path);
+  });
   Gatherer gatherer(memo, folder);
-  gatherer.add(folder, Filter(exclusions, folder, folder, exclusions.export_folders), true);
+  gatherer.add(folder, Filter(exclusions, folder, folder, only_exports), true);
   return relative_to(folder, std::move(gatherer.found));
 }
 
@@ -180,6 +190,7 @@ Inputs hash_inputs(const fs::path& project, const Strings& patterns, const Exclu
     const bool takes_out = written.starts_with('!');
     const std::string pattern = written.substr(takes_out ? 1 : 0);
     const fs::path base = glob_base(project, pattern);
+    const bool is_source_folder = base == absolute_in(project, pattern);
     const Filter filter(exclusions, project, base, {});
     const Strings matches = expand_glob(
         project, pattern, [&](const std::string& path) { return filter.skips_in_walk(path); });
@@ -191,7 +202,7 @@ Inputs hash_inputs(const fs::path& project, const Strings& patterns, const Exclu
         gatherer.found.erase(gatherer.found.lower_bound(path + "/"),
                              gatherer.found.lower_bound(path + "0"));
       } else if (!gatherer.found.contains(path)) {
-        gatherer.add(path, filter, base == absolute_in(project, pattern));
+        gatherer.add(path, filter, is_source_folder);
       }
     }
   }

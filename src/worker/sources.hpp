@@ -1,7 +1,7 @@
 // Which files a source folder or an `inputs` list stands for.
 #pragma once
 
-#include <set>
+#include <functional>
 
 #include "store/digests.hpp"
 #include "store/tree.hpp"
@@ -11,11 +11,10 @@ namespace felloe::worker {
 /// Absolute paths that are never source, unless they are asked for by name.
 struct Exclusions {
   Strings own;  ///< felloe's state and cache.
-  /// Left out of source folders, but for what git tracks in them. `inputs` does look into them: a
-  /// file that a private copy lacks makes a build fail, while one that a key lacks makes a wrong
-  /// hit.
+  /// Left out of a source folder as a whole, unless one holds source too. `inputs` always looks
+  /// into them, since a file that a key lacks makes a wrong hit.
   Strings export_folders;
-  std::set<std::string> exported_files;  ///< Those that are still as felloe wrote them.
+  std::function<bool(const std::string&)> is_exported;  ///< For a file that is as felloe wrote it.
 };
 
 /// Git's tracked and unignored files, with those of submodules; outside git, all files. Permissions

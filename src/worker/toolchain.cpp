@@ -14,8 +14,8 @@ constexpr std::array compiler_variables{"CC", "CXX", "FC", "CUDACXX", "CUDAHOSTC
 /// Safe to run with --version, which a project's own script need not be.
 bool is_build_tool(const std::string& name) {
   const std::string stem = name.substr(0, name.find_first_of("0123456789"));
-  return contains(" bazel cargo cmake meson mpicc mpicxx ninja pip pytest python rustc uv ",
-                  " " + stem + " ");
+  return is_one_of(stem, {"bazel", "cargo", "cmake", "meson", "mpicc", "mpicxx", "ninja", "pip",
+                          "pytest", "python", "rustc", "uv"});
 }
 
 std::optional<fs::path> locate(const actions::Context& context, const std::string& name) {

@@ -70,10 +70,11 @@ class Performance {
       try {
         finish(attempt());
         return;
-      } catch (const Error& error) {
+      } catch (const std::exception& error) {
+        throw_if_interrupted();
         if (context_.is_out_of_time()) context_.end_daemons();
         if (outcome_.attempts >= attempts) throw;
-        why = context_.masked(error.what());
+        why = context_.masked(as_error(error).what());
         context_.log(
             fmt::format("--- attempt {} of {} failed: {}\n", outcome_.attempts, attempts, why));
       }
@@ -125,7 +126,7 @@ class Performance {
         record_success(context_, product, key_ && changed.empty() ? key_->digest() : "");
     if (job_.action == "run" && !pipeline::has_hole(job_.keys, "work")) return;
     remove_tree(context_.folder.build());
-    if (ingredients_.source && ingredients_.source->keep_in_out) return;
+
     remove_tree(context_.folder.work());
     remove_tree(context_.folder.tree());
   }
@@ -155,6 +156,7 @@ class Performance {
       if (!folder_is_fresh_) reset_folder(context_.folder);
       write_result(context_.folder, outcome_.result);
       context_.log(render(*outcome_.error));
+      if (key_ && assignment_.force) retract(context_, key_->digest());
     } catch (const Error&) {
       return;  // The disk is full, most likely. No result is as good as a failed one.
     }

@@ -69,6 +69,7 @@ def test_without_an_install_the_build_tree_is_the_output(felloe):
     felloe.forget()
     job = felloe.run()["a"]
     assert (job["state"], printed(f"{job['out']}/app")) == ("cached", " ./app.c\n")
+    subprocess.run(["cmake", "--build", job["out"], "--clean-first"], check=True)
 
 
 def test_with_a_build_dir_it_builds_in_place_and_forgets_dropped_defines(felloe):

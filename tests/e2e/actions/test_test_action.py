@@ -129,3 +129,25 @@ def test_exit_5_means_no_tests_only_from_pytest(felloe, command, status):
     done = felloe("run", status=status)
     assert ("exited with status 5" in done.stderr) == bool(status)
     assert "'tset_*.py' in test.files matches no file" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        'test.install = ["--requirement=lists/all.txt"]',
+        'test.python = "3"\nenv.PIP_CONSTRAINT = "lists/all.txt"',
+    ],
+)
+def test_lists_of_requirements_are_in_the_key_with_those_they_include(felloe, keys):
+    felloe.write("lists/all.txt", "-r pins.txt  # and/or others\n")
+    felloe.write("lists/pins.txt", "")
+    felloe.pipeline(f'[steps.t]\ninputs = []\ntest.cases = ["a"]\ntest.command = "true"\n{keys}')
+    felloe.run()
+    felloe.write("lists/pins.txt", "six==1.16.0")
+    assert felloe.json("why", "t")["jobs"][0]["changes"] == ["the input lists/pins.txt changed"]
+
+
+def test_a_project_is_not_built_in_the_checkout(felloe):
+    write_project(felloe)
+    felloe.pipeline('steps.t.test = { install = ["-e ."], cases = ["a"], command = "true" }')
+    assert "build it in a `wheel` step" in felloe("run", status=1).stderr

@@ -55,8 +55,7 @@ def test_under_git_it_is_tracked_and_unignored_files_with_submodules(project):
         "untracked",
     ]
     project.write("ignored.o", "changed")
-    project.commit()
-    project.git("rm", "-r", "--cached", "dist")
+    project.git("commit", "-am", "a commit changes no file")
     assert project.state() == "cached"
     project.write("third/lib.c", "changed")
     assert project.state() == "succeeded"
@@ -89,6 +88,8 @@ def test_a_version_can_be_read_from_git_and_enters_the_key(felloe, source):
     felloe.pipeline(f'steps.a.cmake.source = "{source}"')
     felloe.commit()
     felloe.git("tag", "v1")
+    felloe.git("config", "core.fileMode", "false")
+    (felloe.folder / source / "file").chmod(0o755)
     assert output(felloe.run()["a"], "v") == "v1\n"
     assert felloe.clone("elsewhere").state() == "cached"
     felloe.git("tag", "-a", "v2", "-m", "two")
@@ -107,3 +108,25 @@ def test_a_build_that_is_not_keyed_on_git_cannot_see_it(felloe):
     felloe.git("tag", "v1")
     assert output(felloe.run()["a"], "v") == ""
     assert output(felloe.run("--set", "keyed=true")["a"], "v") == "v1\n"
+
+
+def test_a_package_that_a_step_exports_into_keeps_its_own_files(felloe):
+    felloe.write("CMakeLists.txt", SELF_INSTALLING)
+    felloe.write("pkg/tracked", "")
+    felloe.pipeline("""
+        steps.stubs = { inputs = [], run = "touch {{ out }}/stub", export = "pkg" }
+        steps.a = { needs = ["stubs"], cmake.source = "." }
+    """)
+    felloe.commit()
+    felloe.write("pkg/new", "")
+    assert [name for name in copied(felloe.run()["a"]) if "pkg" in name] == [
+        "pkg/new",
+        "pkg/tracked",
+    ]
+    assert felloe.state() == "cached"
+
+
+def test_a_repository_that_git_cannot_read_is_not_walked_instead(project):
+    project.commit()
+    project.write(".git/config", "[broken")
+    assert "git cannot read the repository" in project("run", status=1).stderr

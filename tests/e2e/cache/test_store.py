@@ -242,3 +242,9 @@ def test_a_full_disk(felloe, tmp_path, kilobytes):
     felloe.env["FELLOE_CACHE_DIR"] = str(felloe.folder / "cache")
     assert_no_partial_export(felloe.folder)
     assert_right(felloe)
+
+
+def test_a_failure_under_force_takes_back_the_earlier_success(felloe):
+    felloe.pipeline('steps.a = { inputs = [], run = "mkdir once" }')
+    felloe.run()
+    assert [felloe.state("--force", status=1), felloe.state(status=1)] == ["failed", "failed"]

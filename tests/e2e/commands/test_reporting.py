@@ -128,3 +128,10 @@ def test_a_terminal_gets_a_live_board_with_each_jobs_last_line(felloe):
         screen += os.read(ours, 4096)
     assert process.wait() == 0
     os.close(ours)
+
+
+def test_closed_streams_do_not_turn_into_the_journal(project):
+    subprocess.run(
+        f"{BINARY} run <&- >&- 2>&-", shell=True, cwd=project.folder, env=project.env, check=True
+    )
+    assert project.json("status")["ok"]

@@ -1,5 +1,7 @@
 import pytest
 
+from harness import log
+
 EXPORT = """
     params = { name.default = "one", text.default = "same" }
     axes.x = ["a", "b"]
@@ -34,14 +36,14 @@ def test_only_its_own_unchanged_files_are_deleted(felloe):
     felloe.run()
     felloe.write("dist/notes", "mine")
     felloe.write("dist/sub/b-one", "edited")
-    felloe.run("--set", "name=two")
+    assert "removed dist/sub/a-one" in felloe("run", "--set", "name=two").stderr
     assert exported(felloe) == ["notes", "shared", "sub/a-two", "sub/b-one", "sub/b-two"]
 
 
 def test_a_file_that_it_must_replace_is_kept(felloe):
     felloe.pipeline(EXPORT)
     felloe.write("dist/shared", "mine")
-    assert "which felloe had not written" in felloe("run").stderr
+    assert "which this step had not exported" in felloe("run").stderr
     assert [
         path.read_text() for path in felloe.folder.glob(".felloe/runs/1/*.replaced/shared")
     ] == ["mine"]
@@ -62,3 +64,31 @@ def test_different_files_under_one_name_are_an_error_in_every_run(felloe):
         assert (
             "would export different files as dist/shared" in felloe("run", *args, status=1).stderr
         )
+
+
+def test_another_folder_or_another_pipeline_file_makes_nothing_stale(felloe):
+    first = felloe.pipeline(EXPORT.replace('"dist"', '"dist/{{ params.text }}"'))
+    felloe.run("--only", "x=a")
+    felloe.run("--only", "x=a", "--set", "text=new")
+    felloe.run(
+        "--only",
+        "x=a",
+        "--set",
+        "text=new",
+        "--set",
+        "name=two",
+        "-f",
+        first.rename(first.with_name("b.toml")),
+    )
+    assert [name for name in exported(felloe) if "sub" in name] == [
+        "new/sub/a-one",
+        "new/sub/a-two",
+        "same/sub/a-one",
+    ]
+
+
+def test_a_folder_in_the_way_is_left_alone(felloe):
+    felloe.pipeline(EXPORT)
+    felloe.write("dist/shared/mine", "")
+    assert "is in the way" in log(felloe.run("-j1", status=1)["s[x=a]"])
+    assert "shared/mine" in exported(felloe)

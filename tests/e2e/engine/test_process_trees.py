@@ -84,7 +84,8 @@ def test_a_timeout_ends_the_daemons_of_earlier_commands(felloe):
     felloe.write("start", "setsid sleep 600 & echo $! > pid; sleep 0.1")
     felloe.write("hang", "sleep 600")
     felloe.pipeline("""
-        steps.a = { timeout = "2s", test = { cases = ["start", "hang"], command = "sh {{ case }}" } }
+        steps.a.timeout = "2s"
+        steps.a.test = { cases = ["start", "hang"], command = "sh {{ case }}" }
     """)
     felloe.run(status=1)
     assert not is_alive((felloe.folder / "pid").read_text().strip())

@@ -102,13 +102,19 @@ def test_secrets_are_passed_masked_and_neither_keyed_nor_stored(felloe):
         secrets = ["TOKEN"]
         run = 'printf "is ${TOKEN:0:4}"; sleep 0.05; echo "${TOKEN:4}" >&2'
         [steps.b]
-        run = "echo ${TOKEN-hidden}"
+        run = "echo ${TOKEN-hidden}${UPLOAD-}"
+        [steps.off]
+        when.params.upload = true
+        secrets = ["UPLOAD"]
+        run = "true"
+        [params]
+        upload.default = false
         [steps.leak]
         inputs = []
         secrets = ["TOKEN"]
         run = "echo $TOKEN > {{ out }}/file"
     """)
-    jobs = felloe.run(env={"TOKEN": "hunter2hunter2"})
+    jobs = felloe.run(env={"TOKEN": "hunter2hunter2", "UPLOAD": "hunter2"})
     assert (log(jobs["a"]), log(jobs["b"])) == ("is ***\n", "hidden\n")
     files = [*felloe.cache.rglob("*"), *felloe.folder.rglob("*")]
     leaks = [path.name for path in files if path.is_file() and b"hunter2" in path.read_bytes()]

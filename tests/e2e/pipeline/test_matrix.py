@@ -201,3 +201,9 @@ def test_a_script_may_gather_more_than_one_argument_holds(felloe):
         steps.b.run = "printf '%s\\\\n' {{ steps.a.files }} | wc -l > {{ out }}/n"
     """)
     assert output(felloe.run()["b"], "n") == "2000\n"
+
+
+def test_an_empty_axis_cannot_make_a_step_vanish(felloe):
+    felloe.pipeline(MATRIX)
+    assert "has no values" in felloe("run", "kernels,wheel", "--set", "pythons=", status=2).stderr
+    assert len(felloe.run("kernels,wheel")) == 5

@@ -64,6 +64,10 @@ def test_an_unknown_key_gets_its_line_a_caret_and_a_suggestion(felloe):
         ('[axes]\ng = [{ arch = "b" }]', "needs a `name`"),
         ('[axes]\ng = ["a", "a"]', "twice"),
         (
+            'axes.g = [{ name = "a", vendor = "cuda" }]\nexclude = [{ g.vendor = "cdua" }]',
+            "'cuda'?",
+        ),
+        (
             '[steps.a]\nneeds = ["b"]\n[steps.b]\nrun = "x {{ steps.c.out }}"\n'
             '[steps.c]\nneeds = ["a"]\nrun = "y"',
             "a -> b -> c -> a",
