@@ -145,8 +145,10 @@ Value repair_report(const wheel::Repaired& repaired) {
     grafts.push_back(Value::table(
         {{"soname", soname}, {"path", real_path}, {"sha256", sha256}, {"member", member}}));
   }
-  return Value::table(
-      {{"path", fs::absolute(repaired.wheel)}, {"pure", repaired.pure}, {"grafts", grafts}});
+  return Value::table({{"path", fs::absolute(repaired.wheel)},
+                       {"pure", repaired.pure},
+                       {"grafts", grafts},
+                       {"excluded", repaired.excluded}});
 }
 
 int repair(const Arguments& arguments) {
@@ -169,6 +171,7 @@ int repair(const Arguments& arguments) {
       .level = compression_level(arguments),
       .source_date_epoch = source_date_epoch(),
       .store = store ? &*store : nullptr,
+      .verbose = arguments.has("--verbose"),
       .work = console.work(arguments)};
   Value wheels;
   for (const std::string& path : existing_files(arguments, "wheel")) {

@@ -86,6 +86,13 @@ std::unique_ptr<FileSource> stripped(Source& binary, const fs::path& program) {
       .fix("use a `strip` that knows this architecture, or drop --strip");
 }
 
+void log_changes(const std::string& name, const elf::Changes& changes, const Work& work) {
+  for (const auto& [old, soname] : changes.renamed) {
+    work.log(fmt::format("{}: needs {} instead of {}", name, soname, old));
+  }
+  if (changes.search_path) work.log(fmt::format("{}: RPATH is '{}'", name, *changes.search_path));
+}
+
 /// Writes the wheel that a plan describes.
 class Output {
  public:
@@ -147,6 +154,7 @@ class Output {
 
   void add_binary(const std::string& name, std::uint16_t permissions, Source& original,
                   const elf::Changes& changes, const GraftedLibrary* grafted) {
+    if (options_.verbose) log_changes(name, changes, options_.work);
     const auto copy = options_.strip.empty() ? nullptr : stripped(original, options_.strip);
     Source& file = copy ? *copy : original;
     const Patch patch =
@@ -228,13 +236,16 @@ Repaired repair(const fs::path& wheel, const RepairOptions& options) {
                                .exclude_drivers = true,
                                .check_isa = options.check_isa},
                               options.work);
-  for (const std::string& soname : audited.resolver->excluded()) {
+  const std::set<std::string>& excluded = audited.resolver->excluded();
+  for (const std::string& soname : excluded) {
     options.work.log(fmt::format("leaving {} to the system", soname));
   }
   const Target target = choose_target(input.name(), audited, options);
   const GraftPlan plan = plan_grafts(input, audited, target.policy, options);
   if (!options.may_patch) require_no_changes(plan);
-  return write(input, contents, plan, target.platforms, options);
+  Repaired repaired = write(input, contents, plan, target.platforms, options);
+  repaired.excluded.assign(excluded.begin(), excluded.end());
+  return repaired;
 }
 
 }  // namespace felloe::wheel

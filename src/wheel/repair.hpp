@@ -37,6 +37,7 @@ struct RepairOptions {
   std::optional<int> level;  ///< 0 to 9. With it, unchanged members are compressed anew too.
   std::optional<std::int64_t> source_date_epoch;
   const store::Store* store = nullptr;  ///< Keeps compressed grafts. It never changes the output.
+  bool verbose = false;                 ///< Log the changes to each binary.
   Work work;
 };
 
@@ -53,6 +54,7 @@ struct Repaired {
   fs::path wheel;
   bool pure = false;  ///< It has no binaries, and was copied as it is.
   std::vector<Graft> grafts;
+  Strings excluded;  ///< The sonames that were left to the system, for `CheckOptions::exclude`.
 };
 
 /// The input is never touched, and the output appears whole or not at all. GPU driver libraries

@@ -71,7 +71,8 @@ def strip_all(tree: Path):
 
 
 def assert_forms_run(tree, loader=()):
-    for _ in ("as rewritten", "stripped"):
+    for stripped in (False, True):
+        if stripped:
+            strip_all(tree)
         for form in FORMS:
             run(*loader, tree / "demo" / form, status=42)
-        strip_all(tree)

@@ -88,6 +88,11 @@ def test_grafts_are_named_by_their_hash_and_reported(felloe, demo):
     }
 
 
+def test_a_library_that_is_excluded_by_its_path_is_reported_by_its_soname(felloe, demo):
+    report = felloe.json("wheel", "repair", demo.wheel, "--exclude", f"{demo.libs}/*")
+    assert report["wheels"][0]["excluded"] == ["libouter.so.1"]
+
+
 def test_dist_info_and_then_record_come_last(felloe, demo, tmp_path):
     wheel = make_wheel(tmp_path, demo.files | {"zz.py": "", f"{INFO}/licenses/L": ""})
     with zipfile.ZipFile(wheel, "a") as archive:
@@ -222,7 +227,9 @@ def test_it_serves_as_cibuildwheels_repair_command(felloe, demo):
 
 
 def test_several_wheels_at_once(felloe, demo, tmp_path):
-    felloe("wheel", "-v", "repair", demo.wheel, make_wheel(tmp_path, demo.files, name="other"))
+    other = make_wheel(tmp_path, demo.files, name="other")
+    log = felloe("wheel", "-v", "repair", demo.wheel, other).stderr
+    assert f"{EXTENSION}: RPATH is '$ORIGIN/../other.libs'" in log
     assert len(list((felloe.folder / "wheelhouse").iterdir())) == 2
 
 
