@@ -19,7 +19,7 @@ namespace felloe::zip {
 namespace {
 
 /// Raise this with any change to the bytes that this file makes.
-constexpr int revision = 2;
+constexpr int revision = 3;
 
 constexpr std::size_t probe_stride = 32 * kib;
 constexpr std::size_t probe_size = 4 * kib;
@@ -28,22 +28,43 @@ constexpr int highest_probed_level = 6;
 
 std::size_t bound_for(std::size_t size) { return size + size / 8 + kib; }
 
+std::uint8_t* as_bytes(const char* text) {
+  return reinterpret_cast<std::uint8_t*>(const_cast<char*>(text));
+}
+
+/// The length of a stored block, which follows its three header bits on the next byte.
+std::string stored_length(std::size_t size) {
+  return ByteWriter().u16(size).u16(0xffff - size).bytes();
+}
+
 /// Appends `run`, compressed by ISA-L.
+///
+/// When ISA-L 2.30 starts without history, it hashes the address of its own state by mistake, and
+/// its output then varies between runs. So the first bytes are stored, and given to it as history.
 void deflate_quickly(std::string_view run, std::string& out) {
+  const std::string_view history = run.substr(0, 8);
+  run.remove_prefix(history.size());
+  out.append(1, '\0').append(stored_length(history.size())).append(history);
+  if (run.empty()) return;
+
   thread_local std::vector<std::uint8_t> scratch(ISAL_DEF_LVL2_DEFAULT);
   thread_local const auto stream = std::make_unique<isal_zstream>();
   const std::size_t start = out.size();
   out.resize(start + bound_for(run.size()));
-  isal_deflate_stateless_init(stream.get());
+  isal_deflate_init(stream.get());
   stream->level = 2;  // What level 3 writes depends on the processor.
   stream->level_buf = scratch.data();
   stream->level_buf_size = scratch.size();
-  stream->flush = FULL_FLUSH;
-  stream->next_in = reinterpret_cast<std::uint8_t*>(const_cast<char*>(run.data()));
+  stream->flush = SYNC_FLUSH;
+  stream->next_in = as_bytes(run.data());
   stream->avail_in = run.size();
-  stream->next_out = reinterpret_cast<std::uint8_t*>(&out[start]);
+  stream->next_out = as_bytes(&out[start]);
   stream->avail_out = out.size() - start;
-  if (isal_deflate_stateless(stream.get()) != COMP_OK) throw Error("ISA-L failed to compress");
+  if (isal_deflate_set_dict(stream.get(), as_bytes(history.data()), history.size()) != COMP_OK ||
+      isal_deflate(stream.get()) != COMP_OK || stream->avail_in > 0 ||
+      stream->internal_state.state != ZSTATE_NEW_HDR) {
+    throw Error("ISA-L failed to compress");
+  }
   out.resize(start + stream->total_out);
 }
 
@@ -68,7 +89,7 @@ void deflate_well(std::string_view run, int level, std::string& out) {
   header = static_cast<char>(static_cast<unsigned char>(header) & ~(1U << last.begin % 8));
   // The three header bits of a stored block are zero, like the padding that they may fall on.
   out.resize(start + align_up(last.end + 3, 8) / 8, '\0');
-  out.append("\0\0\xff\xff", 4);
+  out += stored_length(0);
 }
 
 bool looks_dense(std::string_view stretch) {

@@ -1,4 +1,6 @@
+#include <latch>
 #include <map>
+#include <set>
 
 #include "random.hpp"
 #include "zip/blocks.hpp"
@@ -94,6 +96,20 @@ TEST_P(ZipProperty, TheLastBlockIsFoundBehindBlocksOfEveryKind) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, ZipProperty, testing::Range(0, 12));
+
+// Each live thread has its codec's state at another address. A small input has a small hash table,
+// in which an entry that depends on that address soon shows.
+TEST(Deflate, DoesNotDependOnWhereItsStateIs) {
+  constexpr int threads = 400;
+  const std::string text = "abcdefghijklmnopq-cdefghijklmnop-" + std::string(90, 'z');
+  std::vector<std::string> results(threads);
+  std::latch all_alive(threads);
+  parallel_for(threads, threads, [&](std::size_t index) {
+    results[index] = deflate_chunk(text, {.fast = true});
+    all_alive.arrive_and_wait();
+  });
+  EXPECT_EQ(std::set(results.begin(), results.end()).size(), 1);
+}
 
 TEST(ZipWriter, ForgetsACopyThatFails) {
   const TempFolder folder;
