@@ -119,7 +119,7 @@ class Bench:
             ("repair B", ["repair", "-w", ".", *TORCH_EXCLUDES], files),
             ("show B", ["show"], files),
             ("edit B's tag", ["edit", "-w", ".", "--platform-tag=any"], files),
-            ("check B", ["check", *TORCH_EXCLUDES, "--exclude=lib*"], files),
+            ("check B", ["check", "--exclude=lib*"], files),
             ("repair C, whose one member is rewritten", ["repair", "-w", "."], member),
         ]:
             small, large = (self.once([FELLOE, "wheel", *arguments, wheel]) for wheel in wheels)

@@ -18,6 +18,26 @@ std::vector<std::uint32_t> largest_first(const zip::Archive& archive) {
   return order;
 }
 
+/// Inflating and hashing are each serial, but one can run beside the other.
+Hash hash_member(zip::MemberSource& member, Meter& meter, bool on_another_thread) {
+  Sha256 hash;
+  std::optional<OrderedPool> helper;
+  if (on_another_thread) helper.emplace(1);
+  member.stream_verified([&](std::string_view bytes) {
+    meter.add(bytes.size());
+    if (!helper) {
+      hash.update(bytes);
+      return;
+    }
+    helper->submit([&hash, copy = std::string(bytes)] {
+      hash.update(copy);
+      return [] {};
+    });
+  });
+  if (helper) helper->drain();
+  return finish(hash);
+}
+
 template <typename Item>
 std::vector<Item> values_of(std::map<std::size_t, Item>& items) {
   std::vector<Item> values;
@@ -32,6 +52,10 @@ Contents scan(const Wheel& wheel, ScanOptions options, const Work& work) {
   const zip::Archive& archive = wheel.archive();
   Meter meter(work, "reading", archive.unpacked_size());
 
+  // A member that is more than one thread's share would leave the others waiting.
+  const std::uint64_t bottleneck =
+      std::max(4 * mib, archive.unpacked_size() / std::max(work.threads, 1));
+
   std::vector<Hash> hashes(options.hashes ? archive.entries().size() : 0);
   std::mutex mutex;
   std::map<std::size_t, Binary> binaries;
@@ -40,12 +64,11 @@ Contents scan(const Wheel& wheel, ScanOptions options, const Work& work) {
     zip::MemberSource member(archive, archive.entries()[index]);
     const bool is_binary =
         options.binaries && !member.name().ends_with(".py") && elf::has_magic(member);
-    Sha256 hash;
-    member.stream_verified([&](std::string_view bytes) {
-      if (options.hashes) hash.update(bytes);
-      meter.add(bytes.size());
-    });
-    if (options.hashes) hashes[index] = finish(hash);
+    if (options.hashes) {
+      hashes[index] = hash_member(member, meter, member.size() > bottleneck);
+    } else {
+      member.stream_verified([&](std::string_view bytes) { meter.add(bytes.size()); });
+    }
     if (!is_binary) return;
     Binary binary = read_binary(member);
     const std::scoped_lock lock(mutex);
