@@ -52,7 +52,7 @@ class Inputs:
         if not prefix.exists():
             create = ("micromamba", "create", "--quiet", "--yes", "--no-deps")
             run(*create, "--channel", "conda-forge", "--prefix", prefix, *TORCH_PACKAGES)
-        return prefix / "lib" / "python3.11" / "site-packages"
+        return prefix
 
     def find(self, name: str) -> Path | None:
         return next(self.folder.glob(f"{name}-1.0-*.whl"), None)
@@ -86,7 +86,9 @@ class Inputs:
             return wheel
         tree = self.fresh_tree("b")
         ignored = shutil.ignore_patterns("__pycache__", "*.dist-info")
-        shutil.copytree(self.torch(), tree, ignore=ignored, dirs_exist_ok=True)
+        packages = self.torch() / "lib" / "python3.11" / "site-packages"
+        shutil.copytree(packages, tree, ignore=ignored, dirs_exist_ok=True)
+        shutil.copytree(self.torch() / "include", tree / "torch" / "include", dirs_exist_ok=True)
         self.add_extension(tree / "torch", [self.cuda() / "libcudart.so.13"])
         return pack(tree, "b")
 

@@ -79,6 +79,7 @@ void Packer::add_text(const std::string& name, std::string_view text, std::uint1
 
 void Packer::finish(const std::string& dist_info) {
   const std::string name = dist_info + "RECORD";
+  std::ranges::sort(record_);
   record_.push_back(record_row(name, "", ""));
   std::uint64_t size = 0;
   for (const std::string& row : record_) size += row.size();
