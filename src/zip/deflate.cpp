@@ -28,8 +28,8 @@ constexpr int highest_probed_level = 6;
 
 std::size_t bound_for(std::size_t size) { return size + size / 8 + kib; }
 
-std::uint8_t* as_bytes(const char* text) {
-  return reinterpret_cast<std::uint8_t*>(const_cast<char*>(text));
+std::uint8_t* start_of(std::string_view bytes) {
+  return reinterpret_cast<std::uint8_t*>(const_cast<char*>(bytes.data()));
 }
 
 /// The length of a stored block, which follows its three header bits on the next byte.
@@ -56,11 +56,11 @@ void deflate_quickly(std::string_view run, std::string& out) {
   stream->level_buf = scratch.data();
   stream->level_buf_size = scratch.size();
   stream->flush = SYNC_FLUSH;
-  stream->next_in = as_bytes(run.data());
+  stream->next_in = start_of(run);
   stream->avail_in = run.size();
-  stream->next_out = as_bytes(&out[start]);
+  stream->next_out = start_of(out) + start;
   stream->avail_out = out.size() - start;
-  if (isal_deflate_set_dict(stream.get(), as_bytes(history.data()), history.size()) != COMP_OK ||
+  if (isal_deflate_set_dict(stream.get(), start_of(history), history.size()) != COMP_OK ||
       isal_deflate(stream.get()) != COMP_OK || stream->avail_in > 0 ||
       stream->internal_state.state != ZSTATE_NEW_HDR) {
     throw Error("ISA-L failed to compress");
