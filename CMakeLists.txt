@@ -26,6 +26,7 @@ find_package(pugixml REQUIRED)
 find_package(tomlplusplus REQUIRED)
 find_package(CLI11 REQUIRED)
 pkg_check_modules(codecs REQUIRED IMPORTED_TARGET libdeflate libisal)
+pkg_check_modules(bundle_codecs REQUIRED IMPORTED_TARGET libzstd zlib)
 
 # One static library per folder of src/. tests/e2e/test_layers.py checks the includes.
 function(felloe_module name)
@@ -40,7 +41,7 @@ felloe_module(base PUBLIC fmt::fmt Threads::Threads
 felloe_module(store PUBLIC felloe_base)
 felloe_module(zip PUBLIC felloe_base PRIVATE PkgConfig::codecs)
 felloe_module(elf PUBLIC felloe_base)
-felloe_module(gpu PUBLIC felloe_elf)
+felloe_module(gpu PUBLIC felloe_elf PRIVATE PkgConfig::bundle_codecs)
 felloe_module(wheel PUBLIC felloe_zip felloe_gpu felloe_store)
 felloe_module(pipeline PUBLIC felloe_base PRIVATE tomlplusplus::tomlplusplus)
 felloe_module(actions PUBLIC felloe_pipeline felloe_wheel PRIVATE pugixml::pugixml)

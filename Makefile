@@ -17,7 +17,7 @@ demo: all
 	cd examples && ../$(BUILD)/felloe run
 
 test: all
-	scripts/setup.sh demo test wheel-tools
+	scripts/setup.sh demo test wheel-tools $(if $(shell command -v nvcc),,nvcc)
 	cmake --build $(BUILD)
 	$(BUILD)/felloe_tests --gtest_brief=1 --gtest_output=xml:$(BUILD)/unit.xml
 	$(PYTEST) -n auto --dist worksteal -m "not proof and not gpu" --junitxml=$(BUILD)/e2e.xml
@@ -36,6 +36,7 @@ bench: all
 	scripts/setup.sh test wheel-tools
 	PATH="$(CURDIR)/$(VENV)/bin:$$PATH" python bench/engine.py
 	PATH="$(CURDIR)/$(VENV)/bin:$$PATH" python bench/wheels.py
+	PATH="$(CURDIR)/$(VENV)/bin:$$PATH" python bench/device_code.py
 
 clean:
 	rm -rf $(BUILD) examples/.felloe examples/found examples/wheelhouse

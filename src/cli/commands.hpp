@@ -7,6 +7,7 @@ namespace felloe::cli {
 
 Command cache_command();
 Command init_command();
+Command inspect_command();
 Command list_command();
 Command logs_command();
 Command run_command();

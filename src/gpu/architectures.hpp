@@ -1,0 +1,37 @@
+// What is known about the vendors' GPU architectures.
+#pragma once
+
+#include <optional>
+
+#include "base/text.hpp"
+#include "gpu/code.hpp"
+
+namespace felloe::gpu {
+
+struct Arch {
+  Vendor vendor;
+  std::string processor;  ///< "sm_90", "gfx90a", "pvc"
+  int capability = 0;     ///< NVIDIA's, as 90.
+  char suffix = '\0';     ///< NVIDIA's `a` or `f`.
+  Strings features;       ///< AMD's, as "xnack-".
+};
+
+/// An architecture as Code spells it.
+Arch split_arch(Vendor vendor, std::string_view name);
+
+/// A GPU as people spell it: sm_90, 90a, 9.0, gfx90a:xnack-, pvc. A number from the future is
+/// taken; anything else is a usage Error with a suggestion.
+Arch parse_arch(std::string_view text);
+
+/// The processor in the low byte of a code object's e_flags; "gfx-0x7e" for one from the future.
+std::string amd_processor(unsigned number);
+/// Whether code for `generic`, such as gfx11-generic, runs on `processor`.
+bool generic_covers(std::string_view generic, std::string_view processor);
+
+/// Tegra chips share no machine code with their neighbours in number.
+bool is_tegra(int capability);
+/// The oldest Linux driver that compiles this version of PTX, given as 88; 0 if felloe does not
+/// know.
+int driver_for_ptx(int version);
+
+}  // namespace felloe::gpu

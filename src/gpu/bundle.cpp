@@ -1,0 +1,158 @@
+#include "gpu/bundle.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "base/bytes.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "gpu/unpack.hpp"
+
+namespace felloe::gpu {
+namespace {
+
+constexpr std::uint64_t max_table_size = 64 * kib;
+constexpr std::uint64_t max_unpacked_size = 16 * gib;
+
+struct Bundle {
+  Container container;
+  std::uint64_t size = 0;
+};
+
+/// A bundle states no size: it ends where its furthest entry does.
+Bundle read_table(std::string_view head, std::uint64_t room) {
+  ByteReader table(head);
+  if (table.take(bundle_magic.size()) != bundle_magic) throw Error("this is not an offload bundle");
+  Bundle bundle;
+  for (std::uint64_t count = table.u64(); count > 0; --count) {
+    const std::uint64_t offset = table.u64();
+    const std::uint64_t size = table.u64();
+    const std::string_view id = table.take(table.u64());
+    if (!fits(offset, size, room)) throw Error("the entry {} runs past the end", id);
+    bundle.size = std::max(bundle.size, offset + size);
+    auto code = code_for_target(id);
+    if (!code) continue;
+    code->bytes = size;
+    bundle.container.codes.push_back(std::move(*code));
+  }
+  bundle.size = std::max<std::uint64_t>(bundle.size, head.size() - table.left());
+  return bundle;
+}
+
+/// All targets share one stream, which is unpacked to its end to see that it is sound.
+Bundle read_compressed(Slice& bytes, std::uint64_t offset, std::string_view head) {
+  ByteReader header(head);
+  header.take(compressed_bundle_magic.size());
+  const std::uint16_t version = header.u16();
+  const std::uint16_t method = header.u16();
+  if (version < 1 || version > 3 || method > 1) {
+    throw Error("a compressed bundle of version {} and method {} is not one that felloe knows",
+                version, method);
+  }
+  const std::size_t width = version == 3 ? 8 : 4;
+  const auto stated_size = version > 1 ? std::optional(header.number(width)) : std::nullopt;
+  const std::uint64_t unpacked_size = header.number(width);
+  header.take(8);  // A hash.
+  if (unpacked_size > max_unpacked_size)
+    throw Error("a bundle unpacks to more than the limit of {}", format_size(max_unpacked_size));
+
+  std::string table;
+  std::uint64_t unpacked = 0;
+  const std::uint64_t start = offset + head.size() - header.left();
+  const std::uint64_t end =
+      unpack(method == 1 ? Codec::zstd : Codec::zlib, bytes, start, [&](std::string_view piece) {
+        table += piece.substr(0, max_table_size - table.size());
+        unpacked += piece.size();
+        if (unpacked > unpacked_size) throw Error("a bundle unpacks to more than it says");
+      });
+  if (unpacked != unpacked_size || stated_size.value_or(end - offset) != end - offset) {
+    throw Error("a compressed bundle has other sizes than it says");
+  }
+  return {read_table(table, unpacked_size).container, end - offset};
+}
+
+/// One image, with a table of strings that describe it.
+Bundle read_offload_binary(std::string_view head, std::uint64_t room) {
+  const auto from = [&](std::uint64_t offset) {
+    ByteReader reader(head);
+    reader.take(offset);
+    return reader;
+  };
+  const auto string_at = [&](std::uint64_t offset) {
+    const std::string_view rest = head.substr(head.size() - from(offset).left());
+    return rest.substr(0, rest.find('\0'));
+  };
+  ByteReader header = from(offload_binary_magic.size());
+  if (const std::uint32_t version = header.u32(); version != 1)
+    throw Error("an offload binary of version {} is not one that felloe knows", version);
+  Bundle bundle{.size = header.u64()};
+  ByteReader entry = from(header.u64());
+  const std::uint16_t image_kind = entry.u16();
+  entry.take(6);  // The offload kind, whose numbers have changed between releases, and flags.
+  ByteReader table = from(entry.u64());
+  std::map<std::string_view, std::string_view> strings;
+  for (std::uint64_t count = entry.u64(); count > 0; --count) {
+    const std::string_view key = string_at(table.u64());
+    strings[key] = string_at(table.u64());
+  }
+  const std::uint64_t image_offset = entry.u64();
+  const std::uint64_t image_size = entry.u64();
+  if (bundle.size == 0 || bundle.size > room || !fits(image_offset, image_size, bundle.size)) {
+    throw Error("an offload binary runs past the end");
+  }
+  if (auto code = code_for_target(fmt::format("any-{}--{}", strings["triple"], strings["arch"]))) {
+    if (image_kind == 2) code->kind = "bitcode";
+    if (image_kind == 5) code->kind = "ptx";
+    code->bytes = image_size;
+    bundle.container.codes.push_back(std::move(*code));
+  }
+  return bundle;
+}
+
+Bundle read_one(Slice& bytes, std::uint64_t offset) {
+  const std::uint64_t room = bytes.size() - offset;
+  const std::string head = bytes.read(offset, std::min(room, max_table_size));
+  if (head.starts_with(compressed_bundle_magic)) return read_compressed(bytes, offset, head);
+  return head.starts_with(offload_binary_magic) ? read_offload_binary(head, room)
+                                                : read_table(head, room);
+}
+
+}  // namespace
+
+Containers read_bundles(Slice& bytes) {
+  Containers found;
+  bool joins_last = false;
+  for (std::uint64_t offset = 0; (offset = bytes.skip_padding(offset)) < bytes.size();) {
+    try {
+      // An object's offload binaries are the alternatives for its kernels, one each.
+      const bool is_binary = bytes.has_at(offset, offload_binary_magic);
+      const auto [container, size] = read_one(bytes, offset);
+      offset += size;
+      if (container.codes.empty()) continue;
+      if (!is_binary || !joins_last) found.emplace_back();
+      found.back().codes.insert(found.back().codes.end(), container.codes.begin(),
+                                container.codes.end());
+      joins_last = is_binary;
+    } catch (const Error& error) {
+      throw bytes.damaged(offset, error.what());
+    }
+  }
+  return found;
+}
+
+std::optional<Code> code_for_target(std::string_view id) {
+  const std::string_view triple = id.substr(id.find('-') + 1);
+  // Processors hold dashes too, and the triple before them has three parts or four.
+  const auto processor = [&](std::string_view prefix) {
+    const std::size_t at = triple.find(prefix);
+    return std::string(at == std::string_view::npos ? "unknown" : triple.substr(at + 1));
+  };
+  if (triple.starts_with("amdgcn")) return Code{Vendor::rocm, processor("-gfx"), "hsaco"};
+  if (triple.starts_with("spirv64-amd")) return Code{Vendor::rocm, "amdgcnspirv", "spirv"};
+  if (triple.starts_with("nvptx")) return Code{Vendor::cuda, processor("-sm_"), "sass"};
+  if (triple.starts_with("spir64_gen")) return Code{Vendor::xpu, "spir64_gen", "zebin"};
+  if (triple.starts_with("spir")) return Code{Vendor::xpu, "spir64", "spirv"};
+  return std::nullopt;
+}
+
+}  // namespace felloe::gpu

@@ -1,0 +1,34 @@
+#include "gpu/code.hpp"
+
+#include <array>
+#include <map>
+#include <tuple>
+
+namespace felloe::gpu {
+
+std::string_view vendor_name(Vendor vendor) {
+  constexpr std::array<std::string_view, 3> names{"cuda", "rocm", "xpu"};
+  return names.at(static_cast<std::size_t>(vendor));
+}
+
+std::vector<Tally> tally(const Containers& containers) {
+  std::map<std::tuple<Vendor, bool, std::string, std::string>, Tally> sorted;
+  for (const Container& container : containers) {
+    for (const Code& code : container.codes) {
+      // sm_100 and gfx1030 come after sm_90 and gfx942.
+      const bool is_recent = code.arch.starts_with("sm_1") || code.arch.starts_with("gfx1");
+      Tally& sum = sorted
+                       .try_emplace({code.vendor, is_recent, code.arch, code.kind},
+                                    Tally{code.vendor, code.arch, code.kind})
+                       .first->second;
+      ++sum.count;
+      sum.bytes += code.bytes;
+    }
+  }
+  std::vector<Tally> tallies;
+  tallies.reserve(sorted.size());
+  for (auto& entry : sorted) tallies.push_back(std::move(entry.second));
+  return tallies;
+}
+
+}  // namespace felloe::gpu

@@ -1,0 +1,142 @@
+#include "gpu/compatibility.hpp"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <set>
+
+#include "base/error.hpp"
+
+namespace felloe::gpu {
+namespace {
+
+/// How one Code suits a GPU, best first.
+enum class Fit { native, compiled, unknown, none };
+
+Fit nvidia_fit(const Code& code, const Arch& gpu) {
+  const Arch built = split_arch(Vendor::cuda, code.arch);
+  const bool is_later = gpu.capability >= built.capability;
+  const bool same_family = gpu.capability / 10 == built.capability / 10 &&
+                           !is_tegra(gpu.capability) && !is_tegra(built.capability);
+  const bool portable = built.suffix == '\0' && code.kind != "sass";
+  const bool reaches = gpu.capability == built.capability ||
+                       (is_later && built.suffix != 'a' && (same_family || portable));
+  if (!reaches) return Fit::none;
+  if (code.kind == "sass") return Fit::native;
+  return code.kind == "ptx" ? Fit::compiled : Fit::unknown;
+}
+
+Fit amd_fit(const Code& code, const Arch& gpu) {
+  if (code.kind == "spirv") return Fit::compiled;
+  const Arch built = split_arch(Vendor::rocm, code.arch);
+  if (built.processor == "unknown" || built.processor.starts_with("gfx-")) return Fit::unknown;
+  const auto contradicts = [&](std::string feature) {
+    feature.back() = feature.back() == '+' ? '-' : '+';
+    return std::ranges::count(gpu.features, feature) > 0;
+  };
+  const bool matches =
+      built.processor == gpu.processor || generic_covers(built.processor, gpu.processor);
+  if (!matches || std::ranges::any_of(built.features, contradicts)) return Fit::none;
+  return code.kind == "hsaco" ? Fit::native : Fit::unknown;
+}
+
+Fit fit_of(const Code& code, const Arch& gpu) {
+  if (code.vendor != gpu.vendor) return Fit::none;
+  if (gpu.vendor == Vendor::cuda) return nvidia_fit(code, gpu);
+  if (gpu.vendor == Vendor::rocm) return amd_fit(code, gpu);
+  return code.kind == "spirv" ? Fit::compiled : Fit::unknown;
+}
+
+/// What the code that would be loaded asks of the machine.
+struct Demands {
+  int newest_ptx = 0;  ///< Anywhere in the file: it tells the toolkit.
+  int compiled_ptx = 0;
+  bool zstd = false;
+  bool generic = false;
+  std::set<std::string> features;
+
+  void add(const Container& container, const Code& chosen, const Arch& gpu) {
+    if (chosen.kind == "ptx") compiled_ptx = std::max(compiled_ptx, chosen.ptx_version);
+    zstd |= chosen.zstd;
+    generic |= contains(chosen.arch, "generic");
+    for (const std::string& feature : split_arch(chosen.vendor, chosen.arch).features) {
+      const auto does_without = [&](const Code& other) {
+        return fit_of(other, gpu) == Fit::native && !contains(other.arch, feature);
+      };
+      if (std::ranges::count(gpu.features, feature) == 0 &&
+          std::ranges::none_of(container.codes, does_without))
+        features.insert(feature);
+    }
+  }
+
+  std::string driver() const {
+    constexpr int first_with_zstd = 550;
+    if (generic) return "a ROCm that knows generic targets";
+    if (compiled_ptx > 0 && driver_for_ptx(compiled_ptx) == 0) {
+      return fmt::format("an NVIDIA driver that knows PTX {}.{}", compiled_ptx / 10,
+                         compiled_ptx % 10);
+    }
+    // Machine code needs only a driver of its toolkit's major version.
+    const int ptx = std::max(compiled_ptx, newest_ptx / 10 * 10);
+    const int least = std::max(ptx > 0 ? driver_for_ptx(ptx) : 0, zstd ? first_with_zstd : 0);
+    return least > 0 ? fmt::format("NVIDIA {} or later", least) : "";
+  }
+};
+
+std::string what_it_holds(const Containers& containers) {
+  Strings archs;
+  for (const Tally& one : tally(containers)) {
+    if (archs.empty() || archs.back() != one.arch) archs.push_back(one.arch);
+  }
+  return archs.empty() ? "it has no device code" : "it has code only for " + join(archs, ", ");
+}
+
+}  // namespace
+
+std::string_view runs_name(Runs runs) {
+  constexpr std::array<std::string_view, 5> names{"yes", "jit", "partly", "no", "unknown"};
+  return names.at(static_cast<std::size_t>(runs));
+}
+
+Verdict runs_on(const Containers& containers, const Arch& gpu) {
+  std::map<Fit, std::size_t> counts;
+  Demands demands;
+  for (const Container& container : containers) {
+    if (!container.loaded || std::ranges::count(container.codes, gpu.vendor, &Code::vendor) == 0)
+      continue;
+    for (const Code& code : container.codes)
+      demands.newest_ptx = std::max(demands.newest_ptx, code.ptx_version);
+    const Code& best = *std::ranges::min_element(
+        container.codes, {}, [&](const Code& code) { return fit_of(code, gpu); });
+    const Fit fit = fit_of(best, gpu);
+    ++counts[fit];
+    if (fit < Fit::unknown) demands.add(container, best, gpu);
+  }
+  const std::size_t usable = counts[Fit::native] + counts[Fit::compiled];
+  if (usable == 0 && counts[Fit::unknown] > 0) {
+    return {Runs::unknown,
+            "its code is yet to be linked, lies in other files, or names no processor that felloe "
+            "knows"};
+  }
+  if (usable == 0) return {Runs::no, what_it_holds(containers)};
+
+  const std::string total = counted(usable + counts[Fit::none], "container");
+  Verdict verdict{Runs::yes, fmt::format("there is machine code in {} of {}", usable, total),
+                  demands.driver()};
+  if (counts[Fit::none] > 0) {
+    verdict.runs = Runs::partly;
+    verdict.reason =
+        fmt::format("there is nothing for {} in {} of {}", gpu.processor, counts[Fit::none], total);
+  } else if (counts[Fit::compiled] > 0) {
+    verdict.runs = Runs::jit;
+    verdict.reason =
+        fmt::format("the driver has to compile {} of {}", counts[Fit::compiled], total);
+  }
+  if (!demands.features.empty()) {
+    verdict.reason += ", if the GPU runs with " +
+                      join({demands.features.begin(), demands.features.end()}, " and ");
+  }
+  return verdict;
+}
+
+}  // namespace felloe::gpu

@@ -1,0 +1,97 @@
+#include "gpu/fatbin.hpp"
+
+#include "base/bytes.hpp"
+
+namespace felloe::gpu {
+namespace {
+
+constexpr std::uint64_t header_size = 16;
+constexpr std::uint64_t entry_header_size = 64;  // At least; options may follow.
+
+constexpr std::uint64_t zstd_flag = 0x8000;
+constexpr std::uint64_t arch_specific_flag = 0x100000;
+constexpr std::uint64_t family_specific_flag = 0x200000;
+
+std::string kind_name(std::uint16_t kind) {
+  switch (kind) {
+    case 1:
+      return "ptx";
+    case 2:
+      return "sass";
+    case 8:
+      return "lto";
+    default:
+      return fmt::format("kind-{}", kind);
+  }
+}
+
+/// Nothing unless it is an entry that ends by `end`. Its `bytes` include its header.
+std::optional<Code> read_entry(Slice& bytes, std::uint64_t offset, std::uint64_t end) {
+  if (!fits(offset, entry_header_size, end)) return std::nullopt;
+  const std::string header = bytes.read(offset, entry_header_size);
+  ByteReader fields(header);
+  const std::uint16_t kind = fields.u16();
+  fields.take(2);
+  const std::uint32_t own_size = fields.u32();
+  const std::uint64_t payload_size = fields.u64();
+  fields.take(8);
+  const int minor = fields.u16();
+  const int major = fields.u16();
+  const std::uint32_t number = fields.u32();
+  fields.take(8);
+  const std::uint64_t flags = fields.u64();
+  if (own_size < entry_header_size || !fits(offset + own_size, payload_size, end))
+    return std::nullopt;
+
+  Code code{Vendor::cuda, fmt::format("sm_{}", number), kind_name(kind), own_size + payload_size};
+  if ((flags & arch_specific_flag) != 0) code.arch += 'a';
+  if ((flags & family_specific_flag) != 0) code.arch += 'f';
+  if (code.kind == "ptx") code.ptx_version = 10 * major + minor;
+  code.zstd = (flags & zstd_flag) != 0;
+  return code;
+}
+
+/// Adds the fat binary at `offset` and moves past it. False if there is no sound one.
+bool take_fatbin(Slice& bytes, std::uint64_t& offset, Containers& found) {
+  if (!fits(offset, header_size, bytes.size()) || !bytes.has_at(offset, fatbin_magic)) return false;
+  const std::uint64_t size = ByteReader(bytes.read(offset + fatbin_magic.size(), 8)).u64();
+  if (!fits(offset + header_size, size, bytes.size())) return false;
+  const std::uint64_t end = offset + header_size + size;
+  Container container;
+  for (std::uint64_t at = offset + header_size; at < end; at += container.codes.back().bytes) {
+    auto code = read_entry(bytes, at, end);
+    if (!code) return false;
+    container.codes.push_back(std::move(*code));
+  }
+  if (!container.codes.empty()) found.push_back(std::move(container));
+  offset = end;
+  return true;
+}
+
+}  // namespace
+
+Containers read_fatbins(Slice& bytes) {
+  Containers found;
+  for (std::uint64_t offset = 0; (offset = bytes.skip_padding(offset)) < bytes.size();) {
+    if (!take_fatbin(bytes, offset, found))
+      throw bytes.damaged(offset, "this is not a whole CUDA fat binary");
+  }
+  return found;
+}
+
+Containers search_fatbins(Slice& bytes) {
+  // Each false start may cost a walk to the end, so a file full of them would take forever.
+  constexpr int most_false_starts = 1000;
+  Containers found;
+  int false_starts = 0;
+  for (auto offset = bytes.find(fatbin_magic, 0); offset;
+       offset = bytes.find(fatbin_magic, *offset)) {
+    if (take_fatbin(bytes, *offset, found)) continue;
+    if (++false_starts > most_false_starts)
+      throw bytes.damaged(*offset, "it is full of broken CUDA fat binaries");
+    ++*offset;
+  }
+  return found;
+}
+
+}  // namespace felloe::gpu
