@@ -26,13 +26,13 @@ Bundle read_table(std::string_view head, std::uint64_t room) {
   Bundle bundle;
   for (std::uint64_t count = table.u64(); count > 0; --count) {
     const std::uint64_t offset = table.u64();
-    const std::uint64_t size = table.u64();
+    const std::uint64_t length = table.u64();
     const std::string_view id = table.take(table.u64());
-    if (!fits(offset, size, room)) throw Error("the entry {} runs past the end", id);
-    bundle.size = std::max(bundle.size, offset + size);
+    if (!fits(offset, length, room)) throw Error("the entry {} runs past the end", id);
+    bundle.size = std::max(bundle.size, offset + length);
     auto code = code_for_target(id);
     if (!code) continue;
-    code->bytes = size;
+    code->bytes = length;
     bundle.container.codes.push_back(std::move(*code));
   }
   bundle.size = std::max<std::uint64_t>(bundle.size, head.size() - table.left());

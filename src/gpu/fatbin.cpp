@@ -33,17 +33,16 @@ std::optional<Code> read_entry(Slice& bytes, std::uint64_t offset, std::uint64_t
   const std::uint16_t kind = fields.u16();
   fields.take(2);
   const std::uint32_t own_size = fields.u32();
-  const std::uint64_t payload_size = fields.u64();
+  const std::uint64_t payload = fields.u64();
   fields.take(8);
   const int minor = fields.u16();
   const int major = fields.u16();
   const std::uint32_t number = fields.u32();
   fields.take(8);
   const std::uint64_t flags = fields.u64();
-  if (own_size < entry_header_size || !fits(offset + own_size, payload_size, end))
-    return std::nullopt;
+  if (own_size < entry_header_size || !fits(offset + own_size, payload, end)) return std::nullopt;
 
-  Code code{Vendor::cuda, fmt::format("sm_{}", number), kind_name(kind), own_size + payload_size};
+  Code code{Vendor::cuda, fmt::format("sm_{}", number), kind_name(kind), own_size + payload};
   if ((flags & arch_specific_flag) != 0) code.arch += 'a';
   if ((flags & family_specific_flag) != 0) code.arch += 'f';
   if (code.kind == "ptx") code.ptx_version = 10 * major + minor;

@@ -101,7 +101,8 @@ Containers scan_elf(Slice& file) {
   std::uint64_t total = 0;
   for (const elf::Section& section : image.sections) {
     if (section.type == SHT_NOBITS || section.type == SHT_NULL) continue;
-    if ((total += section.size) > file.size()) throw elf::malformed(file, "its sections overlap");
+    total += section.size;
+    if (total > file.size()) throw elf::malformed(file, "its sections overlap");
     append(found, read_section(image, section, bare));
   }
   if (!bare.codes.empty()) found.push_back(std::move(bare));

@@ -1,6 +1,7 @@
 #include "pipeline/shell_scanner.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "base/error.hpp"
 #include "pipeline/limits.hpp"
@@ -90,16 +91,15 @@ class Scanner {
   bool redirection() {
     const std::size_t start = at_;
     at_ = std::min(text_.find_first_not_of("0123456789", at_), text_.size());
-    if (take("<<<") || take("&>>") || take("&>") || take(">>") || take(">|")) {
-      operand();
-    } else if (take("<<")) {
+    if (!looking_at("<<<") && take("<<")) {
       here_delimiter();
     } else if (take(">&") || take("<&")) {
       scan_.refuse(operand(),
                    {"after >&, whose operand bash expands twice", "redirect with > or &>"});
     } else if (take("<(") || take(">(")) {
       nested([&] { commands(true); });
-    } else if (take("<") || take(">")) {
+    } else if (std::ranges::any_of(std::array{"<<<", "&>>", "&>", ">>", ">|", "<", ">"},
+                                   [&](const char* arrow) { return take(arrow); })) {
       operand();
     } else {
       at_ = start;
