@@ -5,7 +5,7 @@ import sys
 import pytest
 from projects import PYTHON, exported_wheels, member, write_project
 
-from harness import log
+from harness import BINARY, log
 
 
 @pytest.fixture
@@ -157,4 +157,16 @@ def test_interpreters_are_found_where_their_managers_keep_them(project, tmp_path
     )
     project.pipeline(f'steps.wheel.wheel.python = "{PYTHON}"')
     assert project.run("--dry-run", env=env)["wheel"]["commands"][0].startswith(sys.executable)
+    assert (tmp_path / "found").exists()
+
+
+@pytest.mark.proof
+def test_the_interpreters_of_a_manylinux_image_come_first(project, tmp_path):
+    wrapper = f'#!/bin/sh\n>{tmp_path}/found\nexec {sys.executable} "$@"\n'
+    project.write(f"../opt/python/cp3x-cp3x/bin/python{PYTHON}", wrapper).chmod(0o755)
+    project.pipeline(f'steps.wheel.wheel.python = "{PYTHON}"')
+    script = f"mount --bind {tmp_path}/opt /opt && {BINARY} run"
+    subprocess.run(
+        ["unshare", "-rm", "sh", "-c", script], cwd=project.folder, env=project.env, check=True
+    )
     assert (tmp_path / "found").exists()

@@ -230,3 +230,14 @@ def test_it_sees_through_a_shim_for_python(felloe):
     for version in ("3.12", "3.13"):
         felloe.write(".python-version", version)
         assert log(felloe.run()["a"]) == version
+
+
+def test_a_jobs_folders_are_the_same_in_every_run_for_compiler_caches(felloe):
+    felloe.pipeline("""
+        params.text.default = "a"
+        steps.a = { inputs = [], run = ": {{ params.text }}; echo {{ out }} {{ work }}" }
+    """)
+    first = log(felloe.run()["a"])
+    felloe.forget()
+    again = felloe.run("--set", "text=b")["a"]
+    assert (again["state"], log(again)) == ("succeeded", first)
