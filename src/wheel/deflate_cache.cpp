@@ -5,6 +5,7 @@ namespace {
 
 constexpr std::string_view format = "deflated member 1";
 
+/// Hashes and writes on a thread of its own, since the one that writes the wheel has enough to do.
 class Recorder {
  public:
   Recorder(const store::Store& store, const Work& work) : store_(store), work_(work) {}
@@ -12,12 +13,17 @@ class Recorder {
   void write(std::string_view bytes) {
     attempt([&] {
       if (!blob_) blob_.emplace(store_);
-      blob_->write(bytes);
+      if (!helper_) helper_.emplace(1);
+      helper_->submit([this, copy = std::string(bytes)] {
+        blob_->write(copy);
+        return [] {};
+      });
     });
   }
 
   void commit(const Digest& key, const zip::Entry& entry, const std::string& record_hash) {
     attempt([&] {
+      helper_->drain();
       store_.put_entry(key, {.blobs = {blob_->commit()},
                              .data = Value::table({{"kind", format},
                                                    {"compressed_size", entry.compressed_size},
@@ -33,6 +39,7 @@ class Recorder {
       step();
     } catch (const Error& error) {
       failed_ = true;
+      helper_.reset();
       blob_.reset();
       work_.warn({.message = fmt::format("a graft is not cached: {}", error.what()),
                   .fix = error.first().fix});
@@ -42,6 +49,7 @@ class Recorder {
   const store::Store& store_;
   const Work& work_;
   std::optional<store::Store::BlobWriter> blob_;
+  std::optional<OrderedPool> helper_;
   bool failed_ = false;
 };
 
