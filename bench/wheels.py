@@ -96,7 +96,7 @@ class Bench:
         self.compare("repair A, cold cache", self.felloe("repair", "-w", ".", first), peer, 5, 1)
         self.compare("repair A `--fast`", fast, peer, 12, 6)
         warm = self.felloe("repair", "-w", ".", second, warm=True)
-        self.compare("repair A's libraries into another wheel", warm, peer, 20, 1)
+        self.compare("repair A's libraries into another wheel, warm cache", warm, peer, 20, 1)
 
     def torch_sized(self) -> None:
         wheel = self.inputs.torch_sized()

@@ -22,10 +22,11 @@ const Option jobs_option{"-j,--jobs", "N", "Threads to use (default: one per pro
 const Option wheel_dir_option{"-w,--wheel-dir", "DIR", "Where to write (default: wheelhouse)"};
 const Option ldpaths_option{"--ldpaths", "DIR:DIR",
                             "Search these folders instead of LD_LIBRARY_PATH and the system's"};
-const Option exclude_option{.names = "--exclude",
-                            .value = "GLOB",
-                            .help = "A soname or path that something else provides; repeatable",
-                            .repeats = true};
+const Option exclude_option{
+    .names = "--exclude",
+    .value = "GLOB",
+    .help = "A soname (for repair, also a path) that something else provides",
+    .repeats = true};
 const Option isa_option{.names = "--disable-isa-ext-check",
                         .help = "Accept binaries that need x86-64-v2 or later"};
 const Option pure_option{.names = "--allow-pure-python-wheel",
@@ -155,8 +156,9 @@ int repair(const Arguments& arguments) {
   Console console;
   std::optional<store::Store> store;
   if (!arguments.has("--no-cache")) store.emplace(store::default_folder());
-  const wheel::RepairOptions options{
+  wheel::RepairOptions options{
       .out_folder = arguments.get("--wheel-dir").value_or("wheelhouse"),
+      .spared = {arguments.all("wheel").begin(), arguments.all("wheel").end()},
       .plat = setting(arguments, "--plat", "AUDITWHEEL_PLAT").value_or("auto"),
       .only_plat = arguments.has("--only-plat"),
       .update_tags = !arguments.has("--no-update-tags"),
@@ -178,6 +180,7 @@ int repair(const Arguments& arguments) {
     console.log("repairing " + path);
     const wheel::Repaired repaired = wheel::repair(path, options);
     console.log("wrote " + repaired.wheel.string());
+    options.spared.push_back(repaired.wheel);
     wheels.push(repair_report(repaired));
   }
   if (arguments.has("--json"))
@@ -238,8 +241,9 @@ int check(const Arguments& arguments) {
 
 int edit(const Arguments& arguments) {
   Console console;
-  const wheel::EditOptions options{
+  wheel::EditOptions options{
       .out_folder = arguments.get("--wheel-dir").value_or("wheelhouse"),
+      .spared = {arguments.all("wheel").begin(), arguments.all("wheel").end()},
       .name = arguments.get("--name"),
       .version = arguments.get("--version"),
       .local_version = arguments.get("--local-version"),
@@ -255,6 +259,7 @@ int edit(const Arguments& arguments) {
   Value wheels;
   for (const std::string& path : existing_files(arguments, "wheel")) {
     const fs::path edited = wheel::edit(path, options);
+    options.spared.push_back(edited);
     wheels.push(Value::table({{"path", fs::absolute(edited)}}));
     if (!arguments.has("--json")) console.result(edited.string() + "\n");
   }

@@ -24,6 +24,7 @@ struct Linkage {
   Strings search_path;
   bool is_runpath = false;
   Versions versions;
+  std::set<std::string> defined_versions;
   int x86_level = 1;  ///< 3 for x86-64-v3.
 };
 

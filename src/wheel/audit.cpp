@@ -64,10 +64,11 @@ void complete_from_loaders(std::vector<Tree>& trees) {
     return std::ranges::any_of(tree.libraries,
                                [&](const auto& known) { return known.second.binary == binary; });
   };
+  const auto is_complete = [&](const Tree& tree) { return !loads(tree, nullptr); };
   for (Tree& tree : trees) {
     if (tree.root->is_extension) continue;
     for (const Tree& loader : trees) {
-      if (!loads(tree, nullptr)) break;
+      if (is_complete(tree)) break;
       if (&loader == &tree || !loads(loader, tree.root)) continue;
       for (const auto& [soname, library] : loader.libraries) {
         if (Library& own = tree.libraries[soname]; !own.binary) own = library;
@@ -80,7 +81,9 @@ void complete_from_loaders(std::vector<Tree>& trees) {
 std::vector<const Tree*> entry_points(const std::vector<Tree>& trees) {
   std::set<std::string_view> needed;
   for (const Tree& tree : trees) {
-    needed.insert(tree.root->linkage.needed.begin(), tree.root->linkage.needed.end());
+    for (const std::string& soname : tree.root->linkage.needed) {
+      if (tree.libraries.contains(soname)) needed.insert(soname);
+    }
   }
   std::vector<const Tree*> entries;
   for (const Tree& tree : trees) {
@@ -187,6 +190,16 @@ Symbols forbidden_symbols(const Binary& binary, const Policy& policy) {
     }
   }
   return forbidden;
+}
+
+Strings unpromised_needs(const Binary& binary, const Policy& policy) {
+  Strings needs = disallowed_versions(binary, policy);
+  for (const auto& [soname, symbols] : forbidden_symbols(binary, policy)) {
+    needs.insert(needs.end(), symbols.begin(), symbols.end());
+  }
+  if (binary.uses_fpectl) needs.emplace_back("PyFPE_jbuf");
+  if (binary.uses_ucs2) needs.emplace_back("a UCS2 Python");
+  return needs;
 }
 
 std::string Audit::tag(Rank rank) const {

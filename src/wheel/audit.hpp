@@ -20,6 +20,8 @@ using Symbols = std::map<std::string, std::set<std::string>>;
 /// What a tree needs that neither the wheel nor the policy provides.
 Libraries external_libraries(const Tree& tree, const Policy& policy);
 Strings disallowed_versions(const Binary& binary, const Policy& policy);
+/// Those versions, and the symbols that the policy does not promise either.
+Strings unpromised_needs(const Binary& binary, const Policy& policy);
 Symbols forbidden_symbols(const Binary& binary, const Policy& policy);
 
 /// How the whole wheel stands with one policy.

@@ -69,11 +69,6 @@ Findings upload_findings(const Wheel& wheel, const CheckOptions& options) {
   return findings;
 }
 
-bool names_release(const Name& name, std::string_view project, std::string_view version) {
-  return normal_project_name(project) == normal_project_name(name.distribution) &&
-         normal_version(version) == normal_version(name.version);
-}
-
 /// Some tools write sets such as "py2.py3-none-any" into WHEEL. Those of up to `most` tags count.
 std::set<std::string> stated_tags(const Wheel& wheel, std::size_t most) {
   std::set<std::string> tags;
@@ -90,6 +85,43 @@ std::set<std::string> stated_tags(const Wheel& wheel, std::size_t most) {
   return tags;
 }
 
+std::set<std::string> platforms_of(const std::set<std::string>& tags) {
+  std::set<std::string> platforms;
+  for (const std::string& tag : tags) platforms.insert(tag.substr(tag.rfind('-') + 1));
+  return platforms;
+}
+
+/// What installers refuse, or install in a way that nobody meant.
+Findings install_findings(const Wheel& wheel, const std::string& metadata) {
+  Findings findings;
+  const auto add = [&](std::string rule, const std::string& path, std::string_view text) {
+    findings.push_back({std::move(rule), Severity::error, path, fmt::format("{} {}", path, text),
+                        "mend the step that packs the wheel, and build it again"});
+  };
+  if (!join(field_values(wheel.read_metadata("WHEEL"), "Wheel-Version"), "").starts_with("1.")) {
+    add("dist-info", wheel.dist_info() + "WHEEL", "has no Wheel-Version of 1.x");
+  }
+  if (field_values(metadata, "Metadata-Version").empty()) {
+    add("dist-info", wheel.dist_info() + "METADATA", "has no Metadata-Version");
+  }
+  const std::set<std::string_view> schemes{"data", "headers", "platlib", "purelib", "scripts"};
+  const std::string data_folder =
+      wheel.dist_info().substr(0, wheel.dist_info().rfind('.')) + ".data/";
+  std::set<std::string> taken;
+  for (const zip::Entry& entry : wheel.archive().entries()) {
+    if (entry.is_folder() || !entry.name.starts_with(data_folder)) continue;
+    const std::string path = installed_path(entry.name);
+    const bool shadows = is_within(path, site_packages) &&
+                         wheel.archive().find(path.substr(site_packages.size() + 1)) != nullptr;
+    if (!schemes.contains(data_scheme(entry.name))) {
+      add("data-folder", entry.name, "is not under data, headers, platlib, purelib or scripts");
+    } else if (shadows || !taken.insert(path).second) {
+      add("data-folder", entry.name, "is installed to the same path as another member");
+    }
+  }
+  return findings;
+}
+
 Findings metadata_findings(const Wheel& wheel, const std::string& metadata) {
   Findings findings;
   const Name& name = wheel.name();
@@ -104,14 +136,12 @@ Findings metadata_findings(const Wheel& wheel, const std::string& metadata) {
                         fmt::format("{} has an invalid project name or version", name.file_name()),
                         "set valid ones with `felloe wheel edit`"});
   }
-  const std::string stem = wheel.dist_info().substr(0, wheel.dist_info().rfind('.'));
-  const std::size_t dash = stem.rfind('-');
-  if (!names_release(name, stem.substr(0, dash), stem.substr(dash + 1))) {
+  if (!name.is_release_folder(wheel.dist_info())) {
     disagrees("metadata-mismatch", wheel.dist_info(), "is for another release");
   }
   const std::string project = join(field_values(metadata, "Name"), ", ");
   const std::string version = join(field_values(metadata, "Version"), ", ");
-  if (!names_release(name, project, version)) {
+  if (!name.is_release(project, version)) {
     disagrees("metadata-mismatch", wheel.dist_info() + "METADATA",
               fmt::format("is for '{}' version '{}'", project, version));
   }
@@ -120,6 +150,10 @@ Findings metadata_findings(const Wheel& wheel, const std::string& metadata) {
   if (tags != std::set(named.begin(), named.end())) {
     disagrees("tag-metadata", wheel.dist_info() + "WHEEL",
               fmt::format("has the tags '{}'", join({tags.begin(), tags.end()}, ", ")));
+    // Installers go by the file name for the Python version, and PyPI has many such wheels.
+    if (platforms_of(tags) == std::set(name.platforms.begin(), name.platforms.end())) {
+      findings.back().severity = Severity::warning;
+    }
   }
   return findings;
 }
@@ -130,20 +164,24 @@ Findings content_findings(const Wheel& wheel, const CheckOptions& options) {
   Findings findings = std::move(contents.damage);
   std::set<std::string> damaged;
   for (const Finding& finding : findings) damaged.insert(finding.path);
-  try {
-    for (Finding& finding : record_findings(wheel, contents.hashes)) {
-      if (!damaged.contains(finding.path)) findings.push_back(std::move(finding));
-    }
-    const std::string metadata = wheel.read_metadata("METADATA");
-    append(findings, metadata_findings(wheel, metadata));
-    append(findings, binary_findings(wheel, contents.binaries, options.exclude,
-                                     !field_values(metadata, "Requires-Dist").empty()));
-  } catch (const Error& error) {
-    const auto is_known = [&](const Finding& known) { return known.message == error.what(); };
-    if (std::ranges::none_of(findings, is_known)) {
+  // A file in dist-info that cannot be read stops only the rules that need it.
+  const auto attempt = [&](const std::function<Findings()>& rules) {
+    try {
+      for (Finding& finding : rules()) {
+        if (!damaged.contains(finding.path)) findings.push_back(std::move(finding));
+      }
+    } catch (const Error& error) {
+      const auto is_known = [&](const Finding& known) { return known.message == error.what(); };
+      if (std::ranges::any_of(findings, is_known)) return;
       findings.push_back(Finding::from(error.first(), wheel.dist_info(), "dist-info"));
     }
-  }
+  };
+  std::string metadata;
+  attempt([&] { return record_findings(wheel, contents.hashes); });
+  attempt([&] { return metadata_findings(wheel, metadata = wheel.read_metadata("METADATA")); });
+  attempt([&] { return install_findings(wheel, metadata); });
+  append(findings, binary_findings(wheel, contents.binaries, options.exclude,
+                                   !field_values(metadata, "Requires-Dist").empty()));
   return findings;
 }
 

@@ -18,7 +18,14 @@ class BinaryCheck {
   /// Binaries for other platforms may be data, as long as some are for the wheel's own.
   void judge_tag(const std::string& tag, const std::vector<const Binary*>& binaries) {
     const Platform platform = parse_platform(tag);
-    if (!platform.arch && contains(tag, "linux")) return;
+    const std::optional<Policy> policy = policy_of(tag);
+    if (tag == "linux_armv6l") return;  // PyPI takes it, but no policy says what it means.
+    if (contains(tag, "linux") && !policy && (!platform.arch || !tag.starts_with("linux_"))) {
+      findings_.push_back({"tag-unknown", Severity::error, "",
+                           fmt::format("{} is not a Linux tag that felloe knows", tag),
+                           "use a tag such as manylinux_2_28_x86_64"});
+      return;
+    }
     const std::vector<const Binary*> own = binaries_for(platform, binaries);
     for (const Binary* binary : binaries) {
       if (std::ranges::count(own, binary) > 0 || !misfits_.insert(binary).second) continue;
@@ -28,10 +35,38 @@ class BinaryCheck {
         warn("foreign-binary", *binary, "is not for " + tag, "leave it out, unless it is data");
       }
     }
-    if (!platform.arch || !platform.libc) return;
-    const Policy policy(*platform.libc, platform.minor, *platform.arch);
-    if (!judged_.insert(policy.tag()).second) return;
-    for (const Binary* binary : own) judge_policy(*binary, policy);
+    if (!policy || !judged_.insert(policy->tag()).second) return;
+    if (binaries.empty()) {
+      findings_.push_back({"no-binaries", Severity::warning, "",
+                           fmt::format("the wheel is tagged {}, but has no binary", tag),
+                           "see whether the build left its extension out, or empty"});
+    }
+    for (const Binary* binary : own) judge_policy(*binary, *policy);
+  }
+
+  /// A module needs one file that the wheel's Python looks for. Those for others do no harm.
+  void judge_module_names(const std::vector<const Binary*>& binaries) {
+    const Strings& abis = wheel_.name().abis;
+    if (!abis.front().starts_with("cp")) return;
+    std::map<std::string, const Binary*> lost;
+    std::set<std::string> found;
+    for (const Binary* binary : binaries) {
+      if (!binary->is_extension) continue;
+      const std::size_t dot = binary->path.find('.', binary->path.rfind('/') + 1);
+      const std::string suffix = binary->path.substr(std::min(dot, binary->path.size()));
+      const bool fits = !suffix.starts_with(".cpython-") ||
+                        std::ranges::any_of(abis, [&](const std::string& abi) {
+                          return suffix.starts_with(fmt::format(
+                              ".cpython-{}-", abi.substr(std::min<std::size_t>(2, abi.size()))));
+                        });
+      if (fits) found.insert(binary->path.substr(0, dot));
+      lost.emplace(binary->path.substr(0, dot), binary);
+    }
+    for (const auto& [module, binary] : lost) {
+      if (found.contains(module)) continue;
+      add("tag-python", *binary, "is named for another Python than " + join(abis, "."),
+          "remove the old build folder, and build the wheel again");
+    }
   }
 
   void judge_layout(const Binary& binary) {
@@ -50,7 +85,8 @@ class BinaryCheck {
       if (destination == Destination::build_machine) {
         add("rpath-build-machine", binary, "looks for libraries in " + entry, fix);
       } else if (destination == Destination::system) {
-        warn("rpath-system", binary, "looks for libraries in " + entry, fix);
+        warn("rpath-system", binary, "looks for libraries in " + entry,
+             "link without it, unless every user has that folder");
       } else if (destination == Destination::current_folder) {
         warn("rpath-relative", binary,
              fmt::format("looks for libraries in '{}', relative to the current folder", entry),
@@ -75,7 +111,11 @@ class BinaryCheck {
     for (const Binary* binary : binaries) {
       if (!binary->is_extension && loaded.contains(binary)) continue;
       const Tree tree = resolver.resolve(*binary);
-      for (const auto& [soname, library] : tree.libraries) loaded.insert(library.binary);
+      judge_versions(*binary, tree);
+      for (const auto& [soname, library] : tree.libraries) {
+        if (library.binary != nullptr && loaded.insert(library.binary).second)
+          judge_versions(*library.binary, tree);
+      }
       for (const auto& [soname, library] : external_libraries(tree, policy)) {
         judge_missing(soname, tree, has_requirements);
       }
@@ -94,26 +134,50 @@ class BinaryCheck {
 
  private:
   void judge_policy(const Binary& binary, const Policy& policy) {
-    Strings beyond = disallowed_versions(binary, policy);
-    for (const auto& [soname, symbols] : forbidden_symbols(binary, policy)) {
-      beyond.insert(beyond.end(), symbols.begin(), symbols.end());
-    }
-    if (binary.uses_fpectl) beyond.emplace_back("PyFPE_jbuf");
-    if (binary.uses_ucs2) beyond.emplace_back("a UCS2 Python");
+    const Strings beyond = unpromised_needs(binary, policy);
     if (beyond.empty()) return;
     add("tag-policy", binary,
         fmt::format("needs {}, which {} does not promise", join(beyond, ", "), policy.tag()),
         fmt::format("build on an older system, or {}", retag));
   }
 
-  /// Whether an RPATH names a folder in site-packages that is not this wheel's.
+  /// Whether it looks in a folder that other wheels install to. One below its own is a lost part
+  /// of this wheel.
   bool looks_in_other_wheels(const Binary& binary) const {
+    if (data_scheme(binary.path) == "data" && !is_loaded_first(binary)) return true;
+    const std::string path = installed_path(binary.path);
+    const std::string own = fs::path(path).parent_path();
     return std::ranges::any_of(binary.linkage.search_path, [&](const std::string& entry) {
-      if (destination_of(entry, binary.path) != Destination::site_packages) return false;
-      const fs::path folder =
-          (*from_origin(entry, installed_path(binary.path)) / "").lexically_normal();
-      return folder != "." && !wheel_.archive().find_prefix(folder.native());
+      const auto found = from_origin(entry, path);
+      if (!found) return false;
+      const std::string folder = (*found / "").lexically_normal();
+      if (!is_within(folder, site_packages)) return true;
+      const std::string inside = folder.substr(site_packages.size() + 1);
+      return (own == site_packages || !is_within(folder, own)) &&
+             inside != wheel_.name().distribution + ".libs/" &&
+             wheel_.archive().find_prefix(inside) == nullptr;
     });
+  }
+
+  /// Python code can load a plain library's dependencies before it, and often does.
+  static bool is_loaded_first(const Binary& binary) {
+    return binary.is_extension || !binary.linkage.interpreter.empty();
+  }
+
+  void judge_versions(const Binary& user, const Tree& tree) {
+    for (const auto& [soname, versions] : user.linkage.versions) {
+      const auto library = tree.libraries.find(soname);
+      if (library == tree.libraries.end() || library->second.binary == nullptr) continue;
+      const Binary& bundled = *library->second.binary;
+      const std::set<std::string>& defined = bundled.linkage.defined_versions;
+      for (const std::string& version : versions) {
+        if (defined.empty() || defined.contains(version)) continue;
+        if (!reported_.emplace(&user, version).second) continue;
+        add("missing-version", user,
+            fmt::format("needs version {}, which {} lacks", version, bundled.path),
+            "bundle the build of that library that it was linked against");
+      }
+    }
   }
 
   void judge_missing(const std::string& soname, const Tree& tree, bool has_requirements) {
@@ -121,10 +185,10 @@ class BinaryCheck {
     if (!reported_.emplace(&user, soname).second) return;
     const std::string needs = "needs " + soname;
     if (bundled_.contains(soname)) {
-      // Python code can load a plain library's dependencies first, and often does.
-      add("unreachable-library", user, needs + ", which is in the wheel but not on its RPATH",
-          "add an $ORIGIN-relative RPATH that leads to it",
-          tree.root->is_extension ? Severity::error : Severity::warning);
+      add("unreachable-library", user,
+          needs + ", which is in the wheel, but not under that name on its RPATH",
+          "give its file that very name, and add an $ORIGIN-relative RPATH that leads to it",
+          is_loaded_first(*tree.root) ? Severity::error : Severity::warning);
     } else if (has_requirements &&
                (looks_in_other_wheels(user) || looks_in_other_wheels(*tree.root))) {
       warn("library-from-requirement", user, needs + ", and looks for it in another wheel",
@@ -155,7 +219,7 @@ class BinaryCheck {
 
 /// The policy that provides the least: that of the oldest tag, or the newest one for plain `linux`.
 Policy strictest_policy(const Name& name, const Arch& arch, Libc libc) {
-  int minor = 999;
+  int minor = open_ended;
   for (const std::string& tag : name.platforms) {
     if (const Platform platform = parse_platform(tag); platform.libc == libc) {
       minor = std::min(minor, platform.minor);
@@ -181,6 +245,7 @@ Findings binary_findings(const Wheel& wheel, const std::vector<Binary>& binaries
   }
   const std::vector<const Binary*> own = BinaryCheck::binaries_for(platform, known);
   for (const Binary* binary : own) check.judge_layout(*binary);
+  check.judge_module_names(own);
   if (!own.empty()) {
     const Libc libc = platform.libc.value_or(Libc::glibc);
     // No policy lists this name, but musl's loader answers to it itself.

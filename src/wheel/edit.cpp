@@ -39,19 +39,27 @@ Strings edited_platforms(const Strings& given) {
   return {tags.begin(), tags.end()};
 }
 
-/// A project requires itself when one of its extras includes others, as in `demo[gpu,docs]`.
-std::string with_project_name(std::string metadata, const std::string& old,
-                              const std::string& name) {
+/// A project requires itself when one of its extras includes others, as in `demo[gpu]==1.0`.
+std::string with_release(std::string metadata, const std::string& project,
+                         const std::string& version) {
+  const std::string old_project = join(field_values(metadata, "Name"), "");
+  const std::string old_version = join(field_values(metadata, "Version"), "");
   const Strings before = field_values(metadata, "Requires-Dist");
   Strings after = before;
   for (std::string& requirement : after) {
     const std::size_t end = requirement.find_first_of(" [(<>=!~;@");
-    if (normal_project_name(requirement.substr(0, end)) == normal_project_name(old)) {
-      requirement.replace(0, end, name);
+    if (normal_project_name(requirement.substr(0, end)) != normal_project_name(old_project))
+      continue;
+    requirement.replace(0, end, project);
+    const std::size_t pin = requirement.substr(0, requirement.find(';')).find("==");
+    if (pin == std::string::npos) continue;
+    const std::size_t size = requirement.find_first_of(",);", pin) - pin - 2;
+    if (normal_version(requirement.substr(pin + 2, size)) == normal_version(old_version)) {
+      requirement.replace(pin + 2, size, version);
     }
   }
   if (after != before) metadata = with_field(metadata, "Requires-Dist", after);
-  return with_field(metadata, "Name", {name});
+  return with_field(with_field(metadata, "Name", {project}), "Version", {version});
 }
 
 /// The files in dist-info that change, and their new text.
@@ -59,12 +67,15 @@ std::map<std::string, std::string> edited_files(const Wheel& input, const Name& 
                                                 const EditOptions& options) {
   std::string metadata = input.read_metadata("METADATA");
   std::string wheel_file = input.read_metadata("WHEEL");
-  if (options.name)
-    metadata = with_project_name(metadata, input.name().distribution, *options.name);
-  if (options.version || options.local_version) {
-    metadata = with_field(metadata, "Version", {name.version});
+  // The file name has the last word, also where someone renamed the file by hand.
+  const std::string project = join(field_values(metadata, "Name"), "");
+  const std::string version = join(field_values(metadata, "Version"), "");
+  if (options.name || !name.is_release(project, version)) {
+    const bool same_project = name.is_release(project, name.version);
+    metadata = with_release(
+        metadata, options.name.value_or(same_project ? project : name.distribution), name.version);
   }
-  if (!options.platform_tags.empty()) wheel_file = with_field(wheel_file, "Tag", name.tags());
+  wheel_file = with_field(wheel_file, "Tag", name.tags());
   return {{input.dist_info() + "METADATA", metadata}, {input.dist_info() + "WHEEL", wheel_file}};
 }
 
@@ -98,8 +109,7 @@ fs::path edit(const fs::path& wheel, const EditOptions& options) {
   const Contents contents = scan(input, {.hashes = true}, options.work);
   require_true_record(input, contents);
 
-  const bool same_stem =
-      name.distribution == input.name().distribution && name.version == input.name().version;
+  const bool same_stem = name.is_release_folder(input.dist_info());
   const std::string stem = fmt::format("{}-{}", name.distribution, name.version);
   // The folder of grafts keeps its name, since the binaries' RPATHs spell it out.
   const auto renamed = [&](const std::string& member) {
@@ -112,8 +122,10 @@ fs::path edit(const fs::path& wheel, const EditOptions& options) {
   };
 
   fs::path target = options.out_folder / name.file_name();
-  Packer packer(input, contents.hashes,
-                {.target = target, .source_date_epoch = options.source_date_epoch}, options.work);
+  Packer packer(
+      input, contents.hashes,
+      {.target = target, .spared = options.spared, .source_date_epoch = options.source_date_epoch},
+      options.work);
   for (const bool in_dist_info : {false, true}) {
     for (const zip::Entry* entry : members_to_pack(input, in_dist_info)) {
       const std::string new_name = renamed(entry->name);

@@ -15,6 +15,7 @@ namespace felloe::wheel {
 /// What is not given stays as it is.
 struct EditOptions {
   fs::path out_folder = "wheelhouse";
+  std::vector<fs::path> spared;  ///< Files that the result must not replace, besides its input.
   std::optional<std::string> name;
   std::optional<std::string> version;
   std::optional<std::string> local_version;  ///< What follows the "+"; empty to remove it.

@@ -27,8 +27,8 @@ class Planner {
     gather(trees);
     name_grafts();
     for (auto& [path, library] : plan_.libraries) {
-      const auto [binary, tree] = origins_.at(path);
-      library.changes = relink(*binary, *tree);
+      // One tree may find a dependency in the wheel and another outside. The graft serves both.
+      for (const auto& [binary, tree] : origins_.at(path)) relink(*binary, *tree, library.changes);
       library.changes.soname = fs::path(library.graft.member).filename();
       library.changes.search_path = library.changes.renamed.empty() ? "" : "$ORIGIN";
     }
@@ -45,11 +45,13 @@ class Planner {
         if (is_libpython(soname)) continue;
         if (!library.binary) {
           if (reported.insert(soname).second) missing.push_back(not_found(soname, tree));
-        } else if (const std::string& path = library.binary->path;
-                   origins_.try_emplace(path, library.binary, &tree).second) {
-          plan_.libraries[path] = {.graft = {soname, library.found_at, fs::canonical(path)},
-                                   .file = std::make_unique<FileSource>(path)};
+          continue;
         }
+        const std::string& path = library.binary->path;
+        origins_[path].emplace_back(library.binary, &tree);
+        if (plan_.libraries.contains(path)) continue;
+        plan_.libraries[path] = {.graft = {soname, library.found_at, fs::canonical(path)},
+                                 .file = std::make_unique<FileSource>(path)};
       }
     }
     if (!missing.empty()) throw Error(std::move(missing));
@@ -78,27 +80,26 @@ class Planner {
   }
 
   /// Points a binary at the grafts that it needs, and frees it from libpython.
-  elf::Changes relink(const Binary& binary, const Tree& tree) const {
-    elf::Changes changes;
+  void relink(const Binary& binary, const Tree& tree, elf::Changes& changes) const {
     for (const std::string& soname : binary.linkage.needed) {
       const auto library = tree.libraries.find(soname);
       if (library == tree.libraries.end() || policy_.provides(soname)) continue;
       if (is_libpython(soname)) {
-        changes.removed.insert(soname);
+        if (!changes.removed.insert(soname).second) continue;
         options_.work.warn({.message = fmt::format("removing {} from what {} needs: the "
                                                    "interpreter provides it",
                                                    soname, binary.path)});
       } else if (!library->second.in_wheel()) {
         const Graft& graft = plan_.libraries.at(library->second.binary->path).graft;
-        changes.renamed[soname] = fs::path(graft.member).filename();
+        changes.renamed.emplace(soname, fs::path(graft.member).filename());
       }
     }
-    return changes;
   }
 
   ChangedMember change_member(const Tree& tree) const {
     const Binary& binary = *tree.root;
-    ChangedMember member{binary.path, relink(binary, tree)};
+    ChangedMember member{binary.path};
+    relink(binary, tree, member.changes);
     if (external_libraries(tree, policy_).empty()) {
       if (options_.may_patch) drop_build_folders(binary, member.changes);
       return member;
@@ -113,22 +114,34 @@ class Planner {
                                                  binary.path),
                           .fix = "install it inside the package"});
     }
-    member.changes.search_path = search_path_with_grafts(binary, member.name);
+    member.changes.search_path = search_path_with_grafts(tree, member.name);
     return member;
   }
 
   /// It becomes a DT_RPATH, which also serves the libraries that this binary loads.
-  std::string search_path_with_grafts(const Binary& binary, const std::string& name) const {
+  std::string search_path_with_grafts(const Tree& tree, const std::string& name) const {
+    const std::string path = installed_path(name);
+    const auto leads_to_a_member = [&](const std::string& entry) {
+      const auto folder = from_origin(entry, path);
+      return folder && std::ranges::any_of(tree.libraries, [&](const auto& known) {
+               return known.second.in_wheel() && (*folder / known.first).lexically_normal() ==
+                                                     installed_path(known.second.binary->path);
+             });
+    };
     Strings entries;
     const auto add = [&](const std::string& entry) {
       if (std::ranges::count(entries, entry) == 0) entries.push_back(entry);
     };
-    for (const std::string& entry : binary.linkage.search_path) {
-      if (destination_of(entry, name) == Destination::site_packages) add(entry);
+    for (const std::string& entry : tree.root->linkage.search_path) {
+      if (destination_of(entry, name) == Destination::site_packages || leads_to_a_member(entry)) {
+        add(entry);
+      }
     }
-    const fs::path own_folder = (fs::path("/") / installed_path(name)).parent_path();
-    const fs::path way = fs::path("/" + folder_).lexically_relative(own_folder);
-    add(way == "." ? "$ORIGIN" : "$ORIGIN/" + way.string());
+    if (is_within(path, site_packages)) {
+      const fs::path way =
+          (fs::path(site_packages) / folder_).lexically_relative(fs::path(path).parent_path());
+      add(way == "." ? "$ORIGIN" : "$ORIGIN/" + way.string());
+    }
     return join(entries, ":");
   }
 
@@ -148,8 +161,8 @@ class Planner {
   const RepairOptions& options_;
   std::string folder_;
   GraftPlan plan_;
-  /// Each graft's own dependencies are those of the tree in which it was first met.
-  std::map<std::string, std::pair<const Binary*, const Tree*>> origins_;
+  /// The trees that each graft is part of.
+  std::map<std::string, std::vector<std::pair<const Binary*, const Tree*>>> origins_;
 };
 
 }  // namespace

@@ -5,15 +5,6 @@
 
 namespace felloe::wheel {
 
-Strings member_names(const fs::path& wheel) {
-  Strings names;
-  stream_members(wheel, [&](const std::string& name) {
-    names.push_back(name);
-    return ByteSink();
-  });
-  return names;
-}
-
 void stream_members(const fs::path& wheel,
                     const std::function<ByteSink(const std::string&)>& open) {
   const Wheel input(wheel);

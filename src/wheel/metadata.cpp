@@ -50,15 +50,4 @@ std::string with_field(std::string_view text, std::string_view name, const Strin
   return out.insert(std::min(place, out.size()), fields).append(text);
 }
 
-std::string with_platforms(std::string_view text, const Strings& platforms) {
-  Strings tags;
-  for (const std::string& old : field_values(text, "Tag")) {
-    for (const std::string& platform : platforms) {
-      const std::string tag = fmt::format("{}-{}", old.substr(0, old.rfind('-')), platform);
-      if (std::ranges::count(tags, tag) == 0) tags.push_back(tag);
-    }
-  }
-  return with_field(text, "Tag", tags);
-}
-
 }  // namespace felloe::wheel

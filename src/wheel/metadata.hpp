@@ -14,7 +14,4 @@ Strings field_values(std::string_view text, std::string_view name);
 /// `text` with these values in place of the old ones. All else stays byte for byte.
 std::string with_field(std::string_view text, std::string_view name, const Strings& values);
 
-/// A WHEEL file that has each of its Python and ABI tags for exactly these platforms.
-std::string with_platforms(std::string_view text, const Strings& platforms);
-
 }  // namespace felloe::wheel

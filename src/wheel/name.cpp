@@ -110,6 +110,17 @@ Strings Name::tags() const {
   return all;
 }
 
+bool Name::is_release(std::string_view project, std::string_view release) const {
+  return normal_project_name(project) == normal_project_name(distribution) &&
+         normal_version(release) == normal_version(version);
+}
+
+bool Name::is_release_folder(std::string_view folder) const {
+  const std::string_view stem = folder.substr(0, folder.rfind('.'));
+  const std::size_t dash = stem.rfind('-');
+  return is_release(stem.substr(0, dash), stem.substr(dash + 1));
+}
+
 Name parse_name(std::string_view file_name) {
   Strings parts;
   if (file_name.ends_with(extension)) {

@@ -21,6 +21,10 @@ struct Name {
   std::string file_name() const;
   /// Every `python-abi-platform` that the name stands for.
   Strings tags() const;
+  /// Whether these name the same release, however they are spelled.
+  bool is_release(std::string_view project, std::string_view release) const;
+  /// The same for a folder such as "demo-1.0.dist-info/".
+  bool is_release_folder(std::string_view folder) const;
 
   bool operator==(const Name&) const = default;
 };

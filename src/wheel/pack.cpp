@@ -19,18 +19,24 @@ zip::Timestamp time_for(const Wheel& input, std::optional<std::int64_t> source_d
   return latest;
 }
 
-PendingFile pending_output(const Wheel& input, const fs::path& target) {
-  if (std::error_code ignored; fs::equivalent(input.path(), target, ignored)) {
-    throw Error("the result would replace its input, {}", shown_path(target))
-        .fix("choose another folder with -w")
+std::vector<fs::path> with_input(std::vector<fs::path> files, const Wheel& input) {
+  files.push_back(input.path());
+  return files;
+}
+
+}  // namespace
+
+PendingFile pending_output(const fs::path& target, const std::vector<fs::path>& spared) {
+  for (const fs::path& file : spared) {
+    if (std::error_code ignored; !fs::equivalent(file, target, ignored)) continue;
+    throw Error("the result would replace {}, an input or an earlier result", shown_path(target))
+        .fix("choose another folder with -w, and give it one wheel of each name")
         .usage();
   }
   const fs::path folder = fs::absolute(target).parent_path();
   make_folders(folder);
   return PendingFile::traceless(folder);
 }
-
-}  // namespace
 
 Packer::Packer(const Wheel& input, const std::vector<Hash>& hashes, PackOptions options,
                const Work& work)
@@ -40,7 +46,7 @@ Packer::Packer(const Wheel& input, const std::vector<Hash>& hashes, PackOptions 
       work_(work),
       meter_(work, "writing", input.archive().unpacked_size() + options_.added_size),
       time_(time_for(input, options_.source_date_epoch)),
-      output_(pending_output(input, options_.target)),
+      output_(pending_output(options_.target, with_input(options_.spared, input))),
       writer_(output_.file(), options_.compression, work.threads) {}
 
 void Packer::copy(const zip::Entry& original, const std::string& name) {

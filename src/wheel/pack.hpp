@@ -23,6 +23,7 @@ enum class Recompress { none, stored, all };
 
 struct PackOptions {
   fs::path target;
+  std::vector<fs::path> spared;  ///< Files that the result must not replace, besides its input.
   zip::Compression compression;
   Recompress recompress = Recompress::none;
   bool list_folders = false;  ///< Every folder gets an entry.
@@ -31,6 +32,9 @@ struct PackOptions {
   const store::Store* store = nullptr;
   std::uint64_t added_size = 0;  ///< For the progress report.
 };
+
+/// A file that will become `target`. A usage Error if that is one of `spared`.
+PendingFile pending_output(const fs::path& target, const std::vector<fs::path>& spared);
 
 struct NewMember {
   std::string name;

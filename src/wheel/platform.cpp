@@ -12,7 +12,6 @@ namespace {
 constexpr std::uint16_t em_loongarch = 258;
 constexpr auto little = std::endian::little;
 constexpr auto big = std::endian::big;
-constexpr int open_ended = 999;
 
 constexpr std::array<Arch, 9> archs{{
     {"x86_64", EM_X86_64, 8, little, "x86_64", 5, open_ended},

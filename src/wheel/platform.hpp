@@ -12,6 +12,9 @@ namespace felloe::wheel {
 
 enum class Libc { glibc, musl };
 
+/// A minor version later than any that exists.
+inline constexpr int open_ended = 999;
+
 struct Arch {
   std::string_view name;
   std::uint16_t machine;

@@ -206,6 +206,13 @@ bool Policy::forbids_symbol(std::string_view soname, std::string_view symbol) co
                               : std::ranges::any_of(musl_symbols, forbids);
 }
 
+std::optional<Policy> policy_of(std::string_view tag) {
+  const Platform platform = parse_platform(tag);
+  if (platform.arch == nullptr || !platform.libc) return std::nullopt;
+  const Policy policy(*platform.libc, platform.minor, *platform.arch);
+  return std::ranges::count(policy.tags(), tag) > 0 ? std::optional(policy) : std::nullopt;
+}
+
 std::vector<Policy> policies_for(Libc libc, const Arch& arch) {
   std::vector<Policy> policies;
   if (libc == Libc::musl) {

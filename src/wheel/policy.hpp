@@ -34,6 +34,9 @@ class Policy {
   const Arch* arch_;
 };
 
+/// Nothing unless `tag` is a manylinux or musllinux tag for a known architecture.
+std::optional<Policy> policy_of(std::string_view tag);
+
 /// The published policies, from the one that the most systems meet to the one that the fewest do.
 std::vector<Policy> policies_for(Libc libc, const Arch& arch);
 

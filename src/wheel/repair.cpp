@@ -23,9 +23,13 @@ namespace {
 
 constexpr std::uint16_t executable = 0755;
 
-void warn_of_stale_record(const Wheel& input, const Contents& contents, const Work& work) {
+Findings record_errors(const Wheel& input, const Contents& contents) {
   Findings findings = record_findings(input, contents.hashes);
   std::erase_if(findings, [](const Finding& one) { return one.severity != Severity::error; });
+  return findings;
+}
+
+void warn_of_stale_record(const Findings& findings, const Work& work) {
   if (findings.empty()) return;
   Diagnostic warning{.message = "RECORD is stale, and is written anew: " + findings[0].message};
   if (findings.size() > 1) warning.notes = {"and " + counted(findings.size() - 1, "other fault")};
@@ -35,8 +39,7 @@ void warn_of_stale_record(const Wheel& input, const Contents& contents, const Wo
 Repaired copy_pure(const Wheel& input, const RepairOptions& options) {
   const fs::path target = options.out_folder / input.name().file_name();
   if (std::error_code ignored; !fs::equivalent(input.path(), target, ignored)) {
-    make_folders(options.out_folder);
-    PendingFile output = PendingFile::traceless(options.out_folder);
+    PendingFile output = pending_output(target, options.spared);
     File::open(input.path()).stream([&](std::string_view bytes) { output.file().write(bytes); });
     output.commit(target);
   }
@@ -178,6 +181,7 @@ class Output {
 
 PackOptions pack_options(const Name& name, const GraftPlan& plan, const RepairOptions& options) {
   PackOptions pack{.target = options.out_folder / name.file_name(),
+                   .spared = options.spared,
                    .compression = {.fast = options.fast},
                    .recompress = options.level ? Recompress::all : Recompress::stored,
                    .list_folders = true,
@@ -193,11 +197,11 @@ Repaired write(const Wheel& input, const Contents& contents, const GraftPlan& pl
   Name name = input.name();
   std::string wheel_file = input.read_metadata("WHEEL");
   if (options.update_tags) {
-    if (std::ranges::count(name.platforms, "any") > 0) {
+    if (std::ranges::count(name.platforms, "any") > std::ranges::count(platforms, "any")) {
       wheel_file = with_field(wheel_file, "Root-Is-Purelib", {"false"});
     }
-    wheel_file = with_platforms(wheel_file, platforms);
     name.platforms = platforms;
+    wheel_file = with_field(wheel_file, "Tag", name.tags());
     std::ranges::sort(name.platforms);
   }
   const PackOptions pack = pack_options(name, plan, options);
@@ -226,8 +230,12 @@ Repaired repair(const fs::path& wheel, const RepairOptions& options) {
   const Wheel input(wheel);
   const Platform platform = requested_platform(input.name(), options.plat);
   const Contents contents = scan(input, {.hashes = true, .binaries = true}, options.work);
-  if (options.allow_pure && is_pure(input, contents.binaries)) return copy_pure(input, options);
-  warn_of_stale_record(input, contents, options.work);
+  const Findings stale = record_errors(input, contents);
+  if (options.allow_pure && is_pure(input, contents.binaries)) {
+    if (stale.empty()) return copy_pure(input, options);
+    warn_of_stale_record(stale, options.work);
+    return {.wheel = write(input, contents, {}, {"any"}, options).wheel, .pure = true};
+  }
 
   const Audit audited = audit(input, contents.binaries,
                               {.platform = platform,
@@ -243,6 +251,7 @@ Repaired repair(const fs::path& wheel, const RepairOptions& options) {
   const Target target = choose_target(input.name(), audited, options);
   const GraftPlan plan = plan_grafts(input, audited, target.policy, options);
   if (!options.may_patch) require_no_changes(plan);
+  warn_of_stale_record(stale, options.work);
   Repaired repaired = write(input, contents, plan, target.platforms, options);
   repaired.excluded.assign(excluded.begin(), excluded.end());
   return repaired;

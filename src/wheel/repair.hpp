@@ -21,8 +21,9 @@ namespace felloe::wheel {
 
 struct RepairOptions {
   fs::path out_folder = "wheelhouse";
-  std::string plat = "auto";  ///< Or a tag such as manylinux_2_28_x86_64.
-  bool only_plat = false;     ///< Do not add a better tag that the wheel qualifies for.
+  std::vector<fs::path> spared;  ///< Files that the result must not replace, besides its input.
+  std::string plat = "auto";     ///< Or a tag such as manylinux_2_28_x86_64.
+  bool only_plat = false;        ///< Do not add a better tag that the wheel qualifies for.
   bool update_tags = true;
   bool check_isa = true;
   bool allow_pure = false;  ///< Copy a `-any` wheel without binaries, instead of refusing it.
@@ -52,7 +53,7 @@ struct Graft {
 
 struct Repaired {
   fs::path wheel;
-  bool pure = false;  ///< It has no binaries, and was copied as it is.
+  bool pure = false;  ///< It has no binaries, and kept its contents.
   std::vector<Graft> grafts;
   Strings excluded;  ///< The sonames that were left to the system, for `CheckOptions::exclude`.
 };

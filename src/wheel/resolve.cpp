@@ -60,8 +60,9 @@ Tree Resolver::resolve(const Binary& root) {
       if (tree.libraries.contains(soname)) continue;
       const bool wanted = !is_excluded(soname);
       // The interpreter brings libpython, whichever this machine has.
-      const Library library =
-          wanted && !is_libpython(soname) ? find(soname, linkage.target, folders) : Library{};
+      const Library library = wanted && !is_libpython(soname)
+                                  ? find(soname, *loader.library.binary, folders)
+                                  : Library{};
       if (!wanted || (library.binary && !library.in_wheel() && is_excluded(library.binary->path))) {
         excluded_.insert(soname);
         continue;
@@ -105,16 +106,16 @@ std::vector<Resolver::Folder> Resolver::folders_for(const Loader& loader,
   if (as_runpath) add(search_path_of(loader.library));
   if (options_.search) {
     add(*options_.search->system);
-    // The loader would not look there, but after a repair it does not have to.
+    // The loader would not look there, but auditwheel does, and builds have come to rely on it.
     add(search_path_of({&root, root.path}));
     add(options_.search->fallback);
   }
   // What the wheel holds wins, since its users have none of this machine's folders.
-  if (options_.search) folders.insert(folders.end(), on_host.begin(), on_host.end());
+  folders.insert(folders.end(), on_host.begin(), on_host.end());
   return folders;
 }
 
-Library Resolver::find(const std::string& soname, const elf::Target& target,
+Library Resolver::find(const std::string& soname, const Binary& user,
                        const std::vector<Folder>& folders) {
   const auto look = [&](const Folder& folder) -> Library {
     if (!folder.in_wheel) {
@@ -127,10 +128,14 @@ Library Resolver::find(const std::string& soname, const elf::Target& target,
     return member == members_.end() ? Library{} : Library{member->second, member->second->path};
   };
   // A name with a slash is a path, and is not searched for.
+  if (const auto path = from_origin(soname, installed_path(user.path))) {
+    return look({*path, user.in_wheel()});
+  }
   if (contains(soname, "/")) return look({soname});
   for (const Folder& folder : folders) {
     Library library = look({folder.path / soname, folder.in_wheel});
-    if (library.binary && library.binary->linkage.target.matches(target)) return library;
+    if (library.binary && library.binary->linkage.target.matches(user.linkage.target))
+      return library;
   }
   return {};
 }

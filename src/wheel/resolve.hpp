@@ -57,8 +57,7 @@ class Resolver {
 
   static std::vector<Folder> search_path_of(const Library& library);
   std::vector<Folder> folders_for(const Loader& loader, const Binary& root) const;
-  Library find(const std::string& soname, const elf::Target& target,
-               const std::vector<Folder>& folders);
+  Library find(const std::string& soname, const Binary& user, const std::vector<Folder>& folders);
   const Binary* host_binary(const std::string& path);
   bool is_excluded(const std::string& name_or_path) const;
 

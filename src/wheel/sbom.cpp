@@ -83,11 +83,11 @@ Owners find_owners(const Strings& libraries) {
   for (const std::string& path : libraries) real.push_back(fs::canonical(path));
   const Owners by_dpkg = ask_dpkg(real);
   Owners owners;
-  for (std::size_t i = 0; i < real.size(); ++i) {
-    const auto known = by_dpkg.find(real[i]);
-    std::optional<Package> package = known != by_dpkg.end() ? known->second : ask_rpm(real[i]);
-    if (!package) package = ask_apk(real[i]);
-    if (package) owners[libraries[i]] = *package;
+  for (const std::string& path : real) {
+    const auto known = by_dpkg.find(path);
+    std::optional<Package> package = known != by_dpkg.end() ? known->second : ask_rpm(path);
+    if (!package) package = ask_apk(path);
+    if (package) owners[path] = *package;
   }
   return owners;
 }

@@ -69,8 +69,8 @@ std::optional<fs::path> from_origin(std::string_view entry, std::string_view pat
 
 Destination destination_of(std::string_view entry, std::string_view member) {
   if (const auto folder = from_origin(entry, installed_path(member))) {
-    const bool leaves = *folder->lexically_normal().begin() == "..";
-    return leaves ? Destination::environment : Destination::site_packages;
+    const bool stays = is_within(folder->lexically_normal().native(), site_packages);
+    return stays ? Destination::site_packages : Destination::environment;
   }
   if (!entry.starts_with('/')) return Destination::current_folder;
   const bool is_system = std::ranges::any_of(

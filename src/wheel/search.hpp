@@ -29,7 +29,7 @@ std::optional<std::filesystem::path> from_origin(std::string_view entry, std::st
 /// Where one of a member's RPATH entries leads once the wheel is installed.
 enum class Destination {
   site_packages,  ///< This wheel, or another.
-  environment,    ///< Relative to the binary, but above site-packages.
+  environment,    ///< Relative to the binary, but outside site-packages.
   system,         ///< A folder that vendors install to, such as /usr/local/cuda/lib64.
   current_folder,
   build_machine,

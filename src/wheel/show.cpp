@@ -144,7 +144,7 @@ Value lddtree(const fs::path& binary, const SearchPath& search) {
   return Value::table({{"interpreter", linkage.interpreter.empty() ? Value() : linkage.interpreter},
                        {"libc", libc ? Value(name_of(*libc)) : Value()},
                        {"path", binary},
-                       {"realpath", follow_links(root.path)},
+                       {"realpath", fs::canonical(binary)},
                        {"platform", platform_value(linkage)},
                        {"needed", linkage.needed},
                        {"rpath", linkage.is_runpath ? Strings{} : folders},

@@ -75,13 +75,27 @@ Rank rank_of(const Audit& audit, const std::string& tag) {
   throw Error("{} is not a policy for this wheel", tag).usage();
 }
 
+/// Whether the wheel also meets `tag`, once it has the grafts that `chosen` calls for.
+bool meets(const Audit& audit, const Policy& chosen, const std::string& tag) {
+  const std::optional<Policy> policy = policy_of(tag);
+  const Platform own = parse_platform(chosen.tag());
+  const Platform other = parse_platform(tag);
+  if (!policy || other.arch != own.arch || other.libc != own.libc) return false;
+  return policy->allows_versions(audit.versions) &&
+         std::ranges::all_of(audit.trees, [&](const Tree& tree) {
+           return unpromised_needs(*tree.root, *policy).empty() &&
+                  external_libraries(tree, *policy).size() <=
+                      external_libraries(tree, chosen).size();
+         });
+}
+
 /// An old tag stays, unless it is the plain one or the binaries contradict it.
-Strings surviving_tags(const Name& name, const Audit& audit, const Work& work) {
+Strings surviving_tags(const Name& name, const Audit& audit, const Policy& chosen,
+                       const Work& work) {
   Strings tags;
   for (const std::string& tag : name.platforms) {
     if (tag == "any" || tag == audit.tag(audit.linux_rank())) continue;
-    const Platform old = parse_platform(tag);
-    if (old.libc && !Policy(*old.libc, old.minor, *audit.arch).allows_versions(audit.versions)) {
+    if (tag != chosen.tag() && !meets(audit, chosen, tag)) {
       work.warn(
           {.message = fmt::format("dropping the tag {}, which the binaries do not meet", tag)});
     } else {
@@ -127,8 +141,9 @@ Target choose_target(const Name& name, const Audit& audit, const RepairOptions& 
     options.work.log(fmt::format("the wheel also qualifies for {}", audit.tag(best)));
   }
   Target target{audit.standings[best].policy, audit.standings[best].policy.tags()};
-  for (const Strings& more :
-       {audit.standings[required].policy.tags(), surviving_tags(name, audit, options.work)}) {
+  if (!options.update_tags) return target;
+  for (const Strings& more : {audit.standings[required].policy.tags(),
+                              surviving_tags(name, audit, target.policy, options.work)}) {
     for (const std::string& tag : more) {
       if (std::ranges::count(target.platforms, tag) == 0) target.platforms.push_back(tag);
     }

@@ -63,10 +63,14 @@ std::string_view data_scheme(std::string_view member) {
   return scheme ? scheme->first : "";
 }
 
-std::string_view installed_path(std::string_view member) {
+std::string installed_path(std::string_view member) {
+  if (member.starts_with('/')) return std::string(member);
   const std::string_view scheme = data_scheme(member);
-  if (scheme != "platlib" && scheme != "purelib") return member;
-  return member.substr(member.find('/') + scheme.size() + 2);
+  if (!scheme.empty()) member.remove_prefix(member.find('/') + scheme.size() + 2);
+  if (scheme == "data") return std::string(member);
+  std::string_view folder = scheme == "scripts" ? "bin" : scheme;
+  if (scheme.empty() || scheme == "platlib" || scheme == "purelib") folder = site_packages;
+  return fmt::format("{}/{}", folder, member);
 }
 
 }  // namespace felloe::wheel

@@ -38,7 +38,9 @@ class Wheel {
 
 /// "scripts" for a member under "*.data/scripts/", and so on; empty for the others.
 std::string_view data_scheme(std::string_view member);
-/// Where a member lands, relative to site-packages. One that lands elsewhere keeps its name.
-std::string_view installed_path(std::string_view member);
+/// It stands for any version of Python.
+inline constexpr std::string_view site_packages = "lib/python3/site-packages";
+/// Where a member lands, relative to the environment. A path on this machine stays as it is.
+std::string installed_path(std::string_view member);
 
 }  // namespace felloe::wheel

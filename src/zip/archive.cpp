@@ -48,8 +48,10 @@ void read_zip64_end(Source& file, Directory& directory) {
 
 Directory read_directory(Source& file) {
   Directory directory{.end_record = find_end_record(file)};
-  const std::string record = file.read(directory.end_record + 8, end_size - 8);
+  const std::string record = file.read(directory.end_record + 4, end_size - 4);
   ByteReader in(record);
+  const std::uint64_t disks = in.u32();
+  directory.spans_disks = disks != 0 && disks != overflow32;
   const std::uint64_t count_on_this_disk = in.u16();
   directory.count = in.u16();
   directory.size = in.u32();

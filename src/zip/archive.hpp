@@ -23,6 +23,7 @@ struct Directory {
   std::uint64_t end_record = 0;    ///< The offset of the last record.
   std::uint64_t comment_size = 0;  ///< The comment follows that record.
   bool zip64 = false;
+  bool spans_disks = false;
   bool ends_agree = true;  ///< Whether the plain end record says the same as the zip64 one.
 };
 

@@ -10,6 +10,9 @@ namespace {
 constexpr std::uint16_t unicode_path_extra = 0x7075;
 constexpr std::size_t unicode_path_start = 5;
 constexpr std::size_t max_name_size = 4096;
+constexpr std::uint8_t newest_version = 63;
+/// Encryption, patched data and strong encryption.
+constexpr std::uint16_t exotic_flags = encrypted_flag | 1U << 5U | 1U << 6U;
 
 using Faults = std::vector<Fault>;
 
@@ -69,6 +72,10 @@ void judge_member(const Archive& archive, const Header& central, Faults& faults)
     add("zip-encoding", "has a name that is not marked as UTF-8");
   }
   const Header local = read_local_header(archive.file(), entry);
+  if (central.version_needed > newest_version ||
+      ((local.entry.flags | entry.flags) & exotic_flags) != 0) {
+    add("zip-feature", "is marked as encrypted, patched or of a future zip version");
+  }
   if (!has_sound_extra(local) || !has_sound_extra(central)) {
     add("zip-extra", "has a malformed or repeated extra field");
   }
@@ -93,6 +100,7 @@ void judge_ends(const Archive& archive, Faults& faults) {
   if (directory.offset + directory.size + records != directory.end_record) {
     add("zip-stray-data", "has unknown records or zip64 extensible data after its directory");
   }
+  if (directory.spans_disks) add("zip-feature", "is marked as spanning several disks");
   if (!directory.ends_agree) add("zip-header-mismatch", "has end records that disagree");
   const std::uint64_t start = directory.end_record + end_size;
   const std::string comment = archive.file().read(start, archive.file().size() - start);

@@ -23,8 +23,10 @@ struct Lengths {
 };
 
 /// The fields that the two kinds of header share.
-Lengths read_common(ByteReader& in, Entry& entry) {
-  in.u16();  // The version needed to extract.
+Lengths read_common(ByteReader& in, Header& header) {
+  Entry& entry = header.entry;
+  header.version_needed = in.u8();
+  in.u8();
   entry.flags = in.u16();
   entry.method = Method{in.u16()};
   entry.modified = in.u32();
@@ -119,7 +121,7 @@ Header read_local_header(Source& file, const Entry& entry) {
   ByteReader in(bytes);
   if (in.take(4) != local_signature) throw damaged(entry.name, "its local header is missing");
   Header header;
-  const Lengths lengths = read_common(in, header.entry);
+  const Lengths lengths = read_common(in, header);
   if (!fits(entry.offset + local_size, lengths.name + lengths.extra, file.size())) {
     throw damaged(entry.name, "its local header runs past the end of the archive");
   }
@@ -135,7 +137,7 @@ Header read_central_header(Source& file, std::uint64_t offset) {
   }
   Header header;
   in.u16();  // The system that made it. pip reads a Unix mode whatever this says.
-  const Lengths lengths = read_common(in, header.entry);
+  const Lengths lengths = read_common(in, header);
   header.comment_size = in.u16();
   in.take(4);  // The disk, and the internal attributes.
   if (const std::uint32_t mode = in.u32() >> 16U) header.entry.permissions = mode & 0777U;

@@ -62,6 +62,7 @@ bool needs_utf8_flag(std::string_view name);
 /// A local or central header as it stands in a file. A local one has no permissions or comment.
 struct Header {
   Entry entry;
+  std::uint8_t version_needed = 0;  ///< 45 for 4.5.
   std::string extra;
   std::uint64_t comment_size = 0;
   std::uint64_t end = 0;  ///< The offset of what follows it.

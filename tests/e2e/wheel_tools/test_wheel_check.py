@@ -8,6 +8,7 @@ from wheelkit import (
     EXTENSION,
     HOST,
     INFO,
+    compile_c,
     extension,
     findings,
     library,
@@ -63,7 +64,7 @@ def test_a_finding_names_the_member_and_the_fix(felloe, tmp_path):
     [
         ("other-1.0-py3-none-any.whl", {"metadata-mismatch"}),
         ("demo-1.1-py3-none-any.whl", {"metadata-mismatch"}),
-        ("demo-1.0-py2.py3-none-any.whl", {"tag-metadata"}),
+        ("demo-1.0-py3-none-win32.whl", {"tag-metadata"}),
         ("demo-one-py3-none-any.whl", {"file-name", "metadata-mismatch"}),
         ("demo.whl", {"file-name"}),
         ("DEMO-01.0-py3-none-any.whl", set()),
@@ -122,6 +123,8 @@ def test_rpaths(felloe, tmp_path, rpath, expected):
         (f"musllinux_1_2_{HOST}", {"tag-mismatch"}),
         ("manylinux_2_31_s390x", {"tag-mismatch"}),
         ("any", {"tag-mismatch"}),
+        ("manylinux_2_31_amd64", {"tag-unknown"}),
+        (f"manylinux_3_31_{HOST}", {"tag-unknown"}),
         ("macosx_11_0_x86_64", {"tag-mismatch"}),
     ],
 )
@@ -156,6 +159,81 @@ def test_a_binary_in_purelib(felloe, tmp_path):
     wheel = make_wheel(tmp_path, {f"demo-1.0.data/purelib/{EXTENSION}": extension(tmp_path)}, TAG)
     assert findings(felloe, wheel) == {"binary-in-purelib": "error"}
     assert "purelib" in felloe("wheel", "repair", wheel, status=1).stderr
+
+
+def test_python_tags_that_differ_in_wheel_are_only_a_warning(felloe, tmp_path):
+    wheel = pure_wheel(tmp_path).rename(tmp_path / "demo-1.0-py2.py3-none-any.whl")
+    assert findings(felloe, wheel) == {"tag-metadata": "warning"}
+
+
+@pytest.mark.parametrize(
+    ("rule", "files"),
+    [
+        ("dist-info", {f"{INFO}/WHEEL": "Tag: py3-none-any\n"}),
+        ("dist-info", {f"{INFO}/WHEEL": "Wheel-Version: 2.0\nTag: py3-none-any\n"}),
+        ("dist-info", {f"{INFO}/METADATA": "Name: demo\nVersion: 1.0\n"}),
+        ("data-folder", {"demo-1.0.data/lib/x": ""}),
+        ("data-folder", {"demo-1.0.data/purelib/a.py": "", "a.py": ""}),
+    ],
+)
+def test_what_installers_refuse(felloe, tmp_path, rule, files):
+    assert findings(felloe, make_wheel(tmp_path, files, "any")) == {rule: "error"}
+
+
+def test_a_platform_wheel_without_binaries(felloe, tmp_path):
+    wheel = make_wheel(tmp_path, {EXTENSION: ""}, TAG)
+    assert findings(felloe, wheel) == {"no-binaries": "warning"}
+
+
+@pytest.mark.parametrize(("pythons", "expected"), [([311], {"tag-python"}), ([311, 312], set())])
+def test_a_module_must_be_named_for_the_wheels_python(felloe, tmp_path, pythons, expected):
+    core = extension(tmp_path)
+    files = {f"demo/_core.cpython-{python}-{HOST}-linux-gnu.so": core for python in pythons}
+    wheel = make_wheel(tmp_path, files, TAG).rename(tmp_path / f"demo-1.0-cp312-cp312-{TAG}.whl")
+    assert findings(felloe, wheel).keys() - {"tag-metadata"} == expected
+
+
+@pytest.mark.parametrize("rpath", ["$ORIGIN/lib", "$ORIGIN/../demo.libs"])
+def test_a_requirement_does_not_excuse_a_lost_part_of_the_wheel(felloe, tmp_path, rpath):
+    core = extension(tmp_path, library(tmp_path / "libown.so", ANSWER), f"-Wl,-rpath,{rpath}")
+    wheel = make_wheel(tmp_path, {EXTENSION: core}, TAG, metadata="Requires-Dist: numpy\n")
+    assert findings(felloe, wheel) == {"unresolved-library": "error"}
+
+
+def test_a_bundled_library_that_lacks_a_version(felloe, tmp_path):
+    old, new = (versioned_library(tmp_path / one / "libv.so", one) for one in ("V1", "V2"))
+    core = extension(tmp_path, new, "-Wl,-rpath,$ORIGIN")
+    wheel = make_wheel(tmp_path, {EXTENSION: core, "demo/libv.so": old.read_bytes()}, TAG)
+    assert findings(felloe, wheel) == {"missing-version": "error"}
+
+
+@pytest.mark.parametrize(
+    ("rpath", "place", "expected"),
+    [
+        ("$ORIGIN/../lib", "demo-1.0.data/data/lib", {}),
+        ("$ORIGIN/../../demo", "demo", {"unreachable-library": "error"}),
+    ],
+)
+def test_a_script_is_judged_where_it_is_installed(felloe, tmp_path, rpath, place, expected):
+    own = library(tmp_path / "libown.so", ANSWER)
+    tool = compile_c(tmp_path / "tool", "int main() {}", own, f"-Wl,-rpath,{rpath}")
+    files = {
+        "demo-1.0.data/scripts/tool": tool.read_bytes(),
+        f"{place}/libown.so": own.read_bytes(),
+    }
+    assert findings(felloe, make_wheel(tmp_path, files, f"manylinux_2_41_{HOST}")) == expected
+
+
+def test_a_program_that_cannot_reach_its_grafts_fails_after_repair(felloe, demo, tmp_path):
+    tool = compile_c(tmp_path / "tool", "int main() {}", demo.outer, f"-Wl,-rpath,{demo.libs}")
+    wheel = make_wheel(tmp_path, {"demo-1.0.data/data/bin/tool": tool.read_bytes()})
+    assert findings(felloe, repair(felloe, wheel)) == {"unreachable-library": "error"}
+
+
+def test_origin_in_a_needed_name(felloe, tmp_path):
+    own = library(tmp_path / "libown.so", ANSWER, "-Wl,-soname,$ORIGIN/libown.so")
+    files = {EXTENSION: extension(tmp_path, own), "demo/libown.so": own.read_bytes()}
+    assert findings(felloe, repair(felloe, make_wheel(tmp_path, files))) == {}
 
 
 def rezip(path, *, comment=b"", prefix=b"", **fields):
@@ -216,6 +294,11 @@ def add_zip64_end(path, extensible=b"", count_error=0):
         ("zip-header-mismatch", lambda path: patch(path, 14, b"\0\0\0\0")),
         ("zip-header-mismatch", lambda path: patch(path, 22, b"\1\1\0\0")),
         ("zip-encoding", unmark_utf8),
+        ("zip-feature", lambda path: rezip(path, extract_version=99)),
+        ("zip-feature", lambda path: patch(path, 6, b"\x01")),
+        ("zip-feature", lambda path: patch(path, 6, b"\x20")),
+        ("zip-feature", lambda path: patch(path, 6, b"\x40")),
+        ("zip-feature", lambda path: patch(path, -18, b"\x01")),
         ("zip-data-descriptor", lambda path: patch(path, 6, b"\x08")),
     ],
 )

@@ -27,7 +27,9 @@ def edit(felloe, wheel, *options):
 @pytest.mark.parametrize("installer", ["pip", "uv"])
 def test_everything_stays_in_step(felloe, demo, tmp_path, installer):
     files = demo.files | {"demo-1.0.data/purelib/extra.py": ""}
-    metadata = "Requires-Dist: Demo[gpu]; extra == 'all'\nRequires-Dist: demos; extra == 'gpu'\n"
+    metadata = (
+        "Requires-Dist: Demo[gpu]==1.0; extra == 'all'\nRequires-Dist: demos; extra == 'gpu'\n"
+    )
     original = repair(felloe, make_wheel(tmp_path, files, metadata=metadata))
     shutil.rmtree(demo.libs)
     tag = f"manylinux_2_28_{HOST}"
@@ -39,7 +41,10 @@ def test_everything_stays_in_step(felloe, demo, tmp_path, installer):
     site = install(installer, wheel, tmp_path / "site")
     (installed,) = distributions(path=[str(site)])
     assert (installed.name, installed.version) == ("Demo.GPU", "2.0rc1+cu.130")
-    assert installed.requires == ["Demo.GPU[gpu]; extra == 'all'", "demos; extra == 'gpu'"]
+    assert installed.requires == [
+        "Demo.GPU[gpu]==2.0rc1+cu.130; extra == 'all'",
+        "demos; extra == 'gpu'",
+    ]
     assert installed.read_text("METADATA").endswith("\n\nName: in the body\n")
     assert (site / "extra.py").exists()
     assert imported_answer(site) == 42
@@ -63,6 +68,12 @@ def test_a_local_version_can_be_replaced_and_removed(felloe, demo):
     assert back.name == demo.wheel.name
     metadata = "demo-1.0.dist-info/METADATA"
     assert contents(back)[metadata] == contents(demo.wheel)[metadata]
+
+
+@pytest.mark.parametrize("change", ["--version=1.0+cu1", "--name=other"])
+def test_a_file_that_was_renamed_by_hand_comes_back_in_step(felloe, tmp_path, change):
+    wheel = make_wheel(tmp_path, {}, "any").rename(tmp_path / "demo-1.0+cu1-py3-none-any.whl")
+    assert findings(felloe, edit(felloe, wheel, change)) == {"local-version": "warning"}
 
 
 def test_a_build_number_is_kept(felloe, demo):

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import shutil
 import sys
 import zipfile
@@ -208,7 +209,10 @@ def test_the_sbom_names_system_packages_as_auditwheels_does(felloe, tmp_path):
     )
     assert sbom["metadata"].pop("tools")[0]["name"] == "felloe"
     del expected["metadata"]["tools"]
-    assert sbom == expected
+    # References are opaque, and end in a hash of how the path was spelled.
+    assert re.sub("#[0-9a-f]+", "", str(sbom)) == re.sub("#[0-9a-f]+", "", str(expected))
+    respelled = repair(felloe, wheel, "--ldpaths", f"/usr/lib/{HOST}-linux-gnu", out="again")
+    assert respelled.read_bytes() == own.read_bytes()
     assert sbom["components"][1]["name"] == "libdeflate0"
 
 
@@ -252,6 +256,55 @@ def test_an_old_tag_that_the_binaries_contradict_is_dropped(felloe, tmp_path):
     files = {EXTENSION: extension(tmp_path, libc)}
     wheel = repair(felloe, make_wheel(tmp_path, files, f"manylinux2014_{HOST}"))
     assert wheel.name == f"demo-1.0-py3-none-{PLAT}.whl"
+
+
+@pytest.mark.parametrize("old", [f"manylinux_2_5_{HOST}", f"manylinux_2_24_s390x.{LINUX}", "win32"])
+def test_so_is_one_for_another_platform_or_with_too_few_libraries(felloe, tmp_path, old):
+    files = {EXTENSION: extension(tmp_path, library(tmp_path / "libmvec.so.1", ANSWER))}
+    files[f"{INFO}/WHEEL"] = "Wheel-Version: 1.0\n"
+    wheel = repair(felloe, make_wheel(tmp_path, files, old))
+    assert wheel.name == f"demo-1.0-py3-none-manylinux_2_24_{HOST}.whl"
+    assert findings(felloe, wheel) == {}
+
+
+def test_the_grafts_of_an_excluded_member_count_for_the_tag(felloe, tmp_path):
+    libm = versioned_library(tmp_path / "libm.so.6", "GLIBC_2.28")
+    new = library(tmp_path / "host/libnew.so", "int f(void) { return answer(); }", libm)
+    mid = library(tmp_path / "libmid.so", "", new)
+    files = {EXTENSION: extension(tmp_path, mid), "demo/libmid.so": mid.read_bytes()}
+    wheel = repair(
+        felloe, make_wheel(tmp_path, files), "--exclude=libmid*", "--ldpaths", new.parent
+    )
+    assert wheel.name == f"demo-1.0-py3-none-{PLAT}.whl"
+
+
+def test_a_graft_serves_users_with_and_without_their_own_copy_of_its_needs(felloe, demo, tmp_path):
+    inner = demo.libs / "libinner.so.2"
+    outer = library(demo.libs / "libplain.so", "int answer(void) { return inner(); }", inner)
+    first = extension(tmp_path, outer, "-Wl,--disable-new-dtags,-rpath,$ORIGIN")
+    files = {"a/_core.abi3.so": first, "a/libinner.so.2": inner.read_bytes()}
+    files[EXTENSION] = extension(tmp_path, outer)
+    wheel = repair(felloe, make_wheel(tmp_path, files), "--ldpaths", demo.libs)
+    assert imported_answer(unpack(wheel)) == 41
+
+
+def test_a_pure_wheel_with_a_stale_record_is_mended(felloe, tmp_path):
+    pure = make_wheel(tmp_path, {"demo.py": ""}, "any")
+    with zipfile.ZipFile(pure, "a") as archive:
+        archive.writestr("late.py", "")
+    wheel = repair(felloe, pure, "--allow-pure-python-wheel")
+    assert findings(felloe, wheel) == {}
+    assert b"Root-Is-Purelib: True" in contents(wheel)[f"{INFO}/WHEEL"]
+
+
+@pytest.mark.parametrize("command", [["repair"], ["edit", "--platform-tag", PLAT]])
+def test_one_result_replaces_neither_another_nor_an_input(felloe, demo, tmp_path, command):
+    (tmp_path / "other").mkdir()
+    twin = make_wheel(tmp_path / "other", demo.files | {"twin.py": ""})
+    felloe("wheel", *command, twin, demo.wheel, "-w", "out", status=2)
+    (result,) = (felloe.folder / "out").iterdir()
+    felloe("wheel", *command, demo.wheel, result, "-w", "out", status=2)
+    assert "twin.py" in contents(result)
 
 
 def test_too_recent_symbols_are_refused_and_named(felloe, tmp_path):
