@@ -35,6 +35,12 @@ class Sample:
     size: int
 
 
+def read_into_page_cache(path: Path) -> None:
+    with path.open("rb") as file:
+        while file.read(1 << 24):
+            pass
+
+
 class Bench:
     def __init__(self, inputs: Inputs, scratch: Path, runs: int) -> None:
         self.inputs = inputs
@@ -122,6 +128,8 @@ class Bench:
             ("check B", ["check", "--exclude=lib*"], files),
             ("repair C, whose one member is rewritten", ["repair", "-w", "."], member),
         ]:
+            for wheel in wheels:
+                read_into_page_cache(wheel)
             small, large = (self.once([FELLOE, "wheel", *arguments, wheel]) for wheel in wheels)
             ratio = large.seconds / small.seconds
             self.row(
