@@ -60,28 +60,24 @@ wheel::SearchPath search_path(const Context& context) {
   return search;
 }
 
-fs::path repair(Context& context, const fs::path& built, Product& product) {
+wheel::Repaired repair(Context& context, const fs::path& built) {
   const Value& settings = context.settings;
-  const wheel::Repaired repaired =
-      wheel::repair(built, {.out_folder = context.paths.build / "repaired",
-                            .plat = settings["plat"].string_or("auto"),
-                            .allow_pure = true,
-                            .search = search_path(context),
-                            .exclude = settings["exclude"].strings(),
-                            .fast = settings["fast"].boolean_or(false),
-                            .source_date_epoch = source_date(context),
-                            .store = context.store,
-                            .work = work_for(context)});
-  for (const wheel::Graft& graft : repaired.grafts) product.host_files.push_back(graft.path);
-  return repaired.wheel;
+  return wheel::repair(built, {.out_folder = context.paths.build / "repaired",
+                               .plat = settings["plat"].string_or("auto"),
+                               .allow_pure = true,
+                               .search = search_path(context),
+                               .exclude = settings["exclude"].strings(),
+                               .fast = settings["fast"].boolean_or(false),
+                               .source_date_epoch = source_date(context),
+                               .store = context.store,
+                               .work = work_for(context)});
 }
 
-void check(Context& context, const fs::path& finished) {
+void check(Context& context, const fs::path& finished, const Strings& provided_elsewhere) {
   const Value& settings = context.settings;
-  const wheel::CheckOptions options{
-      .max_size = parse_size(settings["max-size"].string_or("")),
-      .exclude = settings["repair"] == false ? Strings{"*"} : settings["exclude"].strings(),
-      .work = work_for(context)};
+  const wheel::CheckOptions options{.max_size = parse_size(settings["max-size"].string_or("")),
+                                    .exclude = provided_elsewhere,
+                                    .work = work_for(context)};
   std::vector<Diagnostic> errors;
   for (const wheel::Finding& finding : wheel::check(finished, options)) {
     if (finding.severity == Severity::error) {
@@ -109,8 +105,14 @@ bool holds_text(const Context& context, const fs::path& finished, const std::str
 
 void finish_wheel(Context& context, const fs::path& built, Product& product) {
   fs::path finished = rename(context, built);
-  if (context.settings["repair"].boolean_or(true)) finished = repair(context, finished, product);
-  check(context, finished);
+  Strings provided_elsewhere{"*"};
+  if (context.settings["repair"].boolean_or(true)) {
+    const wheel::Repaired repaired = repair(context, finished);
+    for (const wheel::Graft& graft : repaired.grafts) product.host_files.push_back(graft.path);
+    finished = repaired.wheel;
+    provided_elsewhere = repaired.excluded;
+  }
+  check(context, finished, provided_elsewhere);
   product.holds_project_path |= holds_text(context, finished, context.paths.project);
   product.note += fmt::format("{}{} ({})", product.note.empty() ? "" : ", ",
                               finished.filename().string(), format_size(fs::file_size(finished)));

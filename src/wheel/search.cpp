@@ -1,11 +1,9 @@
 #include "wheel/search.hpp"
 
-#include <glob.h>
-
 #include <algorithm>
 #include <array>
-#include <memory>
 
+#include "base/glob.hpp"
 #include "wheel/wheel.hpp"
 
 namespace felloe::wheel {
@@ -18,13 +16,6 @@ constexpr std::array<std::string_view, 7> system_prefixes{
     "/lib",      "/usr/lib",   "/usr/local/lib", "/usr/local/cuda",
     "/opt/rocm", "/opt/intel", "/opt/amdgpu"};
 
-Strings expand(const std::string& pattern) {
-  glob_t found{};
-  const std::unique_ptr<glob_t, void (*)(glob_t*)> cleanup(&found, ::globfree);
-  if (::glob(pattern.c_str(), 0, nullptr, &found) != 0) return {};
-  return {found.gl_pathv, found.gl_pathv + found.gl_pathc};
-}
-
 void read_ld_so_conf(const fs::path& file, int depth, Folders& folders) {
   if (depth > max_include_depth || !is_file(file)) return;
   const std::string text = read_file(file);
@@ -34,7 +25,7 @@ void read_ld_so_conf(const fs::path& file, int depth, Folders& folders) {
     const Strings parts = words(line);
     if (parts.empty() || parts.front() != "include") continue;
     for (const std::string& pattern : std::span(parts).subspan(1)) {
-      for (const std::string& included : expand(file.parent_path() / pattern)) {
+      for (const std::string& included : expand_glob(file.parent_path(), pattern, is_hidden)) {
         read_ld_so_conf(included, depth + 1, folders);
       }
     }
@@ -42,7 +33,7 @@ void read_ld_so_conf(const fs::path& file, int depth, Folders& folders) {
 }
 
 Folders musl_folders(const fs::path& etc) {
-  const Strings files = expand(etc / "ld-musl-*.path");
+  const Strings files = expand_glob(etc, "ld-musl-*.path", is_hidden);
   if (files.empty()) return {"/lib", "/usr/local/lib", "/usr/lib"};
   const Strings listed = split(replace_all(read_file(files.front()), "\n", ":"), ':');
   return {listed.begin(), listed.end()};

@@ -170,3 +170,14 @@ def test_the_interpreters_of_a_manylinux_image_come_first(project, tmp_path):
         ["unshare", "-rm", "sh", "-c", script], cwd=project.folder, env=project.env, check=True
     )
     assert (tmp_path / "found").exists()
+
+
+def test_a_library_that_is_excluded_by_its_path_passes_the_check(project, tmp_path):
+    subprocess.run(["cc", "-shared", "-xc", os.devnull, "-o", tmp_path / "libhost.so"], check=True)
+    project.pipeline(f"""
+        [steps.wheel]
+        env.BEFORE = "cc -shared -o demo/native.so -Wl,--no-as-needed -L{tmp_path} -lhost"
+        env.LD_LIBRARY_PATH = "{tmp_path}"
+        wheel.exclude = ["{tmp_path}/*"]
+    """)
+    assert "leaving libhost.so to the system" in log(project.run()["wheel"])

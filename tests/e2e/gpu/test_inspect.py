@@ -4,6 +4,7 @@ import zipfile
 import zlib
 
 import pytest
+
 from kernels import counts, cuda, hip, link, run
 
 

@@ -6,9 +6,9 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from kernels import counts, run
 
 from harness import REPO
+from kernels import counts, run
 
 pytestmark = pytest.mark.proof
 

@@ -8,6 +8,7 @@ from rewritten import LINKERS, build_forms
 from wheelkit import TARGETS, kept_folder, library, run, versioned_library, write_zip
 
 from harness import REPO
+from kernels import cuda, hip
 
 pytestmark = pytest.mark.proof
 
@@ -22,7 +23,8 @@ def build_fuzzer(module):
     run("cmake", "-S", REPO, "-B", build, "-GNinja", *(f"-D{option}" for option in options))
     run("cmake", "--build", build, "--target", f"felloe_{module}")
     source = REPO / f"tests/fuzz/{module}_fuzzer.cpp"
-    libraries = [f"felloe_{module}", "felloe_base", "fmt", "crypto", "deflate", "isal"]
+    own = [f"felloe_{module}", *(["felloe_elf"] if module == "gpu" else []), "felloe_base"]
+    libraries = [*own, "fmt", "crypto", "deflate", "isal", "z", "zstd"]
     link = ["-fsanitize=fuzzer", f"-L{build}", *(f"-l{name}" for name in libraries)]
     run("clang++-22", "-std=c++20", *FLAGS, f"-I{REPO}/src", source, *link, "-o", build / "fuzzer")
     return build / "fuzzer"
@@ -52,7 +54,23 @@ def elf_seeds(folder, scratch):
         library(folder / arch, source, needed, "-Wl,-rpath,/a", arch=arch)
 
 
-@pytest.mark.parametrize(("module", "make_seeds"), [("zip", zip_seeds), ("elf", elf_seeds)])
+def gpu_seeds(folder, scratch):
+    made = [
+        cuda(scratch / "a.fatbin", "sm_90a", "compute_90", flags=["-fatbin"]),
+        cuda(scratch / "b.cubin", "sm_90a", flags=["-cubin"]),
+        cuda(scratch / "c.o", "sm_80"),
+        hip(scratch / "d.o", "gfx90a:xnack-"),
+        hip(scratch / "e.co", "gfx942", flags=["--offload-device-only", "--offload-compress"]),
+        hip(scratch / "f.o", "gfx942", flags=["-c", "-fgpu-rdc", "--offload-new-driver"]),
+    ]
+    run("ar", "rcs", folder / "g.a", made[2])
+    for path in made:
+        path.rename(folder / path.name)
+
+
+@pytest.mark.parametrize(
+    ("module", "make_seeds"), [("zip", zip_seeds), ("elf", elf_seeds), ("gpu", gpu_seeds)]
+)
 def test_no_input_crashes_the_parser(tmp_path, module, make_seeds):
     corpus = tmp_path / "corpus"
     corpus.mkdir()
