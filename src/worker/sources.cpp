@@ -137,7 +137,7 @@ Tree relative_to(const fs::path& root, std::map<std::string, TreeEntry> found) {
 
 /// A step may well export into a package.
 bool holds_source(const std::string& folder) {
-  if (is_file(folder + "/__init__.py") ) return true;
+  if (is_file(folder + "/__init__.py")) return true;
   return is_folder(folder) && !list_with_git(folder).value_or(GitListing()).tracked.empty();
 }
 
