@@ -66,8 +66,9 @@ class Cmake final : public Action {
   std::vector<Command> commands() const override {
     const Environment env = environment();
     Strings build{"cmake", "--build", build_folder(), "--parallel", std::to_string(context_.cpus)};
-    for (const std::string& target : settings_["targets"].strings())
+    for (const std::string& target : settings_["targets"].strings()) {
       build.insert(build.end(), {"--target", target});
+    }
     const fs::path cwd = context_.job->keys["cwd"].is_null() ? source_folder() : context_.paths.cwd;
     std::vector<Command> steps{{configure_arguments(), cwd, env}, {build, cwd, env}};
     if (installs()) steps.push_back({{"cmake", "--install", build_folder()}, cwd, env});
@@ -112,8 +113,9 @@ class Cmake final : public Action {
 
   Environment environment() const {
     Environment env = build_environment(context_);
-    for (const char* name : {"CFLAGS", "CXXFLAGS", "HIPFLAGS"})
+    for (const char* name : {"CFLAGS", "CXXFLAGS", "HIPFLAGS"}) {
       append_flags(env, name, compile_flags());
+    }
     if (!sanitizer_flag().empty()) append_flags(env, "LDFLAGS", sanitizer_flag());
     if (find_program("ninja", env) && !(in_place() && is_file(build_folder() / "Makefile"))) {
       env.emplace("CMAKE_GENERATOR", "Ninja");
@@ -157,8 +159,9 @@ class Cmake final : public Action {
       wanted += fmt::format("\n{}={}", name, get_env(name, configure.env).value_or(""));
     }
     const fs::path stamp = build_folder() / "felloe-configuration.txt";
-    if (read_file_if_exists(stamp).value_or(wanted) != wanted)
+    if (read_file_if_exists(stamp).value_or(wanted) != wanted) {
       remove_tree(build_folder() / "CMakeCache.txt");
+    }
     make_folders(build_folder());
     write_file(stamp, wanted);
   }

@@ -72,8 +72,9 @@ Strings candidates(const std::string& name, const Environment& env) {
   const fs::path home = get_env("HOME", env).value_or("/nonexistent");
   const fs::path data = get_env("XDG_DATA_HOME", env).value_or(home / ".local/share");
   if (name != "python3") add("/opt/python", "*/bin/" + name);
-  for (const std::string& folder : split(get_env("PATH", env).value_or(""), ':'))
+  for (const std::string& folder : split(get_env("PATH", env).value_or(""), ':')) {
     add(fs::absolute(folder), name);
+  }
   if (name == "python3") add("/opt/python", "*/bin/" + name);
   add(get_env("PYENV_ROOT", env).value_or(home / ".pyenv"), "versions/*/bin/" + name);
   add(get_env("UV_PYTHON_INSTALL_DIR", env).value_or(data / "uv/python"), "*/bin/" + name);
@@ -118,8 +119,9 @@ Interpreter find_interpreter(const std::string& wanted, const fs::path& project,
   }
   if (found) return *found;
   Strings versions;
-  for (const Interpreter& other : find_interpreters(env, ask))
+  for (const Interpreter& other : find_interpreters(env, ask)) {
     versions.push_back(other.short_version());
+  }
   throw Error("Python {} was not found", wanted)
       .note("looked in /opt/python, on PATH, and among pyenv's and uv's; found " +
             (versions.empty() ? "none" : join(versions, ", ")))

@@ -16,8 +16,9 @@ std::string first_line(std::string_view text) {
 std::string describe_failure(const pugi::xml_node& fault) {
   std::string message = fault.attribute("message").value();
   const auto text = lines(trim(fault.child_value()));
-  if (message == "collection failure" && !text.empty())
+  if (message == "collection failure" && !text.empty()) {
     message = trim(text.back().substr(text.back().starts_with("E ") ? 1 : 0));
+  }
   return fmt::format("failed in {}{}{}", fault.parent().attribute("name").as_string("its suite"),
                      message.empty() ? "" : ": ", first_line(message));
 }

@@ -84,8 +84,9 @@ class Test final : public Action {
 
   Ingredients prepare() override {
     Ingredients ingredients{.programs = programs_of(context_.job->settings()["command"])};
-    for (const std::string& file : matching_files())
+    for (const std::string& file : matching_files()) {
       ingredients.globs.push_back(context_.paths.cwd / file);
+    }
     if (venv_) venv_->prepare(ingredients);
     return ingredients;
   }
@@ -107,8 +108,9 @@ class Test final : public Action {
   std::vector<Command> commands() const override {
     std::vector<Command> steps = venv_ ? venv_->commands({}) : std::vector<Command>();
     Strings cases = listed_cases();
-    if (!settings_["cases-from"].is_null())
+    if (!settings_["cases-from"].is_null()) {
       steps.push_back(script(settings_["cases-from"].string()));
+    }
     if (!settings_["cases-from"].is_null() || cases.empty()) cases.emplace_back("<case>");
     for (std::size_t at = 0; at < cases.size(); ++at) steps.push_back(case_command(cases[at], at));
     return steps;
@@ -210,10 +212,12 @@ class Test final : public Action {
       const auto reported = read_junit(junit);
       // For other programs, 5 is a failure like any other.
       if (status.code == 5 &&
-          (reported ? reported->total() == 0 : !promises_report_ && runs_only_pytest_))
+          (reported ? reported->total() == 0 : !promises_report_ && runs_only_pytest_)) {
         return {};
-      if (!reported && promises_report_)
+      }
+      if (!reported && promises_report_) {
         throw Error("exited with status 0, but wrote no JUnit file");
+      }
       result.counts = reported.value_or(TestCounts{.passed = status.ok() ? 1U : 0U});
       if (result.counts.failed > 0) {
         result.failure =

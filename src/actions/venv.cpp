@@ -111,8 +111,9 @@ Strings Venv::requirements() const {
 
 std::vector<Command> Venv::commands(const Strings& more_requirements) const {
   std::string base = interpreter_.path;
-  if (base.empty())
+  if (base.empty()) {
     base = (wanted_python(context_).starts_with('3') ? "python" : "") + wanted_python(context_);
+  }
   // -I keeps a `venv` or `pip` folder of the project from standing in for the module.
   std::vector<Command> steps{
       {{base, "-I", "-m", "venv", folder_}, context_.paths.project, activate(context_.env)}};
@@ -137,8 +138,9 @@ void Venv::create(const Strings& more_requirements,
 
 fs::path Venv::site_folder() const {
   for (const std::string& name : list_folder(folder_ / "lib")) {
-    if (is_folder(folder_ / "lib" / name / "site-packages"))
+    if (is_folder(folder_ / "lib" / name / "site-packages")) {
       return folder_ / "lib" / name / "site-packages";
+    }
   }
   throw Error("the Python environment {} has no site-packages", folder_.string());
 }

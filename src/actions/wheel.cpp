@@ -86,16 +86,18 @@ class Wheel final : public Action {
       if (!pip_isolates()) command.argv.emplace_back("--no-build-isolation");
       command.argv.push_back(project_in(context_, context_.paths.work));
     }
-    if (context_.job->keys["cwd"].is_null())
+    if (context_.job->keys["cwd"].is_null()) {
       command.cwd = project_in(context_, context_.paths.work);
+    }
     command.env = venv_.activate(build_environment(context_));
     // For setuptools, CFLAGS would replace the interpreter's own flags, and with them -O2.
     const Strings variables = system_.backend.starts_with("setuptools")
                                   ? Strings{"CPPFLAGS"}
                                   : Strings{"CFLAGS", "CXXFLAGS", "HIPFLAGS"};
-    for (const std::string& name : variables)
+    for (const std::string& name : variables) {
       append_flags(command.env, name,
                    prefix_map_flags(context_.paths.project, context_.paths.work));
+    }
     return command;
   }
 
@@ -123,8 +125,9 @@ class Wheel final : public Action {
       const bool is_setuptools =
           name.starts_with("setuptools") || name == "pkg_resources" || contains(name, "distutils");
       const auto has_own = [](const std::string& site) { return is_folder(site + "/setuptools"); };
-      if (is_setuptools && std::ranges::any_of(venv_.interpreter().site_folders, has_own))
+      if (is_setuptools && std::ranges::any_of(venv_.interpreter().site_folders, has_own)) {
         remove_tree(venv_.site_folder() / name);
+      }
     }
   }
 
@@ -134,11 +137,13 @@ class Wheel final : public Action {
       if (name.ends_with(".whl")) fs::rename(context_.paths.out / name, built_folder() / name);
     }
     std::vector<fs::path> wheels;
-    for (const std::string& name : list_folder(built_folder()))
+    for (const std::string& name : list_folder(built_folder())) {
       wheels.push_back(built_folder() / name);
-    if (wheels.empty())
+    }
+    if (wheels.empty()) {
       throw Error("the build left no wheel")
           .fix("let wheel.command write its wheels into {{ out }}");
+    }
     return wheels;
   }
 

@@ -43,8 +43,9 @@ void match(const fs::path& path, std::span<const std::string> parts, const PathF
     const fs::path child = path / name;
     if (skip(child)) continue;
     if (!any_depth) {
-      if (::fnmatch(parts.front().c_str(), name.c_str(), 0) == 0)
+      if (::fnmatch(parts.front().c_str(), name.c_str(), 0) == 0) {
         match(child, parts.subspan(1), skip, found);
+      }
     } else if (is_folder(child) && !closes_loop(child)) {
       match(child, parts, skip, found);
     } else if (parts.size() == 1) {

@@ -19,8 +19,9 @@ constexpr std::chrono::nanoseconds longest_silence = 60s;
 
 std::int64_t highest_generation(const fs::path& folder) {
   std::int64_t highest = 0;
-  for (const std::string& name : list_folder(folder))
+  for (const std::string& name : list_folder(folder)) {
     highest = std::max(highest, parse_int(name).value_or(0));
+  }
   return highest;
 }
 
@@ -64,8 +65,9 @@ std::optional<Lease> Lease::take(const fs::path& folder) {
   const fs::path generation = folder / std::to_string(last + 1);
   std::error_code taken;
   fs::rename(draft.path() / "claim", generation, taken);
-  if (taken && highest_generation(folder) == last)
+  if (taken && highest_generation(folder) == last) {
     throw os_error(taken.value(), "write " + generation.string());
+  }
   if (taken || highest_generation(folder) != last + 1) return std::nullopt;
 
   for (const std::string& name : list_folder(folder)) {
@@ -84,9 +86,10 @@ Lease::Lease(fs::path generation)
         std::mutex mutex;
         std::condition_variable_any never;
         std::unique_lock lock(mutex);
-        while (
-            !never.wait_for(lock, stop, heartbeat_interval, [&] { return stop.stop_requested(); }))
+        while (!never.wait_for(lock, stop, heartbeat_interval,
+                               [&] { return stop.stop_requested(); })) {
           touch(record);
+        }
       }) {}
 
 Lease::~Lease() {

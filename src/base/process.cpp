@@ -54,8 +54,9 @@ class Spawner {
     if (!program) {
       throw Error("cannot run {}: it is not on PATH", name).fix("install it, or add it to PATH");
     }
-    if (!command.cwd.empty())
+    if (!command.cwd.empty()) {
       ::posix_spawn_file_actions_addchdir_np(&actions_, command.cwd.c_str());
+    }
     ::posix_spawnattr_setflags(&attributes_,
                                POSIX_SPAWN_SETSIGDEF | (tag.empty() ? 0 : POSIX_SPAWN_SETSID));
     Strings arguments = command.argv;

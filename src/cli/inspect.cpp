@@ -58,9 +58,10 @@ std::string to_text(const wheel::Inspected& file, const std::optional<gpu::Verdi
   std::string text = paint(name, Colour::bold, colour) + "\n";
   text += file.containers.empty() ? "no device code\n"
                                   : size_table(gpu::tally(file.containers), colour);
-  if (verdict)
+  if (verdict) {
     text += printable(
         fmt::format("runs on {}: {} ({})\n", gpu, runs_name(verdict->runs), verdict->reason));
+  }
   if (verdict && !verdict->driver.empty()) text += fmt::format("driver: {}\n", verdict->driver);
   return text;
 }
@@ -74,9 +75,10 @@ int inspect(const Arguments& arguments) {
   for (const std::string& path : arguments.all("files")) {
     for (const wheel::Inspected& file : wheel::inspect(path, usable_cpus())) {
       std::optional<gpu::Verdict> verdict;
-      if (arch)
+      if (arch) {
         verdict = file.fault ? gpu::Verdict{gpu::Runs::unknown, "it could not be read"}
                              : gpu::runs_on(file.containers, *arch);
+      }
       documents.push_back(to_value(file, verdict));
       ok &= !file.fault;
       if (file.fault) {

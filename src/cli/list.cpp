@@ -80,8 +80,9 @@ std::string to_text(const pipeline::Pipeline& file, const std::vector<const Job*
   for (const Job* job : jobs) {
     ++counts[job->step];
     Strings needs;
-    for (const pipeline::Need& need : job->needs)
+    for (const pipeline::Need& need : job->needs) {
       needs.push_back(job->needs.size() > 3 ? need.step : need.id);
+    }
     needs.erase(std::ranges::unique(needs).begin(), needs.end());
     job_rows.push_back({job->id, job->keys["default"] == false ? "no" : "yes", join(needs, ", ")});
   }
@@ -98,11 +99,13 @@ std::string to_text(const pipeline::Pipeline& file, const std::vector<const Job*
     params.push_back({param.name, shown_value(param), std::string(trim(param.help + choices))});
   }
   Strings parts{report::render_table({"STEP", "ACTION", "EACH", "JOBS", "HELP"}, steps, colour)};
-  if (!params.empty())
+  if (!params.empty()) {
     parts.push_back(report::render_table({"PARAM", "VALUE", "HELP"}, params, colour));
+  }
   if (!file.profiles.empty()) parts.push_back("profiles: " + join(file.profiles, ", ") + "\n");
-  if (!jobs.empty())
+  if (!jobs.empty()) {
     parts.push_back(report::render_table({"JOB", "DEFAULT", "NEEDS"}, job_rows, colour));
+  }
   return join(parts, "\n");
 }
 

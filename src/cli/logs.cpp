@@ -16,8 +16,9 @@ std::vector<const engine::JobRecord*> chosen_jobs(const engine::RunRecord& run,
     if (names.empty()) jobs.push_back(&job);
   }
   for (const std::string& name : names) {
-    for (const std::size_t index : pipeline::match_jobs(ids, name))
+    for (const std::size_t index : pipeline::match_jobs(ids, name)) {
       jobs.push_back(&run.jobs[index]);
+    }
   }
   return jobs;
 }
@@ -31,8 +32,9 @@ int logs(const Arguments& arguments) {
   }
   const engine::RunRecord run = engine::read_run(project_folder(arguments), id);
   auto jobs = chosen_jobs(run, names);
-  if (arguments.has("--failed"))
+  if (arguments.has("--failed")) {
     std::erase_if(jobs, [](const auto* job) { return job->state != engine::State::failed; });
+  }
 
   Value::List documents;
   for (const engine::JobRecord* job : jobs) {
@@ -44,12 +46,14 @@ int logs(const Arguments& arguments) {
                                         {"text", log ? log->read_all() : ""}}));
       continue;
     }
-    if (jobs.size() > 1)
+    if (jobs.size() > 1) {
       print(printable(fmt::format("==> {} ({}) <==\n", job->id, state_name(job->state))));
+    }
     if (log) log->stream(print);
   }
-  if (arguments.has("--json"))
+  if (arguments.has("--json")) {
     print(to_pretty_json(Value::table({{"run", run.id}, {"ok", run.ok()}, {"jobs", documents}})));
+  }
   return 0;
 }
 

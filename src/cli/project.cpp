@@ -16,8 +16,9 @@ std::vector<Option> with_pipeline_options(std::vector<Option> own) {
 }
 
 fs::path pipeline_file(const Arguments& arguments) {
-  if (const auto given = arguments.get("--file"))
+  if (const auto given = arguments.get("--file")) {
     return is_folder(*given) ? fs::path(*given) / "felloe.toml" : fs::path(*given);
+  }
   return pipeline::find_pipeline_file(fs::current_path()).value_or("felloe.toml");
 }
 

@@ -10,8 +10,9 @@ pipeline::JobIndex one_job(const pipeline::Plan& plan, const std::string& name) 
   Strings ids;
   for (const pipeline::Job& job : plan.jobs) ids.push_back(job.id);
   const std::vector<std::size_t> matches = pipeline::match_jobs(ids, name);
-  if (plan.jobs[matches.front()].action.empty())
+  if (plan.jobs[matches.front()].action.empty()) {
     throw Error("the step '{}' only groups others", name).usage();
+  }
   if (matches.size() == 1) return matches.front();
   throw Error("the step '{}' has {} jobs", name, matches.size())
       .fix("name one: felloe shell " + shell_word(ids[matches.front()]))
@@ -28,8 +29,9 @@ int shell(const Arguments& arguments) {
   }
   // Start-up files would change the very environment that is to be looked at.
   command.argv = {find_program("bash").value_or("/bin/bash"), "--norc"};
-  if (const auto script = arguments.get("--command"))
+  if (const auto script = arguments.get("--command")) {
     command.argv.insert(command.argv.end(), {"-c", *script});
+  }
   command.env["PS1"] = R"((${FELLOE_JOB}) \W \$ )";
   const ExitStatus status = run_interactively(command);
   return status.signal != 0 ? 128 + status.signal : status.code;

@@ -183,8 +183,9 @@ int repair(const Arguments& arguments) {
     options.spared.push_back(repaired.wheel);
     wheels.push(repair_report(repaired));
   }
-  if (arguments.has("--json"))
+  if (arguments.has("--json")) {
     print(to_pretty_json(Value::table({{"ok", true}, {"wheels", wheels}})));
+  }
   return 0;
 }
 

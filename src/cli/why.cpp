@@ -11,15 +11,18 @@ using Course = worker::Forecast::Course;
 
 std::string to_text(const std::string& id, const worker::Forecast& forecast) {
   constexpr std::size_t most = 30;
-  if (forecast.course == Course::stands)
+  if (forecast.course == Course::stands) {
     return id + " is up to date: nothing has changed since it last ran\n";
+  }
   std::string text =
       id + (forecast.course == Course::runs ? " will run" : " will be restored from the cache");
   text += forecast.changes.empty() ? "\n" : ":\n";
-  for (std::size_t at = 0; at < std::min(forecast.changes.size(), most); ++at)
+  for (std::size_t at = 0; at < std::min(forecast.changes.size(), most); ++at) {
     text += "  - " + forecast.changes[at] + "\n";
-  if (forecast.changes.size() > most)
+  }
+  if (forecast.changes.size() > most) {
     text += fmt::format("  and {} more; --json lists them all\n", forecast.changes.size() - most);
+  }
   return text;
 }
 

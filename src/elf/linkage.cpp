@@ -92,8 +92,9 @@ Linkage read_linkage(const Image& image) {
     std::set<std::string>& versions = linkage.versions[text(need.library)];
     for (const std::uint32_t version : need.versions) versions.insert(text(version));
   }
-  for (const std::uint32_t name : version_definitions(image))
+  for (const std::uint32_t name : version_definitions(image)) {
     linkage.defined_versions.insert(text(name));
+  }
   return linkage;
 }
 

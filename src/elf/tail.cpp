@@ -258,8 +258,9 @@ void drop_emptied_segments(const Image& before, Image& image) {
 }
 
 void count_segments(Image& image) {
-  if (image.segments.size() >= PN_XNUM)
+  if (image.segments.size() >= PN_XNUM) {
     throw cannot_rewrite(image.file, "it has too many segments");
+  }
   image.header.segment_count = image.segments.size();
   for (Segment& segment : image.segments) {
     if (segment.type != PT_PHDR) continue;
@@ -270,8 +271,9 @@ void count_segments(Image& image) {
 /// Sections and segments that disagree with the loader's view would be left pointing at zeros.
 void require_exact(const Image& image, Range table, std::string_view what) {
   const Range occupied = widen_to_occupants(image, table);
-  if (occupied.size == 0 || (occupied.offset == table.offset && occupied.size == table.size))
+  if (occupied.size == 0 || (occupied.offset == table.offset && occupied.size == table.size)) {
     return;
+  }
   throw cannot_rewrite(image.file, fmt::format("its headers disagree about its {}", what));
 }
 

@@ -66,8 +66,9 @@ class Engine {
       for (std::jthread& thread : threads) thread = std::jthread([this] { serve(); });
     }
     for (std::size_t task = 0; task < run_.jobs.size(); ++task) {
-      if (run_.jobs[task].state == State::pending)
+      if (run_.jobs[task].state == State::pending) {
         end(task, State::cancelled, "the run was interrupted");
+      }
     }
     site_.digests.save();
     run_.finished = true;

@@ -57,8 +57,9 @@ Exporter::Exporter(const pipeline::Plan& plan, const std::vector<pipeline::JobIn
                   stored["content"].string(),
                   {},
                   stored["stamp"].string()};
-    for (const auto& [path, digest] : stored["files"].members())
+    for (const auto& [path, digest] : stored["files"].members()) {
       record.files[path] = digest.string();
+    }
     claim(job.id, record);
     note_exported(record, record.stamp != stamp_of(record));
   }
@@ -99,8 +100,9 @@ std::vector<Diagnostic> Exporter::export_job(const pipeline::Job& job, const wor
   store::Tree tree = store::scan_tree(out);
   store::hash_tree(tree, out);
   std::erase_if(tree, std::mem_fn(&store::TreeEntry::is_folder));
-  for (const store::TreeEntry& entry : tree)
+  for (const store::TreeEntry& entry : tree) {
     record.files[entry.path] = entry.is_link() ? link_digest(entry.content) : entry.content;
+  }
   refuse_clashes(job, record);
   std::vector<Diagnostic> warnings = remove_stale(job.id, record);
   note_exported(record, false);
@@ -127,8 +129,9 @@ std::vector<Diagnostic> Exporter::export_job(const pipeline::Job& job, const wor
 Digest Exporter::stamp_of(const Export& record) const {
   const fs::path folder = folder_of(record);
   store::Tree files;
-  for (const auto& file : record.files)
+  for (const auto& file : record.files) {
     files.push_back({file.first, link_status(folder / file.first).value_or(FileStatus())});
+  }
   return store::stat_digest(files);
 }
 
@@ -168,8 +171,9 @@ std::vector<Diagnostic> Exporter::remove_stale(const std::string& job, const Exp
   const fs::path folder = folder_of(current);
   // What went into releases/1.0 is not stale for going into releases/2.0 now.
   if (last == records_.end() || folder_of(last->second) != folder ||
-      last->second.file_name != file_name_)
+      last->second.file_name != file_name_) {
     return {};
+  }
   Strings removed;
   for (const auto& [name, digest] : last->second.files) {
     const fs::path path = folder / name;
@@ -178,8 +182,9 @@ std::vector<Diagnostic> Exporter::remove_stale(const std::string& job, const Exp
     remove_tree(path);
     removed.push_back(shown_path(path));
     std::error_code not_empty;
-    for (fs::path parent = path.parent_path(); parent != folder && fs::remove(parent, not_empty);)
+    for (fs::path parent = path.parent_path(); parent != folder && fs::remove(parent, not_empty);) {
       parent = parent.parent_path();
+    }
   }
   if (removed.empty()) return {};
   const std::string others =

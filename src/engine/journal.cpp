@@ -37,8 +37,9 @@ std::string latest_run(const fs::path& project) {
 File begin(const RunRecord& run) {
   Value::List jobs;
   jobs.reserve(run.jobs.size());
-  for (const JobRecord& job : run.jobs)
+  for (const JobRecord& job : run.jobs) {
     jobs.push_back(Value::table({{"id", job.id}, {"step", job.step}, {"axes", job.axes}}));
+  }
   Value header = Value::table({{"format", format}, {"started_ms", now_ns() / 1'000'000}});
   header.set("jobs", std::move(jobs));
   const fs::path path = journal_path(run.project, run.id);
@@ -48,8 +49,9 @@ File begin(const RunRecord& run) {
 }
 
 void read_header(RunRecord& run, const Value& header) {
-  if (header["format"] != format)
+  if (header["format"] != format) {
     throw Error("run {} was recorded by a newer felloe", run.id).fix("upgrade felloe");
+  }
   for (const Value& job : header["jobs"].items()) {
     const std::string& id = job["id"].string();
     run.jobs.push_back(

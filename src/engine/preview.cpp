@@ -54,8 +54,9 @@ RunRecord dry_run(const pipeline::Plan& plan, const std::vector<JobIndex>& selec
   for (std::size_t at = 0; at < forecasts.size(); ++at) {
     JobRecord& job = run.jobs[at];
     if (forecasts[at].course != Course::runs && !force) job.state = State::cached;
-    if (job.state == State::pending && !forecasts[at].changes.empty())
+    if (job.state == State::pending && !forecasts[at].changes.empty()) {
       job.reason = forecasts[at].changes.front();
+    }
     job.commands.emplace();
     for (const Command& command : forecasts[at].commands) job.commands->push_back(spell(command));
   }

@@ -111,8 +111,9 @@ void Scheduler::settle(std::size_t task, std::vector<Skip>& skips) {
   --unsettled_;
   for (const std::size_t dependent : progress_[task].dependents) {
     if (const auto culprit = progress_[task].culprit) skip({dependent, *culprit, true}, skips);
-    if (--progress_[dependent].waiting_for == 0 && !progress_[dependent].started)
+    if (--progress_[dependent].waiting_for == 0 && !progress_[dependent].started) {
       make_ready(dependent);
+    }
   }
 }
 

@@ -17,8 +17,9 @@ constexpr std::size_t tag_digits = 16;
 std::size_t end_leftovers(const fs::path& ledger) {
   const std::string text = read_file_if_exists(ledger).value_or("");
   const auto all = lines(text);
-  if (all.size() < 3 || all[0] != format || all[1] != pid_space() || all[2].size() != tag_digits)
+  if (all.size() < 3 || all[0] != format || all[1] != pid_space() || all[2].size() != tag_digits) {
     return 0;
+  }
   std::vector<pid_t> leaders;
   for (std::size_t at = 3; at < all.size(); ++at) {
     const auto fields = split_once(all[at], ' ');

@@ -53,8 +53,9 @@ bool is_listed(std::string_view word, std::string_view list) {
 }
 
 std::optional<Arch> parse_nvidia(std::string name) {
-  for (const std::string_view noise : {"sm_", "sm", "compute_", "+ptx", "-real", "-virtual", "."})
+  for (const std::string_view noise : {"sm_", "sm", "compute_", "+ptx", "-real", "-virtual", "."}) {
     name = replace_all(name, noise, "");
+  }
   const Arch arch = split_arch(Vendor::cuda, "sm_" + name);
   const std::string spelled =
       std::to_string(arch.capability) + (arch.suffix == '\0' ? "" : std::string(1, arch.suffix));
@@ -93,8 +94,9 @@ Arch split_arch(Vendor vendor, std::string_view name) {
 Arch parse_arch(std::string_view text) {
   const std::string name = lower_case(trim(text));
   if (is_listed(name, intel_processors)) return {Vendor::xpu, name};
-  if (const auto arch = name.starts_with("gfx") ? parse_amd(name) : parse_nvidia(name))
+  if (const auto arch = name.starts_with("gfx") ? parse_amd(name) : parse_nvidia(name)) {
     return *arch;
+  }
   Strings known = words(fmt::format("{} {} gfx90a gfx942", nvidia_processors, intel_processors));
   for (const auto& entry : amd_processors) known.emplace_back(entry.second);
   throw Error("'{}' is not a GPU architecture", text)

@@ -53,8 +53,9 @@ Bundle read_compressed(Slice& bytes, std::uint64_t offset, std::string_view head
   const auto stated_size = version > 1 ? std::optional(header.number(width)) : std::nullopt;
   const std::uint64_t unpacked_size = header.number(width);
   header.take(8);  // A hash.
-  if (unpacked_size > max_unpacked_size)
+  if (unpacked_size > max_unpacked_size) {
     throw Error("a bundle unpacks to more than the limit of {}", format_size(max_unpacked_size));
+  }
 
   std::string table;
   std::uint64_t unpacked = 0;
@@ -83,8 +84,9 @@ Bundle read_offload_binary(std::string_view head, std::uint64_t room) {
     return rest.substr(0, rest.find('\0'));
   };
   ByteReader header = from(offload_binary_magic.size());
-  if (const std::uint32_t version = header.u32(); version != 1)
+  if (const std::uint32_t version = header.u32(); version != 1) {
     throw Error("an offload binary of version {} is not one that felloe knows", version);
+  }
   Bundle bundle{.size = header.u64()};
   ByteReader entry = from(header.u64());
   const std::uint16_t image_kind = entry.u16();

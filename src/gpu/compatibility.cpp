@@ -64,8 +64,9 @@ struct Demands {
         return fit_of(other, gpu) == Fit::native && !contains(other.arch, feature);
       };
       if (std::ranges::count(gpu.features, feature) == 0 &&
-          std::ranges::none_of(container.codes, does_without))
+          std::ranges::none_of(container.codes, does_without)) {
         features.insert(feature);
+      }
     }
   }
 
@@ -102,10 +103,12 @@ Verdict runs_on(const Containers& containers, const Arch& gpu) {
   std::map<Fit, std::size_t> counts;
   Demands demands;
   for (const Container& container : containers) {
-    if (!container.loaded || std::ranges::count(container.codes, gpu.vendor, &Code::vendor) == 0)
+    if (!container.loaded || std::ranges::count(container.codes, gpu.vendor, &Code::vendor) == 0) {
       continue;
-    for (const Code& code : container.codes)
+    }
+    for (const Code& code : container.codes) {
       demands.newest_ptx = std::max(demands.newest_ptx, code.ptx_version);
+    }
     const Code& best = *std::ranges::min_element(
         container.codes, {}, [&](const Code& code) { return fit_of(code, gpu); });
     const Fit fit = fit_of(best, gpu);

@@ -72,8 +72,9 @@ bool take_fatbin(Slice& bytes, std::uint64_t& offset, Containers& found) {
 Containers read_fatbins(Slice& bytes) {
   Containers found;
   for (std::uint64_t offset = 0; (offset = bytes.skip_padding(offset)) < bytes.size();) {
-    if (!take_fatbin(bytes, offset, found))
+    if (!take_fatbin(bytes, offset, found)) {
       throw bytes.damaged(offset, "this is not a whole CUDA fat binary");
+    }
   }
   return found;
 }
@@ -86,8 +87,9 @@ Containers search_fatbins(Slice& bytes) {
   for (auto offset = bytes.find(fatbin_magic, 0); offset;
        offset = bytes.find(fatbin_magic, *offset)) {
     if (take_fatbin(bytes, *offset, found)) continue;
-    if (++false_starts > most_false_starts)
+    if (++false_starts > most_false_starts) {
       throw bytes.damaged(*offset, "it is full of broken CUDA fat binaries");
+    }
     ++*offset;
   }
   return found;

@@ -68,8 +68,9 @@ Containers read_section(const elf::Image& image, const elf::Section& section, Co
               fmt::format("{} of {}", name, image.file.name()));
   if (name == ".nv_fatbin" || name == "__nv_relfatbin") {
     Containers found = read_fatbins(bytes);
-    for (Container& container : found)
+    for (Container& container : found) {
       container.loaded = name == ".nv_fatbin" || image.header.type == ET_REL;
+    }
     return found;
   }
   if (name == ".hip_fatbin" || name == ".llvm.offloading") return read_bundles(bytes);
@@ -87,10 +88,12 @@ Containers scan_elf(Slice& file) {
   const elf::Image image = elf::read_image(file);
   const std::uint16_t machine = image.target().machine;
   if (machine == EM_CUDA) return single({Vendor::cuda, cubin_arch(image), "sass", file.size()});
-  if (machine == EM_AMDGPU)
+  if (machine == EM_AMDGPU) {
     return single({Vendor::rocm, code_object_arch(image), "hsaco", file.size()});
-  if (machine == intel_gpu_machine)
+  }
+  if (machine == intel_gpu_machine) {
     return single({Vendor::xpu, "spir64_gen", "zebin", file.size()});
+  }
   if (image.sections.empty()) {
     throw Error("{} has no section headers, by which its device code would be found", file.name())
         .rule("device-code-damaged")
@@ -128,8 +131,9 @@ Containers scan_archive(Slice& file) {
     const auto size = header.size() == header_size && header.ends_with("`\n")
                           ? parse_int(trim(header.substr(48, 10)))
                           : std::nullopt;
-    if (size.value_or(-1) < 0)
+    if (size.value_or(-1) < 0) {
       throw file.damaged(offset, "this is not the header of an archive's member");
+    }
     Slice member(file, offset + header_size, *size,
                  fmt::format("{}({})", file.name(), trim(header.substr(0, 16))));
     append(found, scan_member(member).value_or(Containers()));

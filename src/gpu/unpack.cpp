@@ -25,8 +25,9 @@ std::uint64_t pump(Source& bytes, std::uint64_t offset, const ByteSink& sink, De
     input.erase(0, step.read);
     if (input.empty()) input = bytes.read(offset, std::min(32 * kib, bytes.size() - offset));
     step = decode(input, output);
-    if (step.read == 0 && step.written == 0 && !step.finished)
+    if (step.read == 0 && step.written == 0 && !step.finished) {
       throw Error("a compressed stream is cut short");
+    }
     sink({output.data(), step.written});
   }
   return offset;
@@ -54,8 +55,9 @@ std::uint64_t unpack_zlib(Source& bytes, std::uint64_t offset, const ByteSink& s
     stream.next_out = reinterpret_cast<Bytef*>(output.data());
     stream.avail_out = output.size();
     const int status = inflate(&stream, Z_NO_FLUSH);
-    if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR)
+    if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR) {
       throw Error("zlib says: {}", zError(status));
+    }
     return Step{input.size() - stream.avail_in, output.size() - stream.avail_out,
                 status == Z_STREAM_END};
   });

@@ -76,8 +76,9 @@ Node Node::from(std::string name, const Value& value, const Span& span) {
   Node node{.name = std::move(name), .key_span = span, .span = span};
   if (value.is_table()) {
     node.kind = Kind::table;
-    for (const auto& [key, member] : value.members())
+    for (const auto& [key, member] : value.members()) {
       node.children.push_back(from(key, member, span));
+    }
   } else if (value.is_list()) {
     node.kind = Kind::list;
     for (const Value& item : value.items()) node.children.push_back(from({}, item, span));

@@ -41,8 +41,9 @@ Placeholder from_hole(const Value& hole) {
         Filter{parts.at(0).string(), {parts.begin() + 1, parts.end()}});
     placeholder.source += " | " + filter.name;
     const std::string arguments = to_json(filter.arguments);
-    if (parts.size() > 1)
+    if (parts.size() > 1) {
       placeholder.source += "(" + arguments.substr(1, arguments.size() - 2) + ")";
+    }
   }
   placeholder.source += " }}";
   return placeholder;
@@ -63,8 +64,9 @@ std::string spell(const Placeholder& placeholder, const Value& value) {
   std::string text = placeholder.quoting == Quoting::none
                          ? to_text(value)
                          : quote_for_shell(value, placeholder.quoting);
-  if (text.find('\0') != std::string::npos)
+  if (text.find('\0') != std::string::npos) {
     throw Error("{} holds a NUL character", placeholder.source);
+  }
   return text;
 }
 
@@ -158,8 +160,9 @@ Template to_template(const Value& text) {
     if (piece.is_string()) result.literals.push_back(piece.string());
     if (piece.is_table()) result.placeholders.push_back(from_hole(piece));
   }
-  if (result.literals.size() != result.placeholders.size() + 1)
+  if (result.literals.size() != result.placeholders.size() + 1) {
     throw Error("malformed text with holes");
+  }
   return result;
 }
 

@@ -22,15 +22,17 @@ Value::List range_values(const Value& range) {
   const std::uint64_t last = static_cast<std::uint64_t>(to) - static_cast<std::uint64_t>(from);
   if (last >= limits::jobs) throw Error("this range passes the limit of {} jobs", limits::jobs);
   Value::List values;
-  for (std::uint64_t step = 0; step <= last; ++step)
+  for (std::uint64_t step = 0; step <= last; ++step) {
     values.emplace_back(from + static_cast<std::int64_t>(step));
+  }
   return values;
 }
 
 std::string label_of(const Value& value) {
   const Value& name = value.is_table() ? value["name"] : value;
-  if (name.is_null())
+  if (name.is_null()) {
     throw Error("each table of an axis needs a `name`").hint(R"(add name = "...")");
+  }
   return to_text(name);
 }
 
@@ -57,8 +59,9 @@ void check_expected(const Value& expected, const std::string& subject, const Str
   if (expected.is_table()) {
     const bool sound =
         expected.members().size() == 1 && (expected["set"].is_bool() || !expected["not"].is_null());
-    if (!sound)
+    if (!sound) {
       throw Error("malformed condition").hint("expected { not = VALUE } or { set = true }");
+    }
     if (expected["set"].is_null()) check_expected(expected["not"], subject, possible);
     return;
   }

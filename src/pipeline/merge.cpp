@@ -69,8 +69,9 @@ class Merger {
   }
 
   Value resolve(const Node& node) const {
-    if (!node.is_list())
+    if (!node.is_list()) {
       return node.text.placeholders.empty() ? node.literal() : evaluate(node.text, scope_.known);
+    }
     Value::List items;
     for (const Node& child : node.children) splice(items, resolve(child));
     return items;
@@ -97,8 +98,9 @@ class Merger {
 Value merge_layers(const Step& step, const Point& point, const Scope& scope, Faults& faults) {
   Claims tables;
   for (const Layer& layer : step.layers) {
-    if (layer.when.holds(point))
+    if (layer.when.holds(point)) {
       tables.push_back({layer.table, layer.origin == Layer::Origin::override});
+    }
   }
   return Merger(step, scope, faults).merge_tables(tables, job_schema(), "");
 }

@@ -101,8 +101,9 @@ class Loader {
     if (const Node* exclude = file().find("exclude")) {
       for (const Node* table : exclude->items()) {
         pipeline_.excludes.push_back(condition(table));
-        if (table->children.empty())
+        if (table->children.empty()) {
           faults_.add(table->span, Error("an empty [[exclude]] would match every job"));
+        }
       }
     }
   }
@@ -121,8 +122,9 @@ class Loader {
       if (!node || !value.is_null()) continue;
       faults_.attempt(node->span, [&] {
         const Value written = resolve_data(*node, pipeline_.params, pipeline_.env);
-        if (!written.is_null())
+        if (!written.is_null()) {
           value = conform(*config_schema().member("options")->member(name), name, written);
+        }
       });
     }
     return value;
@@ -133,12 +135,14 @@ class Loader {
     pipeline_.options.keep_going = option("keep-going").boolean_or(false);
     for (const auto& document : pipeline_.documents) {
       for (const Node& profile : document->children_of("profiles")) {
-        if (std::ranges::count(pipeline_.profiles, profile.name) == 0)
+        if (std::ranges::count(pipeline_.profiles, profile.name) == 0) {
           pipeline_.profiles.push_back(profile.name);
+        }
       }
     }
-    if (const Node* defaults = file().find("defaults"))
+    if (const Node* defaults = file().find("defaults")) {
       shared_.push_back({defaults, Layer::Origin::shared});
+    }
     for (const std::string& name :
          request_.profiles.empty() ? option("profile").strings() : request_.profiles) {
       choose_profile(name);
@@ -175,8 +179,9 @@ class Loader {
         .name = node.name, .when = condition(node.find("when")), .layers = shared_, .node = &node};
     if (const Node* help = node.find("help")) step.help = help->scalar.string();
     if (const Node* each = node.find("each")) {
-      for (const Node* item : each->items())
+      for (const Node* item : each->items()) {
         faults_.attempt(item->span, [&] { add_axis(step, *item); });
+      }
     }
     step.layers.push_back({&node, Layer::Origin::step});
     for (const Node& table : node.children_of("override")) {
@@ -209,15 +214,17 @@ class Loader {
           .hint(suggestion(name, known))
           .fix("declare it under [axes]");
     }
-    if (std::ranges::count(step.each, &*axis) > 0)
+    if (std::ranges::count(step.each, &*axis) > 0) {
       throw Error("`each` names '{}' twice", name).hint("remove this");
+    }
     step.each.push_back(&*axis);
   }
 
   void check_tested_axes(const Step& step, const Condition& when) {
     for (const Condition::Test& test : when.tests()) {
-      if (test.path.empty() || std::ranges::count(step.each, test.path[0], &Axis::name) > 0)
+      if (test.path.empty() || std::ranges::count(step.each, test.path[0], &Axis::name) > 0) {
         continue;
+      }
       faults_.add(test.span,
                   Error("the step '{}' does not run over the axis '{}'", step.name, test.path[0])
                       .hint(fmt::format(R"(add "{}" to its `each`)", test.path[0])));
@@ -236,8 +243,9 @@ class Loader {
     for (const Layer& layer : step.layers) {
       if (layer.origin == Layer::Origin::shared) continue;
       for (const Node& member : layer.table->children) {
-        if (is_one_of(member.name, {"default", "each", "help", "needs", "override", "when"}))
+        if (is_one_of(member.name, {"default", "each", "help", "needs", "override", "when"})) {
           continue;
+        }
         faults_.add(
             member.key_span,
             Error("'{}' does nothing in the step '{}', which has no action", member.name, step.name)

@@ -27,8 +27,9 @@ void refuse_too_many_jobs(const Pipeline& pipeline) {
   std::size_t total = 0;
   for (const Step& step : pipeline.steps) {
     std::size_t count = 1;
-    for (const Axis* axis : step.each)
+    for (const Axis* axis : step.each) {
       count = std::min(count * axis->values.size(), limits::jobs + 1);
+    }
     total += count;
     if (total <= limits::jobs) continue;
     throw Error("with the step '{}', the pipeline passes the limit of {} jobs", step.name,
@@ -128,8 +129,9 @@ class Planner {
     if (faults_.empty()) {
       faults_.attempt(step.node->key_span, [&] {
         check_action(job);
-        if (!ids_.insert(job.id).second)
+        if (!ids_.insert(job.id).second) {
           throw Error("two jobs have the id {}", job.id).fix("rename an axis value");
+        }
       });
     }
     for (const Value& name : job.keys["secrets"].items()) plan_.secrets.insert(name.string());
@@ -139,10 +141,12 @@ class Planner {
 
   std::optional<Value> known_value(const Strings& path, const Point& point,
                                    std::set<std::string>& named) {
-    if (path[0] == "params" || path[0] == "env")
+    if (path[0] == "params" || path[0] == "env") {
       return setting_at(path, pipeline_.params, pipeline_.env);
-    if (const Coordinate* coordinate = find_axis(point, path[0]))
+    }
+    if (const Coordinate* coordinate = find_axis(point, path[0])) {
       return value_at(*coordinate, path);
+    }
     // A shared layer may name an axis that this step lacks.
     if (std::ranges::count(pipeline_.axes, path[0], &Axis::name) > 0) return Value();
     if (path[0] != "steps") return std::nullopt;
@@ -163,8 +167,9 @@ class Planner {
     const auto shared_part = [&, first = first](const Point& of) {
       std::vector<std::size_t> indices;
       for (const Coordinate& upstream : points_[first]) {
-        if (find_axis(point, upstream.axis->name))
+        if (find_axis(point, upstream.axis->name)) {
           indices.push_back(find_axis(of, upstream.axis->name)->index);
+        }
       }
       return indices;
     };

@@ -52,8 +52,9 @@ class NameChecker {
     for (const Node& child : node.children) refuse_secrets_in(child);
     if (node.name == "env") {
       for (const Node* item : node.items()) {
-        if (item->scalar.is_string())
+        if (item->scalar.is_string()) {
           faults_.attempt(item->span, [&] { refuse_secret({"env", item->scalar.string()}); });
+        }
       }
     }
     for (const Placeholder& placeholder : node.text.placeholders) {
@@ -68,8 +69,9 @@ class NameChecker {
                   key.type == Type::variable || key.type == Type::define);
     for (const Node& child : node.children) {
       if (node.is_list()) walk(child, key, place, edges);
-      if (node.is_table())
+      if (node.is_table()) {
         walk(child, *key.member(child.name), {place.step, place.path + "." + child.name}, edges);
+      }
     }
     for (std::size_t at = 0; at < node.text.placeholders.size(); ++at) {
       const Strings& path = node.text.placeholders[at].path;
@@ -187,8 +189,9 @@ std::vector<std::size_t> sort_steps(const std::vector<Step>& steps,
       if (marks[edge.to] == Mark::fresh) trail.push_back(edge.to);
       if (marks[edge.to] != Mark::open) continue;
       std::string cycle;
-      for (auto at = std::ranges::find(trail, edge.to); at != trail.end(); ++at)
+      for (auto at = std::ranges::find(trail, edge.to); at != trail.end(); ++at) {
         cycle += steps[*at].name + " -> ";
+      }
       faults.add(edge.span(), Error("these steps form a cycle: {}{}", cycle, steps[edge.to].name)
                                   .hint("remove one of these dependencies"));
     }
@@ -205,8 +208,9 @@ bool applies_to(const Step& step, const Node& member) {
 void check_references(Pipeline& pipeline, const std::vector<const Node*>& shared, Faults& faults) {
   NameChecker checker(pipeline, faults);
   for (const std::string_view key : {"params", "axes"}) {
-    for (const Node& node : pipeline.documents.front()->children_of(key))
+    for (const Node& node : pipeline.documents.front()->children_of(key)) {
       checker.refuse_secrets_in(node);
+    }
   }
   std::vector<Edge> unused;
   for (const Node* table : shared) {

@@ -90,8 +90,9 @@ void refuse_evaluated_words(Scan& found) {
     refuse_scripts_of_shells(found, words);
     if (const Command command = from_name(words); !command.empty()) {
       refuse_in_arguments(found, command);
-      if (is_one_of(command.front().text, {"declare", "local", "readonly", "typeset"}))
+      if (is_one_of(command.front().text, {"declare", "local", "readonly", "typeset"})) {
         refuse_in_declaration(found, command, integers);
+      }
     }
     for (const Word& word : words) {
       if (is_assignment(word.text) &&
@@ -136,8 +137,9 @@ std::string quote_for_shell(const Value& value, Quoting quoting) {
   std::string text = join(texts, " ");
   if (quoting == Quoting::single) return single_quoted(text);
   if (quoting == Quoting::double_) {
-    for (const char special : {'\\', '"', '$', '`'})
+    for (const char special : {'\\', '"', '$', '`'}) {
       text = replace_all(text, {&special, 1}, std::string{'\\', special});
+    }
   } else if (quoting == Quoting::attached) {
     if (value.is_list()) {
       throw Error("a list is one word per item, so it cannot touch other text")
@@ -153,8 +155,9 @@ Strings programs_named_in(const Template& script) {
   Strings programs;
   for (const Words& words : scan(script).commands) {
     const Command command = from_name(words);
-    if (!command.empty() && std::ranges::all_of(command.front().text, is_plain))
+    if (!command.empty() && std::ranges::all_of(command.front().text, is_plain)) {
       programs.push_back(command.front().text);
+    }
   }
   return programs;
 }

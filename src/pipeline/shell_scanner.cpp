@@ -143,8 +143,9 @@ class Scanner {
     // Before `>` a number would name a descriptor, and inside [[ ]] a bare `-f` is an operator.
     const bool may_be_bare = expect != Expect::test_operand && expect != Expect::regex &&
                              !looking_at("<") && !looking_at(">");
-    if (may_be_bare && at_ == start + 1 && text_[start] == mark)
+    if (may_be_bare && at_ == start + 1 && text_[start] == mark) {
       scan_.quotings.back() = Quoting::word;
+    }
     return {text_.substr(start, at_ - start), first_mark, scan_.quotings.size()};
   }
 
@@ -260,8 +261,9 @@ class Scanner {
 
   template <typename Step>
   void nested(Step step) {
-    if (++depth_ > limits::nesting)
+    if (++depth_ > limits::nesting) {
       throw Error("this script nests deeper than the limit of {} levels", limits::nesting);
+    }
     step();
     --depth_;
   }

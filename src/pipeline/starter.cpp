@@ -134,10 +134,12 @@ std::string guess_package(const fs::path& folder, const Value& pyproject) {
   Strings packages;
   for (const std::string root : {"", "src/", "python/"}) {
     if (!name.empty() &&
-        (is_file(folder / root / (name + ".py")) || is_folder(folder / root / name)))
+        (is_file(folder / root / (name + ".py")) || is_folder(folder / root / name))) {
       return name;
-    for (const fs::path marker : matches(folder, root + "*/__init__.py"))
+    }
+    for (const fs::path marker : matches(folder, root + "*/__init__.py")) {
       packages.push_back(marker.parent_path().filename());
+    }
   }
   return packages.size() == 1 && !packages.front().starts_with("test") ? packages.front() : "";
 }

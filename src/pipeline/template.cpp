@@ -30,8 +30,9 @@ class PlaceholderParser {
     if (at_quote()) {
       placeholder.literal = quoted();
     } else {
-      do placeholder.path.push_back(name("a name"));
-      while (take("."));
+      do {
+        placeholder.path.push_back(name("a name"));
+      } while (take("."));
     }
     while (take("|")) placeholder.filters.push_back(filter());
     if (!take("}}")) fail("'|' or '}}'");
@@ -43,8 +44,9 @@ class PlaceholderParser {
   Filter filter() {
     Filter filter{.name = name("a filter")};
     if (take("(") && !take(")")) {
-      do filter.arguments.push_back(argument());
-      while (take(","));
+      do {
+        filter.arguments.push_back(argument());
+      } while (take(","));
       if (!take(")")) fail("',' or ')'");
     }
     check_filter(filter);
@@ -64,8 +66,9 @@ class PlaceholderParser {
     skip_space();
     std::size_t length = 0;
     while (length < rest_.size() && is_name_char(rest_[length]) &&
-           space_length(rest_.substr(length)) == 0)
+           space_length(rest_.substr(length)) == 0) {
       ++length;
+    }
     if (length == 0) fail(expected);
     return advance(length);
   }

@@ -88,15 +88,19 @@ Node convert(const Source& source, const toml::node& from, const Span& key_span,
 std::string likely_fix(std::string_view description, std::string_view line) {
   if (contains(description, "utf-8")) return "save the file as UTF-8";
   if (contains(description, "redefine")) return "write each key and table once";
-  if (contains(description, "escape"))
+  if (contains(description, "escape")) {
     return "double the backslash, or put the string in 'single quotes'";
-  if (contains(line, "“") || contains(line, "‘"))
+  }
+  if (contains(line, "“") || contains(line, "‘")) {
     return "use straight quotes, not typographic ones";
+  }
   if (contains(line, "\u00A0")) return "replace the no-break space on this line with a plain one";
-  if (contains(description, "inline table"))
+  if (contains(description, "inline table")) {
     return "an { inline table } stays on one line, with no comma at its end";
-  if (contains(description, "parsing string"))
+  }
+  if (contains(description, "parsing string")) {
     return "close the quote; text of several lines goes between '''";
+  }
   if (contains(line, "=")) return "text, versions and durations go in quotes: key = \"3.12.1\"";
   return "a line is either [a.table] or key = value";
 }

@@ -15,8 +15,9 @@ Console::Console()
     : ticker_([this](const std::stop_token& stop) {
         std::condition_variable_any never;
         std::unique_lock lock(mutex_);
-        while (!never.wait_for(lock, stop, Duration(100), [&] { return stop.stop_requested(); }))
+        while (!never.wait_for(lock, stop, Duration(100), [&] { return stop.stop_requested(); })) {
           refresh();
+        }
       }) {}
 
 Console::~Console() {
@@ -73,13 +74,15 @@ std::string Console::failure_report(const fs::path& log, const Error& error) con
   Strings tail = log_tail(log, shown_lines + own.size());
   if (tail.size() >= own.size() && tail.back().ends_with(own.back())) {
     tail.resize(tail.size() - own.size() + 1);
-    if (tail.back().ends_with(own.front()))
+    if (tail.back().ends_with(own.front())) {
       tail.back().resize(tail.back().size() - own.front().size());
+    }
     if (tail.back().empty()) tail.pop_back();
   }
   std::string text;
-  for (const std::string& line : tail)
+  for (const std::string& line : tail) {
     text += fmt::format("{} {}\n", paint("  |", Colour::dim, terminal_.colour), line);
+  }
   return text + render(error, terminal_.colour) +
          fmt::format("  log: {}\n", printable(log.native()));
 }

@@ -43,8 +43,9 @@ Row row_of(const Group& group) {
   const bool ran = job.attempts > 0 && job.state != State::running;
   std::string note = job.reason;
   if (note.empty() && group.count == 1) note = job.note;
-  if (job.attempts > 1 && group.count == 1)
+  if (job.attempts > 1 && group.count == 1) {
     note = fmt::format("attempt {}{}{}", job.attempts, note.empty() ? "" : ": ", note);
+  }
   return {group.count == 1 ? job.id : fmt::format("{} ({} jobs)", job.step, group.count),
           {std::string(state_name(job.state)), colour_of(job.state)},
           ran ? format_duration(group.time) : "",
@@ -96,8 +97,9 @@ std::string state_counts(const RunRecord& run) {
   using enum State;
   Strings counts;
   for (const State state : {failed, succeeded, cached, skipped, cancelled, running, pending}) {
-    if (const std::size_t count = run.count(state); count > 0)
+    if (const std::size_t count = run.count(state); count > 0) {
       counts.push_back(fmt::format("{} {}", count, state_name(state)));
+    }
   }
   return join(counts, ", ");
 }
@@ -107,13 +109,15 @@ std::string summary(const RunRecord& run, bool colour) {
   for (const Group& group : group_jobs(run)) rows.push_back(row_of(group));
   std::string text = render_table({"JOB", "STATE", "TIME", "NOTE"}, rows, colour) + "\n";
   for (const JobRecord& job : run.jobs) {
-    if (job.state == State::failed)
+    if (job.state == State::failed) {
       text += printable(fmt::format("log of {}: {}\n", job.id, run.log_of(job).string()));
+    }
   }
   std::string verdict = paint("is running", Colour::yellow, colour);
-  if (run.finished)
+  if (run.finished) {
     verdict =
         run.ok() ? paint("succeeded", Colour::green, colour) : paint("FAILED", Colour::red, colour);
+  }
   if (run.time > Duration::zero()) verdict += " in " + format_duration(run.time);
   return text + fmt::format("run {} {}: {}\n", run.id, verdict, state_counts(run));
 }

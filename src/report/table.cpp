@@ -21,8 +21,9 @@ std::string render_table(const Strings& headings, const std::vector<Row>& rows, 
     for (std::size_t column = 0; column < row.size(); ++column) {
       const Cell& cell = row[column];
       table += cell.colour ? paint(cell.text, *cell.colour, colour) : cell.text;
-      if (column + 1 < row.size())
+      if (column + 1 < row.size()) {
         table.append(widths[column] - code_point_count(cell.text) + 2, ' ');
+      }
     }
     table += '\n';
   }

@@ -23,8 +23,9 @@ DigestMemo::DigestMemo(fs::path file) : file_(std::move(file)) {
   const auto parts = split_once(text, '\n');
   if (!parts || parts->first != header_for(parts->second)) return;
   const Strings fields = split(parts->second, '\0');
-  for (std::size_t at = 0; at + 2 < fields.size(); at += 3)
+  for (std::size_t at = 0; at + 2 < fields.size(); at += 3) {
     known_[fields[at]] = {fields[at + 1], fields[at + 2]};
+  }
 }
 
 Digest DigestMemo::digest(const std::string& path, const FileStatus& status) {
@@ -58,8 +59,9 @@ void DigestMemo::save() const {
   if (!changed_) return;
   std::string body;
   for (const auto& [path, known] : known_) {
-    if (known.used || link_status(path))
+    if (known.used || link_status(path)) {
       body += fmt::format("{1}{0}{2}{0}{3}{0}", '\0', path, known.signature, known.digest);
+    }
   }
   try {
     write_file_atomically(file_, header_for(body) + "\n" + body);

@@ -118,8 +118,9 @@ void restore_tree(const Store& store, const Entry& entry, const fs::path& root) 
   // Last and innermost first, since a folder may be read-only.
   for (const Value& file : files | std::views::reverse) {
     const std::string& path = file["path"].string();
-    if (folders.contains(path))
+    if (folders.contains(path)) {
       fs::permissions(root / path, static_cast<fs::perms>(permissions(file)));
+    }
   }
 }
 

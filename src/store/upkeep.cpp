@@ -50,8 +50,9 @@ std::set<Digest> evict_entries(const Store& store, const Listing& blobs, const G
     std::set<Digest> added;
     std::uint64_t bytes = status.size;
     for (const Digest& blob : used.value_or(Strings())) {
-      if (blobs.contains(blob) && !kept.contains(blob) && added.insert(blob).second)
+      if (blobs.contains(blob) && !kept.contains(blob) && added.insert(blob).second) {
         bytes += blobs.at(blob).size;
+      }
     }
     if (used && age_of(status) <= policy.max_age && total + bytes <= policy.max_bytes) {
       total += bytes;
@@ -95,8 +96,9 @@ Strings verify(const Store& store) {
     const std::string path = store.entry_path(entry.first);
     check(path, [&] {
       for (const Digest& blob : store.read_entry(entry.first).value_or(Entry()).blobs) {
-        if (!is_file(store.blob_path(blob)))
+        if (!is_file(store.blob_path(blob))) {
           throw Error("the entry {} lacks the blob {}", path, blob);
+        }
       }
     });
   }
@@ -120,8 +122,9 @@ Collected collect_garbage(const Store& store, const GcPolicy& policy) {
   for (const auto& [digest, status] : blobs) {
     if (!kept.contains(digest)) drop(store.blob_path(digest));
   }
-  for (const std::string& name : list_folder(store.scratch_folder()))
+  for (const std::string& name : list_folder(store.scratch_folder())) {
     drop(store.scratch_folder() / name);
+  }
   return collected;
 }
 

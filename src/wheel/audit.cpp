@@ -87,8 +87,9 @@ std::vector<const Tree*> entry_points(const std::vector<Tree>& trees) {
   }
   std::vector<const Tree*> entries;
   for (const Tree& tree : trees) {
-    if (tree.root->is_extension || !needed.contains(tree.root->file_name()))
+    if (tree.root->is_extension || !needed.contains(tree.root->file_name())) {
       entries.push_back(&tree);
+    }
   }
   return entries;
 }

@@ -113,8 +113,9 @@ class BinaryCheck {
       const Tree tree = resolver.resolve(*binary);
       judge_versions(*binary, tree);
       for (const auto& [soname, library] : tree.libraries) {
-        if (library.binary != nullptr && loaded.insert(library.binary).second)
+        if (library.binary != nullptr && loaded.insert(library.binary).second) {
           judge_versions(*library.binary, tree);
+        }
       }
       for (const auto& [soname, library] : external_libraries(tree, policy)) {
         judge_missing(soname, tree, has_requirements);

@@ -48,8 +48,9 @@ std::string with_release(std::string metadata, const std::string& project,
   Strings after = before;
   for (std::string& requirement : after) {
     const std::size_t end = requirement.find_first_of(" [(<>=!~;@");
-    if (normal_project_name(requirement.substr(0, end)) != normal_project_name(old_project))
+    if (normal_project_name(requirement.substr(0, end)) != normal_project_name(old_project)) {
       continue;
+    }
     requirement.replace(0, end, project);
     const std::size_t pin = requirement.substr(0, requirement.find(';')).find("==");
     if (pin == std::string::npos) continue;
@@ -115,8 +116,9 @@ fs::path edit(const fs::path& wheel, const EditOptions& options) {
   const auto renamed = [&](const std::string& member) {
     const auto top = split_once(member, '/');
     if (same_stem || !top) return member;
-    if (member.starts_with(input.dist_info()))
+    if (member.starts_with(input.dist_info())) {
       return fmt::format("{}.dist-info/{}", stem, top->second);
+    }
     const bool is_data = top->first.ends_with(".data") && contains(top->first, "-");
     return is_data ? fmt::format("{}.data/{}", stem, top->second) : member;
   };

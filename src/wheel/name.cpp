@@ -103,8 +103,9 @@ Strings Name::tags() const {
   Strings all;
   for (const std::string& python : pythons) {
     for (const std::string& abi : abis) {
-      for (const std::string& platform : platforms)
+      for (const std::string& platform : platforms) {
         all.push_back(join({python, abi, platform}, "-"));
+      }
     }
   }
   return all;

@@ -109,8 +109,9 @@ Findings record_findings(const Wheel& wheel, const std::vector<Hash>& hashes) {
     if (entry) listed[archive.index_of(*entry)] = true;
   });
   for (const zip::Entry& entry : archive.entries()) {
-    if (listed[archive.index_of(entry)] || entry.is_folder() || wheel.is_record(entry.name))
+    if (listed[archive.index_of(entry)] || entry.is_folder() || wheel.is_record(entry.name)) {
       continue;
+    }
     findings.push_back(fault("record-unlisted", entry.name, "is in the wheel, but not in RECORD"));
   }
   return findings;

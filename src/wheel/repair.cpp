@@ -120,8 +120,9 @@ class Output {
   void add_grafts() {
     // By name, so that the order does not depend on where they were found. Copies become one.
     std::map<std::string, const GraftedLibrary*> grafts;
-    for (const auto& [path, library] : plan_.libraries)
+    for (const auto& [path, library] : plan_.libraries) {
       grafts.emplace(library.graft.member, &library);
+    }
     for (const auto& [name, library] : grafts) {
       options_.work.log(fmt::format("grafting {} ({}) as {}", library->graft.path.string(),
                                     format_size(library->file->size()), name));

@@ -81,8 +81,9 @@ std::vector<Resolver::Folder> Resolver::search_path_of(const Library& library) {
     const auto folder = from_origin(entry, installed_path(library.found_at));
     folders.push_back({folder.value_or(entry), folder && binary.in_wheel()});
     // The loader takes $ORIGIN from the symlink, but a build that relies on its target is common.
-    if (folder && library.found_at != binary.path)
+    if (folder && library.found_at != binary.path) {
       folders.push_back({*from_origin(entry, binary.path)});
+    }
   }
   return folders;
 }
@@ -134,8 +135,9 @@ Library Resolver::find(const std::string& soname, const Binary& user,
   if (contains(soname, "/")) return look({soname});
   for (const Folder& folder : folders) {
     Library library = look({folder.path / soname, folder.in_wheel});
-    if (library.binary && library.binary->linkage.target.matches(user.linkage.target))
+    if (library.binary && library.binary->linkage.target.matches(user.linkage.target)) {
       return library;
+    }
   }
   return {};
 }

@@ -11,8 +11,9 @@ namespace {
 
 Value to_value(const Symbols& symbols) {
   Value table = Value::table();
-  for (const auto& [soname, names] : symbols)
+  for (const auto& [soname, names] : symbols) {
     table.set(soname, Strings(names.begin(), names.end()));
+  }
   return table;
 }
 
@@ -45,8 +46,9 @@ std::string section(std::string_view heading, const Value& rows,
 }
 
 std::string library_text(const Member& library) {
-  if (gpu::is_driver_library(library.name))
+  if (gpu::is_driver_library(library.name)) {
     return "comes with the GPU driver, and is never grafted";
+  }
   if (is_libpython(library.name)) return "comes with the interpreter, and is never grafted";
   return library.value.string_or("not found");
 }

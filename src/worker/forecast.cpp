@@ -22,8 +22,9 @@ Strings changes_of(JobContext& context, const Key& key) {
     changes.push_back(fmt::format("{}, which it used, changed", path));
   }
   if (result->key.empty()) changes.emplace_back("its last run could not be stored in the cache");
-  if (!is_intact(context.folder, *result))
+  if (!is_intact(context.folder, *result)) {
     changes.emplace_back("its outputs were changed or removed");
+  }
   return changes;
 }
 

@@ -21,8 +21,9 @@ const std::string& platform() {
     std::map<std::string_view, std::string> release;
     const std::string text = read_file_if_exists("/etc/os-release").value_or("");
     for (const std::string_view line : lines(text)) {
-      if (const auto pair = split_once(line, '='))
+      if (const auto pair = split_once(line, '=')) {
         release[pair->first] = replace_all(pair->second, "\"", "");
+      }
     }
     return fmt::format("{}, {}, {} {}", machine.machine, libc.substr(0, libc.find('\0')),
                        release["ID"], release["VERSION_ID"]);
@@ -89,8 +90,9 @@ Snapshot take_snapshot(const JobContext& context, const actions::Ingredients& in
   std::erase_if(patterns, [&](const std::string& pattern) {
     return is_within(pattern, site.exclusions.own.front());
   });
-  if (!patterns.empty())
+  if (!patterns.empty()) {
     snapshot.inputs = hash_inputs(site.project, patterns, site.exclusions, site.digests);
+  }
   return snapshot;
 }
 
@@ -103,8 +105,9 @@ Key make_key(JobContext& context, const actions::Ingredients& ingredients,
   key.add(Kind::fact, "the job", job.id);
   key.add(Kind::fact, "the action", job.action);
   // With their holes open: paths and the job's size stay out, and upstream jobs count by digest.
-  for (const std::string& name : Strings{job.action, "env", "cwd"})
+  for (const std::string& name : Strings{job.action, "env", "cwd"}) {
     key.add_settings(name, job.keys[name]);
+  }
   for (const auto& [name, value] : context.site.inheritance.keyed) {
     if (!job.keys["env"][name].is_string()) key.add(Kind::variable, name, value);
   }
@@ -124,8 +127,9 @@ bool make_private_copy(const JobContext& context, const actions::Source& source,
   const fs::path top = source.copy.native() + (prefix.empty() ? "" : "-tree");
   const bool as_hashed = copy_source(snapshot.source, source.folder, top / prefix);
   if (top != source.copy) fs::create_directory_symlink(top.filename() / prefix, source.copy);
-  if (source.copy != context.paths.work)
+  if (source.copy != context.paths.work) {
     fs::create_directory_symlink(source.copy, context.paths.work);
+  }
   if (snapshot.git) write_git_state(*snapshot.git, top);
   return as_hashed;
 }

@@ -67,8 +67,9 @@ ExitStatus JobContext::run(const Command& command, const actions::Resources& res
   const auto pass_on = [&](const std::string& bytes) {
     redirect.output ? redirect.output(bytes) : log_file().write(bytes);
   };
-  if (!masker.empty())
+  if (!masker.empty()) {
     options.output = {.sink = [&](std::string_view bytes) { pass_on(masker.feed(bytes)); }};
+  }
   const ExitStatus status = start(command, std::move(options));
   if (!masker.empty()) pass_on(masker.finish());
   if (status.timed_out) check_time();
@@ -78,8 +79,9 @@ ExitStatus JobContext::run(const Command& command, const actions::Resources& res
 /// Linux takes no argument of 128 KiB, which a script that gathers a large matrix may reach.
 ExitStatus JobContext::start(const Command& command, ProcessOptions options) const {
   constexpr std::size_t longest_argument = 100'000;
-  if (!command.is_script() || command.argv.back().size() < longest_argument)
+  if (!command.is_script() || command.argv.back().size() < longest_argument) {
     return site.host.run(command, std::move(options));
+  }
   const TempFolder holder(folder.root());
   write_file(holder.path() / "script", command.argv.back());
   Command from_file = command;

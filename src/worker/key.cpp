@@ -22,8 +22,9 @@ std::string shortened(const std::string& text) {
 /// A field's value for people; empty where it is only a digest.
 std::string shown(std::string_view kind, const std::string& value) {
   if (kind == "setting") return shortened(to_json(pipeline::with_holes_shown(parse_json(value))));
-  if ((kind == "variable" || kind == "fact") && !is_digest(value))
+  if ((kind == "variable" || kind == "fact") && !is_digest(value)) {
     return "'" + shortened(value) + "'";
+  }
   return {};
 }
 
@@ -54,8 +55,9 @@ void Key::add(Kind kind, std::string_view name, std::string_view value) {
 
 void Key::add_settings(const std::string& name, const Value& value) {
   if (value.is_table() && !pipeline::is_open_text(value)) {
-    for (const Member& member : value.members())
+    for (const Member& member : value.members()) {
       add_settings(name + "." + member.name, member.value);
+    }
   } else if (!value.is_null()) {
     const std::string quoted = to_json(project_);
     add(Kind::setting, name,

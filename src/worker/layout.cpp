@@ -15,8 +15,9 @@ std::string job_slug(std::string_view id) {
   for (const char c : id) {
     if (c == '[' || c == ',') in_axis_name = true;
     if (c == '=') slug += '-';
-    if (!in_axis_name && c != '=' && c != ']')
+    if (!in_axis_name && c != '=' && c != ']') {
       slug += is_word_char(c) || c == '.' || c == '-' ? c : '_';
+    }
     if (c == '=') in_axis_name = false;
   }
   if (slug == id && id.size() <= longest) return slug;

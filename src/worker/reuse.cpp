@@ -26,8 +26,9 @@ enum class Condition { untouched, same_content, changed };
 Condition condition_of(const JobFolder& folder, const Result& result, Tree& tree) {
   tree = store::scan_tree(folder.out());
   if (!result.succeeded || (tree.empty() && !is_folder(folder.out()))) return Condition::changed;
-  if (store::stat_digest(tree) == result.stamp && !is_racy(tree, result))
+  if (store::stat_digest(tree) == result.stamp && !is_racy(tree, result)) {
     return Condition::untouched;
+  }
   store::hash_tree(tree, folder.out());
   return store::content_digest(tree) == result.content ? Condition::same_content
                                                        : Condition::changed;
@@ -37,8 +38,9 @@ std::optional<Result> result_for(const JobContext& context, const Digest& key) {
   auto result = read_result(context.folder);
   const bool matches =
       result && (result->key == key || result->key == pinned(key, context.paths.project));
-  if (!matches || !changed_host_files(context.site, result->host_files).empty())
+  if (!matches || !changed_host_files(context.site, result->host_files).empty()) {
     return std::nullopt;
+  }
   if (!is_file(context.paths.project.native() + "/" + result->log)) return std::nullopt;
   return result;
 }
@@ -54,8 +56,9 @@ Value read_values(const JobContext& context) {
   for (const std::string_view line : lines(without_bom(text))) {
     const auto pair = split_once(line, '=');
     if (pair) values.set(trim(pair->first), pair->second);
-    if (!pair && !trim(line).empty())
+    if (!pair && !trim(line).empty()) {
       throw Error("$FELLOE_VALUES has the line '{}'", line).fix("write NAME=VALUE lines");
+    }
   }
   return values;
 }
@@ -113,8 +116,9 @@ Digest digest_for_dependents(const JobContext& context, const Survey& outputs, c
   if (key.empty() && (acted_elsewhere || outputs.links_outside)) return random_hex(64);
   Sha256 hash;
   hash.field(result.content);
-  for (const Member& value : result.values.members())
+  for (const Member& value : result.values.members()) {
     hash.field(value.name).field(value.value.string());
+  }
   if (outputs.links_outside) hash.field(key);
   // Through a path in these outputs, a dependent may reach those of the jobs before.
   if (outputs.holds_project_path) {
@@ -170,17 +174,19 @@ std::optional<Result> keep_standing(JobContext& context, const Digest& key) {
 std::optional<Result> restore(JobContext& context, const Digest& entry_key) {
   const store::Store& store = context.site.store;
   const auto entry = store.read_entry(entry_key);
-  if (!entry || !changed_host_files(context.site, entry->data["host_files"]).empty())
+  if (!entry || !changed_host_files(context.site, entry->data["host_files"]).empty()) {
     return std::nullopt;
+  }
   const Value& data = entry->data;
   store.keep_entry(entry_key);
   reset_folder(context.folder);
   store::restore_tree(store, *entry, context.paths.out);
   const fs::path log = context.paths.project / context.log_name();
   PendingFile pending(log.parent_path());
-  if (!data["log"].is_null())
+  if (!data["log"].is_null()) {
     store.read_blob(data["log"].string(),
                     [&](std::string_view bytes) { pending.file().write(bytes); });
+  }
   pending.commit(log);
   Result result{.succeeded = true,
                 .log = context.log_name(),

@@ -39,8 +39,9 @@ std::shared_ptr<const Toolchain::Fingerprints> Toolchain::compilers(
   Strings names = ingredients.compilers;
   std::ranges::copy_if(ingredients.programs, std::back_inserter(names), is_build_tool);
   for (const char* variable : compiler_variables) {
-    for (std::string& word : words(get_env(variable, context.env).value_or("")))
+    for (std::string& word : words(get_env(variable, context.env).value_or(""))) {
       names.push_back(std::move(word));
+    }
   }
   const std::string situation =
       fmt::format("{} {}\n{}\n{}", thorough, context.paths.cwd.native(),

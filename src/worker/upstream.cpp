@@ -24,8 +24,9 @@ Value upstream_value(const fs::path& project, const std::vector<Upstream>& upstr
     ++jobs;
     if (field == "out") values.emplace_back(folder.out());
     if (field == "log" && !result.log.empty()) values.emplace_back(project / result.log);
-    if (field == "values" && !result.values[path.at(3)].is_null())
+    if (field == "values" && !result.values[path.at(3)].is_null()) {
       values.push_back(result.values[path[3]]);
+    }
     if (field != "files") continue;
     for (const store::TreeEntry& entry : store::scan_tree(folder.out())) {
       if (!entry.is_folder()) values.emplace_back(folder.out() + "/" + entry.path);

@@ -45,8 +45,9 @@ class Performance {
                "check it: a file that `inputs` misses can change without the job running again"});
     }
     const auto succeeded = [](const Upstream& other) { return other.result.succeeded; };
-    if (std::ranges::all_of(context_.upstream, succeeded))
+    if (std::ranges::all_of(context_.upstream, succeeded)) {
       key_ = make_key(context_, ingredients_, snapshot_);
+    }
   }
 
   bool take_from_cache() {
@@ -133,8 +134,9 @@ class Performance {
 
   /// Names something that the job read and that is no longer what its key says; empty if all is.
   std::string changed_meanwhile(const actions::Product& product) const {
-    if (!copy_was_exact_ || !take_snapshot(context_, ingredients_).same_files(snapshot_))
+    if (!copy_was_exact_ || !take_snapshot(context_, ingredients_).same_files(snapshot_)) {
       return "its inputs";
+    }
     for (const Upstream& other : context_.upstream) {
       if (!is_intact(other.folder, other.result)) return "the output of " + other.need->id;
     }

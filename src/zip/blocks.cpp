@@ -135,8 +135,9 @@ Codes read_codes(Bits& bits) {
   const std::size_t count = codes.literals + 1 + bits.take(5);
   // The lengths are themselves Huffman-coded.
   std::array<std::uint8_t, order.size()> header{};
-  for (const unsigned symbol : std::span(order).first(4 + bits.take(4)))
+  for (const unsigned symbol : std::span(order).first(4 + bits.take(4))) {
     header[symbol] = bits.take(3);
+  }
   std::array<std::uint8_t, 128> table{};
   const unsigned mask = fill(table, header, [](unsigned symbol) { return symbol * 8; });
 

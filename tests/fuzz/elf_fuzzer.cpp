@@ -9,8 +9,9 @@ namespace {
 void try_file(Source& file) {
   const Image image = read_image(file);
   Changes changes{.soname = "libfuzz.so", .search_path = "$ORIGIN"};
-  for (const std::string& soname : read_linkage(image).needed)
+  for (const std::string& soname : read_linkage(image).needed) {
     changes.renamed[soname] = "libnew.so";
+  }
   visit_by_name(image, dynamic_symbols(image), [](std::string_view, const Symbol&) {});
   PatchedSource result(file, rewrite(file, changes));
   read_linkage(read_image(result));

@@ -22,8 +22,9 @@ TEST(Text, PrintableDefusesEscapesAndKeepsLetters) {
 TEST(Units, Durations) {
   EXPECT_EQ(parse_duration("1h30m"), 90min);
   EXPECT_EQ(parse_duration("0.5s"), 500ms);
-  for (const char* text : {"", "90", "-1s", "1x", "s", "1e3s", "99999999999d"})
+  for (const char* text : {"", "90", "-1s", "1x", "s", "1e3s", "99999999999d"}) {
     EXPECT_FALSE(parse_duration(text)) << text;
+  }
 }
 
 TEST(Units, Sizes) {

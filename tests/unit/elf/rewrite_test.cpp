@@ -58,8 +58,9 @@ class RewriteProperty : public PropertyTest {
     for (std::string& soname : linkage.needed) {
       if (chance()) continue;
       const std::string name = changes.renamed[soname] = word(40) + soname;
-      if (auto versions = linkage.versions.extract(soname))
+      if (auto versions = linkage.versions.extract(soname)) {
         linkage.versions[name] = versions.mapped();
+      }
       soname = name;
     }
     return changes;

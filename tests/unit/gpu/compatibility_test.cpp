@@ -60,8 +60,9 @@ TEST(Architectures, TheUsualSpellingsAreTaken) {
     EXPECT_EQ(parse_arch(text).capability, 90) << text;
   }
   EXPECT_EQ(parse_arch("gfx1300").vendor, Vendor::rocm);
-  for (const char* text : {"", "sm_9", "sm_900", "gfx90", "gfx90a:xnack", "h100"})
+  for (const char* text : {"", "sm_9", "sm_900", "gfx90", "gfx90a:xnack", "h100"}) {
     EXPECT_THROW(parse_arch(text), Error) << text;
+  }
 }
 
 }  // namespace

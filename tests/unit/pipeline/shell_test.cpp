@@ -63,8 +63,9 @@ TEST(Shell, AValueIsTextWhereverItMayStand) {
     for (char& c : value) c = alphabet[random() % alphabet.size()];
   }
   for (const std::string& script : scripts) {
-    for (const std::string& value : values)
+    for (const std::string& value : values) {
       EXPECT_EQ(printed(script, value), "[" + value + "]") << script;
+    }
   }
 }
 
