@@ -17,23 +17,23 @@ demo: all
 	cd examples && ../$(BUILD)/felloe run
 
 test: all
-	scripts/setup.sh demo test wheel-tools $(if $(shell command -v nvcc),,nvcc)
+	scripts/setup.sh demo test $(if $(shell command -v nvcc),,nvcc)
 	cmake --build $(BUILD)
 	$(BUILD)/felloe_tests --gtest_brief=1 --gtest_output=xml:$(BUILD)/unit.xml
 	$(PYTEST) -n auto --dist worksteal -m "not proof and not gpu" --junitxml=$(BUILD)/e2e.xml
 	$(VENV)/bin/python scripts/count_tests.py $(BUILD)/unit.xml $(BUILD)/e2e.xml
 
 lint:
-	scripts/setup.sh build test wheel-tools lint
+	scripts/setup.sh build test lint
 	cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING
 	scripts/lint.sh
 
 proof: all
-	scripts/setup.sh demo test wheel-tools wheel-tools-proof proof
+	scripts/setup.sh demo test proof
 	$(PYTEST) -m proof
 
 bench: all
-	scripts/setup.sh test wheel-tools
+	scripts/setup.sh test
 	PATH="$(CURDIR)/$(VENV)/bin:$$PATH" python bench/engine.py
 	PATH="$(CURDIR)/$(VENV)/bin:$$PATH" python bench/wheels.py
 	PATH="$(CURDIR)/$(VENV)/bin:$$PATH" python bench/device_code.py

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Installs what is missing of the named groups: scripts/packages/GROUP.apt with apt-get, and
-# GROUP.pip into build/venv. Without apt-get, it only names the Debian packages.
+# Installs what is missing of the named groups. A group is scripts/packages/GROUP.KIND and
+# GROUP/*.KIND: apt with apt-get, pip into build/venv, and conda from conda-forge into build/conda.
+# Without apt-get, it only names the Debian packages.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -8,7 +9,7 @@ listed() {
   local kind=$1 group
   shift
   for group in "$@"; do
-    if [[ -f scripts/packages/$group.$kind ]]; then cat "scripts/packages/$group.$kind"; fi
+    find scripts/packages \( -path "*/packages/$group.$kind" -o -path "*/$group/*.$kind" \) -exec cat {} +
   done | sort -u
 }
 
@@ -42,7 +43,21 @@ install_python_packages() {
   printf '%s\n' "${missing[@]}" >>build/venv/installed
 }
 
+install_conda_packages() {
+  local missing=() verb=install package
+  for package in "$@"; do
+    grep -qsxF "$package" build/conda/installed || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  echo "installing into build/conda: ${missing[*]}" >&2
+  [[ -d build/conda/conda-meta ]] || verb=create
+  micromamba "$verb" --quiet --yes --prefix "$(realpath -m build/conda)" --channel conda-forge "${missing[@]}" >&2
+  printf '%s\n' "${missing[@]}" >>build/conda/installed
+}
+
+mapfile -t conda_packages < <(listed conda "$@")
 mapfile -t debian_packages < <(listed apt "$@")
 mapfile -t python_packages < <(listed pip "$@")
 install_debian_packages "${debian_packages[@]}"
 install_python_packages "${python_packages[@]}"
+install_conda_packages "${conda_packages[@]}"

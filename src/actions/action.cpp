@@ -32,6 +32,8 @@ Command Context::script(const std::string& text) const {
 std::unique_ptr<Action> make_action(Context& context) {
   const std::string& name = context.job->action;
   if (name == "run") return make_run(context);
+  if (name == "git") return make_git(context);
+  if (name == "fetch") return make_fetch(context);
   if (name == "cmake") return make_cmake(context);
   if (name == "wheel") return make_wheel(context);
   if (name == "test") return make_test(context);

@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/process.hpp"
 #include "base/value.hpp"
+#include "gpu/devices.hpp"
 #include "pipeline/job.hpp"
 #include "store/store.hpp"
 
@@ -16,13 +17,17 @@ struct Paths {
   fs::path project;
   fs::path cwd;
   fs::path out;
-  fs::path work;   ///< The private copy of the source.
-  fs::path build;  ///< Scratch; an action makes it if it needs it.
+  fs::path work;     ///< The private copy of the source.
+  fs::path build;    ///< Scratch; an action makes it if it needs it.
+  fs::path history;  ///< A file of the action's own, which survives from run to run.
 };
 
 /// What one command gets of the job's own allowance.
 struct Resources {
   std::optional<Duration> timeout;
+  /// Waited for, before the timeout starts. With none, the command sees all of the job's.
+  int gpus = 0;
+  std::function<void(const gpu::Devices&)> on_lent;  ///< Called just before the command starts.
 };
 
 /// Where a command's output goes instead of the job's log.
@@ -45,6 +50,10 @@ class Context {
   std::vector<fs::path> upstream_outs;
   Environment env;
   int cpus = 1;
+  gpu::Devices gpus;  ///< The job's, on this node.
+  int nodes = 1;
+  bool in_allocation = false;  ///< It is a Slurm job of its own.
+  bool only_failed = false;    ///< --failed
   const store::Store* store = nullptr;
 
   /// The one way to start a process. Throws an Error once the job's own time is up.
@@ -55,6 +64,10 @@ class Context {
   virtual void log(std::string_view text) = 0;
   /// Shown to the user at once.
   virtual void warn(const Diagnostic& diagnostic) = 0;
+  /// Bytes so far, for the live board. `total` is 0 while it is unknown.
+  virtual void progress(std::uint64_t done, std::uint64_t total) = 0;
+  /// What reports say of the job. It is kept beside the log, however the job ends.
+  virtual void set_details(const Value& details) = 0;
 
   /// Runs a command, and throws "<what> exited with status 1" if it fails.
   void require(std::string_view what, const Command& command);
@@ -87,6 +100,8 @@ struct Product {
   std::string note;    ///< For the summary: "12 passed".
   Strings host_files;  ///< Went into the outputs without being in the key; rechecked before a hit.
   bool holds_project_path = false;  ///< In a place where a search of the bytes cannot see it.
+  Value facts;  ///< For provenance. `commit` and `image` fill the placeholders of those names.
+  bool partial = false;  ///< It left some of its work out, so it is not cached.
 };
 
 class Action {
@@ -111,6 +126,8 @@ std::unique_ptr<Action> make_action(Context& context);
 
 // Each is defined in the file of its name.
 std::unique_ptr<Action> make_run(Context& context);
+std::unique_ptr<Action> make_git(Context& context);
+std::unique_ptr<Action> make_fetch(Context& context);
 std::unique_ptr<Action> make_cmake(Context& context);
 std::unique_ptr<Action> make_wheel(Context& context);
 std::unique_ptr<Action> make_test(Context& context);

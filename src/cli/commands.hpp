@@ -6,10 +6,12 @@
 namespace felloe::cli {
 
 Command cache_command();
+Command doctor_command();
 Command init_command();
 Command inspect_command();
 Command list_command();
 Command logs_command();
+Command report_command();
 Command run_command();
 Command shell_command();
 Command status_command();

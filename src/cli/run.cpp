@@ -10,9 +10,28 @@
 namespace felloe::cli {
 namespace {
 
+worker::RemoteCache remote_cache(const Arguments& arguments, const pipeline::Pipeline& file) {
+  const auto given = [&](std::string_view option, std::string_view variable) {
+    return arguments.has(option) ? arguments.get(option) : get_env(variable);
+  };
+  const std::string mode = given("--remote-cache-mode", "FELLOE_REMOTE_CACHE_MODE")
+                               .value_or(file.options.remote_cache_mode);
+  if (!is_one_of(mode, {"", "read-only", "read-write"})) {
+    throw Error("unknown remote cache mode '{}'", mode)
+        .fix("write read-only or read-write")
+        .usage();
+  }
+  const auto typed = given("--remote-cache", "FELLOE_REMOTE_CACHE");
+  std::string location = typed.value_or(file.options.remote_cache);
+  if (!location.empty() && !contains(location, "://")) {
+    location = absolute_in(typed ? fs::current_path() : file.project, location);
+  }
+  return {location, mode == "read-only"};
+}
+
 int run(const Arguments& arguments) {
   constexpr int most_jobs = 4096;
-  for (const std::string_view option : {"--gpus", "--remote-cache", "--detach"}) {
+  for (const std::string_view option : {"--detach"}) {
     if (arguments.has(option)) throw pipeline::not_built(option).usage();
   }
   const pipeline::Pipeline file = load_pipeline(arguments);
@@ -20,7 +39,10 @@ int run(const Arguments& arguments) {
       .jobs = arguments.number("--jobs", 1, most_jobs)
                   .value_or(std::min(file.options.jobs.value_or(usable_cpus()), most_jobs)),
       .keep_going = arguments.has("--keep-going") || file.options.keep_going,
-      .force = arguments.has("--force")};
+      .force = arguments.has("--force"),
+      .only_failed = arguments.has("--failed"),
+      .gpus = arguments.has("--gpus") ? arguments.list("--gpus") : file.options.gpus,
+      .remote_cache = remote_cache(arguments, file)};
   const pipeline::Plan plan = plan_of(file);
   const auto selected =
       pipeline::select_jobs(file, plan, {arguments.all("steps"), arguments.all("--only")});
@@ -58,8 +80,15 @@ Command run_command() {
           {.names = "--force", .help = "Run jobs even if they are cached"},
           {.names = "-n,--dry-run", .help = "Show what would run, and change nothing"},
           json_option,
-          {"--gpus", "VENDOR:COUNT", "Not supported yet"},
-          {"--remote-cache", "URL", "Not supported yet"},
+          {.names = "--failed",
+           .help = "Of each test step, run only the cases that failed last time"},
+          {.names = "--gpus",
+           .value = "VENDOR:COUNT",
+           .help = "Declare the GPUs instead of detecting them",
+           .repeats = true},
+          {"--remote-cache", "URL", "A shared cache: a folder, http(s):// or s3://"},
+          {"--remote-cache-mode", "MODE", "read-write, the default, or read-only"},
+          {"--report-dir", "DIR", "Write the reports here too"},
           {.names = "--detach", .help = "Not supported yet"},
       }),
       .run = run,

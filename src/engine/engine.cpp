@@ -52,7 +52,7 @@ class Engine {
         lease_(lease_project(plan.project)),
         host_(worker::state_folder(plan.project) / "processes"),
         exporter_(plan, selected),
-        site_(plan.project, host_, plan.secrets, exporter_.exported_paths()),
+        site_(plan.project, host_, plan.secrets, exporter_.exported_paths(), settings.remote_cache),
         run_(pending_record(plan, selected, next_run_id(plan.project))),
         journal_(run_),
         scheduler_(tasks_of(plan, selected), {settings.jobs, physical_memory()},
@@ -134,7 +134,20 @@ class Engine {
       const std::scoped_lock lock(mutex_);
       observer_.warned(warning);
     };
-    return {run_.jobs[task].log, start.cpus, settings_.force, on_attempt, on_warning};
+    const auto on_progress = [this, task](std::uint64_t done, std::uint64_t total) {
+      const std::scoped_lock lock(mutex_);
+      observer_.progressed(run_.jobs[task], done, total);
+    };
+    run_.jobs[task].started_ms = now_ns() / 1'000'000;
+    const bool wants_gpus = !job_of(task).keys["test"]["gpus"].is_null();
+    return {.log = run_.jobs[task].log,
+            .cpus = start.cpus,
+            .gpus = wants_gpus ? gpu::declare_devices(settings_.gpus) : gpu::Devices(),
+            .force = settings_.force,
+            .only_failed = settings_.only_failed,
+            .on_attempt = on_attempt,
+            .on_warning = on_warning,
+            .on_progress = on_progress};
   }
 
   /// Nothing if it was interrupted. The lock is not held.
@@ -243,7 +256,7 @@ RunRecord run(const pipeline::Plan& plan, const std::vector<JobIndex>& selected,
 
 RunRecord pending_record(const pipeline::Plan& plan, const std::vector<JobIndex>& selected,
                          const std::string& run) {
-  RunRecord record{.project = plan.project, .id = run};
+  RunRecord record{.project = plan.project, .id = run, .started_ms = now_ns() / 1'000'000};
   record.jobs.reserve(selected.size());
   for (const JobIndex index : selected) {
     const Job& job = plan.jobs[index];

@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "engine/records.hpp"
 #include "pipeline/plan.hpp"
+#include "worker/site.hpp"
 
 namespace felloe::engine {
 
@@ -21,12 +22,20 @@ class Observer {
   /// `error` is there for a job that failed.
   virtual void ended(const RunRecord& run, const JobRecord& job, const Error* error) = 0;
   virtual void warned(const Diagnostic& warning) = 0;
+  /// Bytes that a running job has moved. `total` is 0 while it is unknown.
+  virtual void progressed(const JobRecord& /*job*/, std::uint64_t /*done*/,
+                          std::uint64_t /*total*/) {}
+  /// The job is in Slurm's queue, as `job.slurm_id`. `job.reason` says what it waits for.
+  virtual void waiting(const RunRecord& /*run*/, const JobRecord& /*job*/) {}
 };
 
 struct RunSettings {
   int jobs = 1;
   bool keep_going = false;
   bool force = false;
+  bool only_failed = false;
+  Strings gpus;  ///< As declared; they are detected if this is empty.
+  worker::RemoteCache remote_cache;
 };
 
 /// Runs the selected jobs. A signal ends it early, with its unfinished jobs cancelled.

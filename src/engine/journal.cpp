@@ -40,7 +40,7 @@ File begin(const RunRecord& run) {
   for (const JobRecord& job : run.jobs) {
     jobs.push_back(Value::table({{"id", job.id}, {"step", job.step}, {"axes", job.axes}}));
   }
-  Value header = Value::table({{"format", format}, {"started_ms", now_ns() / 1'000'000}});
+  Value header = Value::table({{"format", format}, {"started_ms", run.started_ms}});
   header.set("jobs", std::move(jobs));
   const fs::path path = journal_path(run.project, run.id);
   make_folders(path.parent_path());
@@ -52,6 +52,7 @@ void read_header(RunRecord& run, const Value& header) {
   if (header["format"] != format) {
     throw Error("run {} was recorded by a newer felloe", run.id).fix("upgrade felloe");
   }
+  run.started_ms = header["started_ms"].integer();
   for (const Value& job : header["jobs"].items()) {
     const std::string& id = job["id"].string();
     run.jobs.push_back(
@@ -71,6 +72,10 @@ void read_event(RunRecord& run, const Value& event) {
   job.note = event["note"].string();
   job.attempts = static_cast<int>(event["attempts"].integer());
   job.log = event["log"].string();
+  job.started_ms = event["started_ms"].integer_or(0);
+  job.hosts = event["hosts"].strings();
+  job.gpus = event["gpus"].strings();
+  job.slurm_id = event["slurm_id"].string_or("");
   job.time = Duration(event["ms"].integer());
 }
 
@@ -106,6 +111,10 @@ void Journal::note(std::size_t index, const JobRecord& job) const {
                                     {"note", job.note},
                                     {"attempts", job.attempts},
                                     {"log", job.log},
+                                    {"started_ms", job.started_ms},
+                                    {"hosts", job.hosts},
+                                    {"gpus", job.gpus},
+                                    {"slurm_id", job.slurm_id},
                                     {"ms", job.time.count()}})) +
               "\n");
 }

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/error.hpp"
+#include "base/json.hpp"
 #include "worker/layout.hpp"
 
 namespace felloe::engine {
@@ -29,6 +30,13 @@ bool RunRecord::ok() const {
 std::size_t RunRecord::count(State state) const {
   return std::ranges::count(jobs, state, &JobRecord::state);
 }
+
+Value RunRecord::details_of(const JobRecord& job) const {
+  const auto text = read_file_if_exists(worker::details_beside(log_of(job)));
+  return text ? parse_json(*text) : Value();
+}
+
+fs::path RunRecord::folder() const { return worker::state_folder(project) / "runs" / id; }
 
 fs::path RunRecord::out_of(const JobRecord& job) const {
   return worker::JobFolder(project, job.id).out();

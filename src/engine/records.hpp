@@ -27,6 +27,10 @@ struct JobRecord {
   int attempts = 0;
   std::string log;  ///< Relative to the project. A cached job's may be that of an earlier run.
   Duration time{};
+  std::int64_t started_ms = 0;  ///< Since 1970, without its time in a queue; 0 if it never started.
+  Strings hosts;                ///< Its Slurm nodes; none on the driver's own machine.
+  Strings gpus;                 ///< Those lent to it on its first node: "rocm:0".
+  std::string slurm_id;
   std::optional<Strings> commands;  ///< In a dry run.
 };
 
@@ -35,6 +39,7 @@ struct RunRecord {
   std::string id;  ///< Empty for a dry run.
   std::vector<JobRecord> jobs;
   bool finished = false;
+  std::int64_t started_ms = 0;
   Duration time{};
 
   bool is_dry() const { return id.empty(); }
@@ -42,6 +47,10 @@ struct RunRecord {
   std::size_t count(State state) const;
   std::filesystem::path out_of(const JobRecord& job) const;
   std::filesystem::path log_of(const JobRecord& job) const { return project / job.log; }
+  /// What its action gave to `Context::set_details`; null if nothing.
+  Value details_of(const JobRecord& job) const;
+  /// Holds its journal, logs and reports.
+  std::filesystem::path folder() const;
 };
 
 }  // namespace felloe::engine

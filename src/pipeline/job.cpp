@@ -11,7 +11,8 @@ constexpr int format = 1;
 
 bool Job::cacheable() const {
   if (action == "cmake") return settings()["build-dir"].is_null();
-  return action == "wheel" || !keys["inputs"].is_null();
+  if (action == "fetch") return !settings()["sha256"].is_null();
+  return is_one_of(action, {"git", "wheel", "image"}) || !keys["inputs"].is_null();
 }
 
 std::optional<Duration> Job::timeout() const {

@@ -30,6 +30,9 @@ struct Job {
   const Value& settings() const { return keys[action]; }
   bool always() const { return keys["always"].boolean_or(false); }
   bool cacheable() const;
+  int ranks_per_node() const {
+    return static_cast<int>(keys["test"]["ranks-per-node"].integer_or(1));
+  }
   std::optional<Duration> timeout() const;
   /// Relative to the project, or absolute.
   std::optional<std::string> export_folder() const;

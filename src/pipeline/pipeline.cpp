@@ -133,6 +133,10 @@ class Loader {
   void read_options() {
     if (const Value jobs = option("jobs"); !jobs.is_null()) pipeline_.options.jobs = jobs.integer();
     pipeline_.options.keep_going = option("keep-going").boolean_or(false);
+    pipeline_.options.gpus = option("gpus").strings();
+    pipeline_.options.remote_cache = option("remote-cache").string_or("");
+    pipeline_.options.remote_cache_mode = option("remote-cache-mode").string_or("");
+    pipeline_.options.report_dir = option("report-dir").string_or("");
     for (const auto& document : pipeline_.documents) {
       for (const Node& profile : document->children_of("profiles")) {
         if (std::ranges::count(pipeline_.profiles, profile.name) == 0) {

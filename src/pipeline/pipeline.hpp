@@ -32,6 +32,10 @@ struct Step {
 struct RunOptions {
   std::optional<int> jobs;
   bool keep_going = false;
+  Strings gpus;
+  std::string remote_cache;
+  std::string remote_cache_mode;
+  std::string report_dir;
 };
 
 struct Pipeline {

@@ -96,12 +96,12 @@ class NameChecker {
       check_axis(*axis, path, place);
       return;
     }
-    if (name == "job.gpus" || name == "job.ranks") throw not_built(fmt::format("'{}'", name));
+
     if (path[0] == "steps") {
       check_step_field(path);
     } else if (name == "case" || name == "junit") {
       if (place.path != "test.command") throw Error("'{}' exists only in test.command", name);
-    } else if (name != "out" && name != "work" && name != "job.cpus") {
+    } else if (!is_one_of(name, {"out", "work", "job.cpus", "job.gpus", "job.ranks"})) {
       throw unknown_placeholder(name);
     }
     if (!place.late) {
@@ -125,13 +125,19 @@ class NameChecker {
       throw Error("the step '{}' has no action, so it has no outputs", path[1])
           .fix("name one of the steps that it groups");
     }
-    if (field == "commit" || field == "image") throw not_built(fmt::format("'steps.X.{}'", field));
-    const bool plain = field == "out" || field == "files" || field == "log";
+    const std::string_view maker = field == "commit" ? "git" : "image";
+    if (is_one_of(field, {"commit", "image"}) &&
+        pipeline_.steps[index_of(path[1])].action != maker && faults_.empty()) {
+      throw Error("the step '{}' has no {}", path[1], field)
+          .hint(fmt::format("only a step with the `{}` action has", maker));
+    }
+    const bool plain = is_one_of(field, {"out", "files", "log", "commit", "image"});
     if ((plain && path.size() == 3) || (field == "values" && path.size() == 4)) return;
     throw Error("unknown placeholder '{}'", join(path, "."))
-        .hint(plain || field == "values" ? ""
-                                         : suggestion(field, {"out", "files", "log", "values"}))
-        .fix("write steps.NAME.out, .files, .log or .values.NAME");
+        .hint(plain || field == "values"
+                  ? ""
+                  : suggestion(field, {"out", "files", "log", "commit", "image", "values"}))
+        .fix("write steps.NAME.out, .files, .log, .commit, .image or .values.NAME");
   }
 
   void refuse_secret(const Strings& path) const {
@@ -141,7 +147,7 @@ class NameChecker {
   }
 
   Error unknown_placeholder(const std::string& name) const {
-    Strings known{"out", "work", "job.cpus", "case", "junit"};
+    Strings known{"out", "work", "job.cpus", "job.gpus", "job.ranks", "case", "junit"};
     for (const Axis& axis : pipeline_.axes) known.push_back(axis.name);
     for (const Param& param : pipeline_.params) known.push_back("params." + param.name);
     for (const std::string& step : step_names_) known.push_back("steps." + step + ".out");

@@ -5,44 +5,15 @@
 #include "base/error.hpp"
 #include "base/units.hpp"
 #include "pipeline/filters.hpp"
+#include "pipeline/keys.hpp"
 
 namespace felloe::pipeline {
 namespace {
 
-using Keys = std::vector<Key>;
 using enum Type;
 
-Key late(Key key) {
-  key.late = true;
-  for (Key& member : key.members) member = late(std::move(member));
-  return key;
-}
-
-Key map_of(std::string_view name, std::string_view help, Key values) {
-  return {name, map, help, {std::move(values)}};
-}
-
-Keys operator+(Keys a, const Keys& b) {
-  a.insert(a.end(), b.begin(), b.end());
-  return a;
-}
-
-Keys not_built_yet(std::initializer_list<std::string_view> names) {
-  Keys keys;
-  for (const std::string_view name : names) keys.push_back({name, not_built});
-  return keys;
-}
-
-Keys source_keys() {
-  return {
-      {"source", text, "The folder to copy and build; the pipeline file's by default"},
-      {"subdir", text, "Where the project is inside that folder"},
-      {"git-version", flag, "Whether the build reads a version from git"},
-  };
-}
-
 Keys cmake_keys() {
-  return source_keys() +
+  return build_keys() +
          Keys{
              {"type", text, "CMAKE_BUILD_TYPE; Release by default"},
              map_of("defines", "Cache variables", {{}, define}),
@@ -54,43 +25,6 @@ Keys cmake_keys() {
              {"install", flag, "Whether to install into `out`"},
              {"build-dir", text, "Build here, from the source in place, without the cache"},
          };
-}
-
-Keys wheel_keys() {
-  return source_keys() +
-         Keys{
-             {"python", text, "A version such as 3.12, or an interpreter"},
-             {"install", texts, "Requirements and wheels for the build environment"},
-             {"isolation", flag,
-              "Whether the interpreter's own packages are hidden from the build"},
-             {"command", script, "Builds instead of pip, and leaves wheels in `out`"},
-             {"name", text, "A new project name"},
-             {"version", text, "A new version"},
-             {"local-version", text, "The part of the version after +"},
-             {"repair", flag, "Whether to graft libraries and set the platform tag"},
-             {"plat", text, "The platform tag to repair for"},
-             {"exclude", texts, "Libraries that are not grafted"},
-             {"fast", flag, "Compress grafts quickly, at a few percent of size"},
-             {"max-size", size, "A larger wheel fails"},
-         } +
-         not_built_yet({"exclude-all", "provided-by", "add", "archs", "prune", "jax-plugin"});
-}
-
-Keys test_keys() {
-  return Keys{
-             {"files", texts, "Globs; each file is a case"},
-             {"cases", texts, "The cases, by name"},
-             {"cases-from", script, "Prints a case on each line"},
-             {"command", script, "Runs for each case"},
-             {"python", text, "The interpreter for a fresh environment"},
-             {"install", texts, "Requirements and wheels for a fresh environment"},
-             {"timeout", duration, "The limit for one case"},
-             {.name = "retries",
-              .type = count,
-              .help = "Further tries for a failed case",
-              .min = 0},
-         } +
-         not_built_yet({"gpus", "ranks-per-node", "launcher", "gpus-per-rank", "rank-var"});
 }
 
 /// What [defaults] and profiles may set.
@@ -120,11 +54,13 @@ Keys shared_keys() {
              {"export", text, "A folder to copy the outputs into"},
              {"container", opt_out, "false: run on the host"},
              {"slurm", opt_out, "false: run on the host"},
+             late({"git", table, "Check out a repository", git_keys()}),
+             late({"fetch", table, "Download a file", fetch_keys()}),
              late({"cmake", table, "Configure, build and install a CMake project", cmake_keys()}),
              late({"wheel", table, "Build, repair and check a wheel", wheel_keys()}),
              late({"test", table, "Run a command for each test case", test_keys()}),
          } +
-         not_built_yet({"gpus", "nodes", "modules", "git", "fetch", "image"});
+         not_built_yet({"gpus", "nodes", "modules", "image"});
 }
 
 Keys job_keys() {
@@ -166,7 +102,11 @@ Keys config_keys() {
            {"jobs", count, "-j"},
            {"keep-going", flag, "-k"},
            {"profile", names, "--profile"},
-       } + not_built_yet({"remote-cache", "detach", "report-dir", "gpus"})},
+           {"gpus", texts, "--gpus"},
+           {"remote-cache", text, "--remote-cache"},
+           {"remote-cache-mode", text, "--remote-cache-mode"},
+           {"report-dir", text, "--report-dir"},
+       } + not_built_yet({"detach"})},
   };
 }
 
@@ -227,6 +167,14 @@ Value try_conform(const Key& key, std::string_view path, const Value& value) {
 
 }  // namespace
 
+Keys build_keys() {
+  return {
+      {"source", text, "The folder to copy and build; the pipeline file's by default"},
+      {"subdir", text, "Where the project is inside that folder"},
+      {"git-version", flag, "Whether the build reads a version from git"},
+  };
+}
+
 const Key* Key::member(std::string_view member_name) const {
   if (type == map) return &members.front();
   const auto found = std::ranges::find(members, member_name, &Key::name);
@@ -260,7 +208,7 @@ const Key& job_schema() {
 }
 
 const Strings& action_names() {
-  static const Strings actions{"run", "cmake", "wheel", "test"};
+  static const Strings actions{"run", "git", "fetch", "cmake", "wheel", "test"};
   return actions;
 }
 

@@ -1,5 +1,6 @@
 #include "worker/job_context.hpp"
 
+#include "base/json.hpp"
 #include "pipeline/holes.hpp"
 
 namespace felloe::worker {
@@ -8,11 +9,16 @@ JobContext::JobContext(Site& at, const pipeline::Job& described, const Assignmen
     : site(at),
       folder(at.project, described.id),
       upstream(read_upstream(at.project, described)),
-      assignment_(assignment) {
+      assignment_(assignment),
+      lender_(assignment.gpus) {
   job = &described;
   cpus = assignment.cpus;
+  gpus = assignment.gpus;
+  nodes = static_cast<int>(described.keys["nodes"].integer_or(1));
+  in_allocation = assignment.in_allocation;
+  only_failed = assignment.only_failed;
   store = &at.store;
-  paths = {at.project, at.project, folder.out(), folder.work(), folder.build()};
+  paths = {at.project, at.project, folder.out(), folder.work(), folder.build(), folder.history()};
   for (const Upstream& other : upstream) upstream_outs.emplace_back(other.folder.out());
   for (const std::string& name : described.keys["secrets"].strings()) {
     if (const auto value = get_env(name)) secrets_.push_back(*value);
@@ -33,13 +39,16 @@ void JobContext::fill(bool tolerant) {
   for (const std::string& name : keys["secrets"].strings()) {
     if (const auto value = get_env(name)) env[name] = *value;
   }
+  if (!gpus.empty()) gpu::set_visible(env, gpus);
   apply_env(env, keys["env"]);
 }
 
 std::optional<Value> JobContext::hole_value(const Strings& path, bool tolerant) const {
   if (path[0] == "out") return paths.out;
   if (path[0] == "work") return paths.work;
-  if (path[0] == "job") return cpus;
+  if (path[0] == "job" && path[1] == "cpus") return cpus;
+  if (path[0] == "job" && path[1] == "gpus") return gpus.size();
+  if (path[0] == "job") return nodes * job->ranks_per_node();
   if (path[0] != "steps") return std::nullopt;
   Value value = upstream_value(paths.project, upstream, path);
   if (tolerant && (value.is_null() || value == Value::List())) return "<" + join(path, ".") + ">";
@@ -54,6 +63,14 @@ const File& JobContext::log_file() {
 
 ExitStatus JobContext::run(const Command& command, const actions::Resources& resources,
                            const actions::Redirect& redirect) {
+  if (resources.gpus > 0 && !gpus.empty()) {
+    const exec::Lender::Loan loan(lender_, resources.gpus);
+    Command narrowed = command;
+    gpu::set_visible(narrowed.env, loan.devices());
+    if (resources.on_lent) resources.on_lent(loan.devices());
+    return run(narrowed, {.timeout = resources.timeout}, redirect);
+  }
+  if (resources.on_lent) resources.on_lent(gpus);
   ProcessOptions options{.output = {.sink = redirect.output},
                          .deadline = earlier(deadline_, deadline_after(resources.timeout)),
                          .tag = tag_};
@@ -97,6 +114,26 @@ void JobContext::check_time() const {
 
 void JobContext::log(std::string_view text) {
   log_file().write(secrets_.empty() ? std::string(text) : masked(text));
+}
+
+void JobContext::set_details(const Value& details) {
+  write_file_atomically(details_beside(paths.project / assignment_.log),
+                        to_json(masked_value(details)));
+}
+
+Value JobContext::masked_value(const Value& value) const {
+  if (secrets_.empty()) return value;
+  if (value.is_string()) return masked(value.string());
+  if (value.is_list()) {
+    Value::List items;
+    for (const Value& item : value.items()) items.push_back(masked_value(item));
+    return items;
+  }
+  if (!value.is_table()) return value;
+  Value::Table members;
+  for (const auto& [name, member] : value.members())
+    members.push_back({name, masked_value(member)});
+  return members;
 }
 
 void JobContext::warn(const Diagnostic& diagnostic) {

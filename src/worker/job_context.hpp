@@ -1,6 +1,7 @@
 #pragma once
 
 #include "actions/action.hpp"
+#include "exec/lender.hpp"
 #include "worker/masker.hpp"
 #include "worker/site.hpp"
 #include "worker/upstream.hpp"
@@ -11,11 +12,15 @@ namespace felloe::worker {
 struct Assignment {
   std::string log;  ///< Relative to the project.
   int cpus = 1;
+  gpu::Devices gpus;
   bool force = false;
+  bool only_failed = false;
+  bool in_allocation = false;
   /// The job is really going to run; `why` may be empty.
   std::function<void(int attempt, const std::string& why)> on_attempt = [](int,
                                                                            const std::string&) {};
   std::function<void(const Diagnostic&)> on_warning = [](const Diagnostic&) {};
+  std::function<void(std::uint64_t done, std::uint64_t total)> on_progress = [](auto, auto) {};
 };
 
 /// A job on this machine: its holes filled, its environment, its log and its clock.
@@ -43,18 +48,24 @@ class JobContext final : public actions::Context {
   const File& log_file();
   const Strings& secrets() const { return secrets_; }
   std::string masked(std::string_view text) const { return Masker(secrets_).finish(text); }
+  Value masked_value(const Value& value) const;
 
   ExitStatus run(const Command& command, const actions::Resources& resources,
                  const actions::Redirect& redirect) override;
   void check_time() const override;
   void log(std::string_view text) override;
   void warn(const Diagnostic& diagnostic) override;
+  void progress(std::uint64_t done, std::uint64_t total) override {
+    assignment_.on_progress(done, total);
+  }
+  void set_details(const Value& details) override;
 
  private:
   std::optional<Value> hole_value(const Strings& path, bool tolerant) const;
   ExitStatus start(const Command& command, ProcessOptions options) const;
 
   const Assignment& assignment_;
+  exec::Lender lender_;
   Strings secrets_;
   const std::string tag_ = random_hex(16);
   Deadline deadline_;

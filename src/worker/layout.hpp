@@ -10,6 +10,9 @@ fs::path state_folder(const fs::path& project);
 /// A job's id as a file name that every tool can take: `wheel-cuda13-3.12-1a2b3c4d5e6f`.
 std::string job_slug(std::string_view id);
 
+/// What reports say of a job stands beside its log.
+inline fs::path details_beside(fs::path log) { return log.replace_extension(".details.json"); }
+
 class JobFolder {
  public:
   JobFolder(const fs::path& project, std::string_view id);
@@ -24,6 +27,7 @@ class JobFolder {
   /// The job and its key, as it last ran.
   std::string description() const { return root_ + "/job.json"; }
   std::string result() const { return root_ + "/result.json"; }
+  std::string history() const { return root_ + "/history.json"; }
   std::string exported() const { return root_ + "/exported.json"; }
 
  private:

@@ -29,6 +29,7 @@ std::optional<Result> read_result(const JobFolder& folder) {
                 .note = record["note"].string(),
                 .values = record["values"],
                 .host_files = record["host_files"],
+                .facts = record["facts"],
                 .written_ns = file->status().modified_ns};
 }
 
@@ -42,7 +43,8 @@ void write_result(const JobFolder& folder, const Result& result) {
                              {"digest", result.digest},
                              {"note", result.note},
                              {"values", result.values},
-                             {"host_files", result.host_files}}));
+                             {"host_files", result.host_files},
+                             {"facts", result.facts}}));
 }
 
 Value read_record(const File& file, int format) {

@@ -19,6 +19,7 @@ struct Result {
   std::string note;
   Value values;      ///< From $FELLOE_VALUES.
   Value host_files;  ///< Path to digest.
+  Value facts;       ///< For provenance.
 
   std::int64_t written_ns = 0;  ///< By the file system's clock; set when it is read.
 };

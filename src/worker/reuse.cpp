@@ -132,10 +132,12 @@ void put(JobContext& context, const Tree& tree, const Result& result) {
   try {
     store::Entry entry = store::put_tree(store, tree, context.paths.out);
     const fs::path log = context.paths.project / result.log;
-    if (file_status(log).value_or(FileStatus()).size > 0) {
-      store.put_blob(entry.blobs.emplace_back(sha256_file(log)), log);
-      entry.data.set("log", entry.blobs.back());
+    for (const auto& [name, file] : {std::pair("log", log), {"details", details_beside(log)}}) {
+      if (file_status(file).value_or(FileStatus()).size == 0) continue;
+      store.put_blob(entry.blobs.emplace_back(sha256_file(file)), file);
+      entry.data.set(name, entry.blobs.back());
     }
+    entry.data.set("facts", result.facts);
     entry.data.set("content", result.content);
     entry.data.set("digest", result.digest);
     entry.data.set("note", result.note);
@@ -188,6 +190,11 @@ std::optional<Result> restore(JobContext& context, const Digest& entry_key) {
                     [&](std::string_view bytes) { pending.file().write(bytes); });
   }
   pending.commit(log);
+  if (!data["details"].is_null()) {
+    std::string details;
+    store.read_blob(data["details"].string(), [&](std::string_view bytes) { details += bytes; });
+    write_file_atomically(details_beside(log), details);
+  }
   Result result{.succeeded = true,
                 .log = context.log_name(),
                 .key = entry_key,
@@ -196,7 +203,8 @@ std::optional<Result> restore(JobContext& context, const Digest& entry_key) {
                 .digest = data["digest"].string(),
                 .note = data["note"].string(),
                 .values = data["values"],
-                .host_files = data["host_files"]};
+                .host_files = data["host_files"],
+                .facts = data["facts"]};
   write_result(context.folder, result);
   return result;
 }
@@ -208,7 +216,8 @@ void reset_folder(const JobFolder& folder) {
   if (!left.empty()) remove_tree(folder.result());
   for (const std::string& name : left) {
     const std::string path = folder.root() + "/" + name;
-    if (path != folder.exported() && path != folder.description()) remove_tree(path);
+    if (!is_one_of(path, {folder.exported(), folder.description(), folder.history()}))
+      remove_tree(path);
   }
   if (left.empty()) make_folders(folder.root());
   make_folders(folder.out());
@@ -267,7 +276,8 @@ Result record_success(JobContext& context, const actions::Product& product, cons
                 .log = context.log_name(),
                 .note = context.masked(product.note),
                 .values = read_values(context),
-                .host_files = digests_of(context, product.host_files)};
+                .host_files = digests_of(context, product.host_files),
+                .facts = context.masked_value(product.facts)};
   Survey outputs = survey(context, result.values);
   outputs.holds_project_path |= product.holds_project_path;
   result.content = store::content_digest(outputs.tree);

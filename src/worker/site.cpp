@@ -5,9 +5,10 @@
 namespace felloe::worker {
 
 Site::Site(fs::path project_folder, const exec::Host& executor,
-           const std::set<std::string>& secrets, Exclusions exports)
+           const std::set<std::string>& secrets, Exclusions exports, RemoteCache remote)
     : project(std::move(project_folder)),
       host(executor),
+      remote_cache(std::move(remote)),
       store(store::default_folder()),
       inheritance(inherited_environment(), secrets),
       exclusions(std::move(exports)),

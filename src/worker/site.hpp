@@ -8,14 +8,21 @@
 
 namespace felloe::worker {
 
+/// The shared cache, as the user named it.
+struct RemoteCache {
+  std::string location;  ///< Empty if there is none.
+  bool read_only = false;
+};
+
 /// What the jobs of one project share on one machine. All of it is safe from several threads.
 struct Site {
   /// `secrets` are those of every step: a job gets only its own.
   Site(fs::path project_folder, const exec::Host& executor, const std::set<std::string>& secrets,
-       Exclusions exports);
+       Exclusions exports, RemoteCache remote = {});
 
   const fs::path project;
   const exec::Host& host;
+  const RemoteCache remote_cache;
   const store::Store store;
   const Inheritance inheritance;
   Exclusions exclusions;

@@ -24,6 +24,9 @@ Value upstream_value(const fs::path& project, const std::vector<Upstream>& upstr
     ++jobs;
     if (field == "out") values.emplace_back(folder.out());
     if (field == "log" && !result.log.empty()) values.emplace_back(project / result.log);
+    if (is_one_of(field, {"commit", "image"}) && !result.facts[field].is_null()) {
+      values.push_back(result.facts[field]);
+    }
     if (field == "values" && !result.values[path.at(3)].is_null()) {
       values.push_back(result.values[path[3]]);
     }

@@ -123,8 +123,8 @@ class Performance {
       context_.warn(
           {.message = changed + " changed while it ran, so it was not stored in the cache"});
     }
-    outcome_.result =
-        record_success(context_, product, key_ && changed.empty() ? key_->digest() : "");
+    outcome_.result = record_success(
+        context_, product, key_ && changed.empty() && !product.partial ? key_->digest() : "");
     if (job_.action == "run" && !pipeline::has_hole(job_.keys, "work")) return;
     remove_tree(context_.folder.build());
 

@@ -1,0 +1,15 @@
+// The running program itself, which may have been started through a loader of its own.
+#pragma once
+
+#include "base/file.hpp"
+#include "base/text.hpp"
+
+namespace felloe {
+
+/// The words that start this felloe again.
+const Strings& own_command();
+fs::path own_program();
+/// The loader first, then every shared library in the process, each by the name it was asked for.
+std::vector<fs::path> own_libraries();
+
+}  // namespace felloe

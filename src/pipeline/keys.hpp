@@ -1,0 +1,38 @@
+// The parts that schema.cpp puts together, and the words that they are written in.
+#pragma once
+
+#include "pipeline/schema.hpp"
+
+namespace felloe::pipeline {
+
+using Keys = std::vector<Key>;
+
+inline Key late(Key key) {
+  key.late = true;
+  for (Key& member : key.members) member = late(std::move(member));
+  return key;
+}
+
+inline Key map_of(std::string_view name, std::string_view help, Key values) {
+  return {name, Type::map, help, {std::move(values)}};
+}
+
+inline Keys operator+(Keys a, const Keys& b) {
+  a.insert(a.end(), b.begin(), b.end());
+  return a;
+}
+
+inline Keys not_built_yet(std::initializer_list<std::string_view> names) {
+  Keys keys;
+  for (const std::string_view name : names) keys.push_back({name, Type::not_built});
+  return keys;
+}
+
+/// Of the actions that build from a private copy.
+Keys build_keys();
+Keys git_keys();
+Keys fetch_keys();
+Keys wheel_keys();
+Keys test_keys();
+
+}  // namespace felloe::pipeline
