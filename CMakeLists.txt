@@ -26,6 +26,7 @@ find_package(pugixml REQUIRED)
 find_package(tomlplusplus REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(CURL REQUIRED)
+pkg_check_modules(source_tools REQUIRED IMPORTED_TARGET libarchive libpcre2-8)
 pkg_check_modules(codecs REQUIRED IMPORTED_TARGET libdeflate libisal)
 pkg_check_modules(bundle_codecs REQUIRED IMPORTED_TARGET libzstd zlib)
 
@@ -60,7 +61,8 @@ felloe_module(gpu PUBLIC felloe_elf PRIVATE PkgConfig::bundle_codecs ${CMAKE_DL_
 felloe_module(wheel PUBLIC felloe_zip felloe_gpu felloe_store)
 felloe_module(doctor PUBLIC felloe_wheel)
 felloe_module(pipeline PUBLIC felloe_base PRIVATE tomlplusplus::tomlplusplus)
-felloe_module(actions PUBLIC felloe_pipeline felloe_wheel PRIVATE pugixml::pugixml)
+felloe_module(actions PUBLIC felloe_pipeline felloe_wheel
+                      PRIVATE pugixml::pugixml PkgConfig::source_tools)
 felloe_module(exec PUBLIC felloe_pipeline felloe_gpu)
 felloe_module(worker PUBLIC felloe_actions felloe_exec)
 felloe_module(engine PUBLIC felloe_worker)

@@ -93,6 +93,8 @@ struct Ingredients {
   Strings compilers;  ///< Beside the usual ones. Unlike programs, they may be asked for a version.
   bool builds = false;  ///< Worth asking each tool for its version.
   std::vector<std::pair<std::string, std::string>> facts;
+  /// Its facts and files say all: the key leaves out its settings, variables, tools and platform.
+  bool self_described = false;
 };
 
 /// What a successful action reports, beside the files in `out`.

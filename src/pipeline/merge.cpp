@@ -69,6 +69,13 @@ class Merger {
   }
 
   Value resolve(const Node& node) const {
+    if (node.is_table()) {
+      Value table = Value::table();
+      for (const Node& child : node.children) {
+        if (Value value = resolve(child); !value.is_null()) table.set(child.name, std::move(value));
+      }
+      return table;
+    }
     if (!node.is_list()) {
       return node.text.placeholders.empty() ? node.literal() : evaluate(node.text, scope_.known);
     }

@@ -124,9 +124,21 @@ bool is_scalar(const Value& value) {
   return value.is_string() || value.is_integer() || value.is_bool();
 }
 
+Value conform_tables(const Key& key, std::string_view path, const Value& list) {
+  Value::List items;
+  for (const Value& item : list.items()) {
+    Value& conformed = items.emplace_back(Value::table());
+    for (const auto& [name, value] : item.members()) {
+      conformed.set(name, conform(*key.member(name), fmt::format("{}.{}", path, name), value));
+    }
+  }
+  return items;
+}
+
 /// Null if `value` does not fit.
 Value try_conform(const Key& key, std::string_view path, const Value& value) {
   if (key.type == data) return value;
+  if (key.type == tables) return value.is_list() ? conform_tables(key, path, value) : Value();
   if (value.is_list()) {
     if (!std::ranges::all_of(value.items(), is_scalar)) return {};
     const Strings items = to_texts(value);

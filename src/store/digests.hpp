@@ -17,7 +17,7 @@ class DigestMemo {
 
   /// `status` is that of `path`, just taken.
   Digest digest(const std::string& path, const FileStatus& status);
-  /// Follows symlinks. Empty if there is no such file.
+  /// Follows symlinks. For a folder it covers the names in it. Empty if there is nothing.
   Digest digest(const std::string& path);
 
   /// Best effort: without the file, the next run is only slower.

@@ -61,6 +61,14 @@ void hash_tree(Tree& tree, const fs::path& root, const ByteSink& observe) {
   }
 }
 
+void settle_permissions(const fs::path& root) {
+  for (const TreeEntry& entry : scan_tree(root)) {
+    const mode_t usual = (entry.status.permissions & 0100U) != 0 ? 0755 : 0644;
+    if (entry.is_link() || kept_permissions(entry) == usual) continue;
+    fs::permissions(root / entry.path, static_cast<fs::perms>(usual));
+  }
+}
+
 Digest content_digest(const Tree& tree) {
   Sha256 hash;
   for (const TreeEntry& entry : tree) {

@@ -41,6 +41,9 @@ bool is_listed(const std::string& name, const Strings& list) {
 Inheritance::Inheritance(Environment inherited, const std::set<std::string>& secrets)
     : everything(std::move(inherited)) {
   for (const std::string& secret : secrets) everything.erase(secret);
+  // These may hold the shared cache's credentials.
+  everything.erase("FELLOE_REMOTE_CACHE");
+  everything.erase("FELLOE_REMOTE_CACHE_TOKEN");
   const Strings passed = words(passed_names);
   const Strings steering = words(keyed_names);
   for (const auto& variable : everything) {

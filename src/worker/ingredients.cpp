@@ -101,9 +101,16 @@ Key make_key(JobContext& context, const actions::Ingredients& ingredients,
   const pipeline::Job& job = *context.job;
   Key key(context.paths.project);
   key.add(Kind::fact, "felloe's version", version());
-  key.add(Kind::fact, "the platform", platform());
   key.add(Kind::fact, "the job", job.id);
   key.add(Kind::fact, "the action", job.action);
+  for (const auto& [name, value] : ingredients.facts) key.add(Kind::fact, name, value);
+  add_files(key, Kind::source, snapshot.source);
+  add_files(key, Kind::input, snapshot.inputs.files);
+  if (snapshot.git) add_git(key, *snapshot.git);
+  add_upstream(key, context);
+  if (ingredients.self_described) return key;
+
+  key.add(Kind::fact, "the platform", platform());
   // With their holes open: paths and the job's size stay out, and upstream jobs count by digest.
   for (const std::string& name : Strings{job.action, "env", "cwd"}) {
     key.add_settings(name, job.keys[name]);
@@ -111,11 +118,6 @@ Key make_key(JobContext& context, const actions::Ingredients& ingredients,
   for (const auto& [name, value] : context.site.inheritance.keyed) {
     if (!job.keys["env"][name].is_string()) key.add(Kind::variable, name, value);
   }
-  for (const auto& [name, value] : ingredients.facts) key.add(Kind::fact, name, value);
-  add_files(key, Kind::source, snapshot.source);
-  add_files(key, Kind::input, snapshot.inputs.files);
-  if (snapshot.git) add_git(key, *snapshot.git);
-  add_upstream(key, context);
   add_tools(key, context, ingredients);
   return key;
 }

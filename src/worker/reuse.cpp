@@ -21,10 +21,38 @@ bool is_racy(const Tree& tree, const Result& result) {
       tree, [&](const TreeEntry& entry) { return entry.status.changed_ns >= result.written_ns; });
 }
 
+/// Erases what has one of these paths inside a checkout's repositories, or lies under one.
+void erase_in_repositories(Tree& tree, const Result& result,
+                           std::initializer_list<std::string_view> names) {
+  if (result.facts["commit"].is_null()) return;
+  std::erase_if(tree, [&](const TreeEntry& entry) {
+    const std::string path = "/" + entry.path + "/";
+    const std::size_t at = path.find("/.git/");
+    if (at == std::string::npos) return false;
+    const std::string_view inside =
+        std::string_view(path).substr(at + std::string_view("/.git/").size());
+    return is_one_of(inside.substr(0, inside.find('/')), names);
+  });
+}
+
+/// What must stay as the job left it. A mere `git status` in a checkout writes its index anew.
+Tree watched(Tree tree, const Result& result) {
+  erase_in_repositories(tree, result, {"", "index", "index.lock"});
+  return tree;
+}
+
+/// What dependents can tell apart. How git packed a commit differs from machine to machine.
+Digest visible_content(const Tree& outputs, const Result& result) {
+  if (result.facts["commit"].is_null()) return result.content;
+  Tree tree = watched(outputs, result);
+  erase_in_repositories(tree, result, {"objects", "config"});
+  return store::content_digest(tree);
+}
+
 enum class Condition { untouched, same_content, changed };
 
 Condition condition_of(const JobFolder& folder, const Result& result, Tree& tree) {
-  tree = store::scan_tree(folder.out());
+  tree = watched(store::scan_tree(folder.out()), result);
   if (!result.succeeded || (tree.empty() && !is_folder(folder.out()))) return Condition::changed;
   if (store::stat_digest(tree) == result.stamp && !is_racy(tree, result)) {
     return Condition::untouched;
@@ -115,7 +143,7 @@ Digest digest_for_dependents(const JobContext& context, const Survey& outputs, c
   const bool acted_elsewhere = outputs.tree.empty() && result.values.is_null();
   if (key.empty() && (acted_elsewhere || outputs.links_outside)) return random_hex(64);
   Sha256 hash;
-  hash.field(result.content);
+  hash.field(visible_content(outputs.tree, result));
   for (const Member& value : result.values.members()) {
     hash.field(value.name).field(value.value.string());
   }
@@ -167,8 +195,10 @@ std::optional<Result> keep_standing(JobContext& context, const Digest& key) {
     }
   }
   if (!context.site.store.keep_entry(result->key)) {
+    tree = store::scan_tree(context.paths.out);
     store::hash_tree(tree, context.paths.out);
-    if (store::content_digest(tree) == result->content) put(context, tree, *result);
+    if (store::content_digest(watched(tree, *result)) == result->content)
+      put(context, tree, *result);
   }
   return result;
 }
@@ -199,12 +229,12 @@ std::optional<Result> restore(JobContext& context, const Digest& entry_key) {
                 .log = context.log_name(),
                 .key = entry_key,
                 .content = data["content"].string(),
-                .stamp = store::stat_digest(store::scan_tree(context.paths.out)),
                 .digest = data["digest"].string(),
                 .note = data["note"].string(),
                 .values = data["values"],
                 .host_files = data["host_files"],
                 .facts = data["facts"]};
+  result.stamp = store::stat_digest(watched(store::scan_tree(context.paths.out), result));
   write_result(context.folder, result);
   return result;
 }
@@ -280,8 +310,9 @@ Result record_success(JobContext& context, const actions::Product& product, cons
                 .facts = context.masked_value(product.facts)};
   Survey outputs = survey(context, result.values);
   outputs.holds_project_path |= product.holds_project_path;
-  result.content = store::content_digest(outputs.tree);
-  result.stamp = store::stat_digest(outputs.tree);
+  const Tree tree = watched(outputs.tree, result);
+  result.content = store::content_digest(tree);
+  result.stamp = store::stat_digest(tree);
   result.digest = digest_for_dependents(context, outputs, result, key);
   if (!key.empty() && outputs.holds_secret) {
     context.warn({.message = "its outputs hold a secret, so they were not stored in the cache"});
