@@ -21,7 +21,8 @@ struct Device {
 
 using Devices = std::vector<Device>;
 
-/// Those that a process with this environment could use.
+/// Those that a process with this environment could use: NVIDIA's, then AMD's, then Intel's.
+/// detect.hpp tells about the others.
 Devices detect_devices(const Environment& env = inherited_environment(),
                        const std::filesystem::path& sysroot = "/");
 
@@ -29,7 +30,13 @@ Devices detect_devices(const Environment& env = inherited_environment(),
 /// names. Throws a usage Error.
 Devices declare_devices(const Strings& items, const Environment& env = inherited_environment());
 
-/// Changes `env` so that a process sees these devices, all of one vendor, and no others.
+/// Changes `env` so that of their one vendor's devices, a process sees just these.
 void set_visible(Environment& env, const Devices& devices);
+
+/// Changes `env` so that a process sees none of this vendor's. It comes before `set_visible`.
+void hide_vendor(Environment& env, Vendor vendor);
+
+/// Why `detect_devices` finds fewer than the machine has, as a line for each cause with its fix.
+Strings detection_notes(const Environment& env = inherited_environment());
 
 }  // namespace felloe::gpu
