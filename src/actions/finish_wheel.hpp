@@ -4,11 +4,15 @@
 
 namespace felloe::actions {
 
-/// Takes a wheel as its build left it into `out`: renamed, repaired and checked as the keys of the
-/// `wheel` action ask. `built` is used up. Adds what there is to report to `product`.
-void finish_wheel(Context& context, const fs::path& built, Product& product);
+/// Takes a job's wheels as its build left them into `out`: renamed, repaired, pruned and checked as
+/// the keys of the `wheel` action ask. `built` is used up. `provided-by` looks for installed
+/// projects in `python`.
+Product finish_wheels(Context& context, const std::vector<fs::path>& built, const fs::path& python);
 
-/// Throws an Error for a name, version or platform that would fail only once the wheel is built.
+/// Throws an Error for keys that contradict each other, and adds the wheels of `provided-by`.
+void prepare_finish(const Context& context, Ingredients& ingredients);
+
+/// Throws an Error for a value that would fail only once the wheel is built.
 void check_wheel_key(const std::string& path, const Value& value);
 
 }  // namespace felloe::actions

@@ -40,6 +40,7 @@ class Wheel final : public Action {
     }
     system_ = read_build_system(project);
     venv_.prepare(ingredients);
+    prepare_finish(context_, ingredients);
     if (!isolated()) note_installed_packages(ingredients);
     return ingredients;
   }
@@ -49,9 +50,7 @@ class Wheel final : public Action {
       if (!isolated()) share_installed_packages();
     });
     context_.require(has_command() ? "wheel.command" : "the build", build_command());
-    Product product;
-    for (const fs::path& built : take_built_wheels()) finish_wheel(context_, built, product);
-    return product;
+    return finish_wheels(context_, take_built_wheels(), venv_.python());
   }
 
   std::vector<Command> commands() const override {

@@ -13,15 +13,8 @@ namespace felloe::cli {
 namespace {
 
 Value to_value(const wheel::Inspected& file, const std::optional<gpu::Verdict>& verdict) {
-  Value::List code;
-  for (const gpu::Tally& one : gpu::tally(file.containers)) {
-    code.push_back(Value::table({{"vendor", vendor_name(one.vendor)},
-                                 {"arch", one.arch},
-                                 {"kind", one.kind},
-                                 {"count", one.count},
-                                 {"bytes", one.bytes}}));
-  }
-  Value value = Value::table({{"path", file.path}, {"device_code", code}});
+  Value value = Value::table(
+      {{"path", file.path}, {"device_code", gpu::to_value(gpu::tally(file.containers))}});
   if (!file.wheel.empty()) value.set("wheel", file.wheel);
   if (file.fault) value.set("error", file.fault->message);
   if (verdict) {

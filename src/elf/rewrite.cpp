@@ -31,6 +31,7 @@ class Rewriter {
       const auto renamed = changes.renamed.find(text(value));
       if (renamed != changes.renamed.end()) value = add(renamed->second);
     }
+    for (const std::string& soname : changes.added) insert({DT_NEEDED, add(soname)});
   }
 
   /// The loader aborts if a version is needed from a library that is not among the needed ones.

@@ -15,6 +15,7 @@ struct Changes {
   std::optional<std::string> soname;
   std::map<std::string, std::string> renamed;  ///< Needed libraries, old name to new.
   std::set<std::string> removed;               ///< Needed libraries.
+  std::set<std::string> added;                 ///< Needed libraries.
   /// Replaces both DT_RPATH and DT_RUNPATH; if empty, with nothing.
   std::optional<std::string> search_path;
   bool as_runpath = false;

@@ -1,6 +1,7 @@
 #include "gpu/architectures.hpp"
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include "base/error.hpp"
@@ -30,13 +31,13 @@ const std::map<unsigned, std::string_view> amd_processors{
     {0x5F, "gfx9-4-generic"},
 };
 
-const std::map<std::string_view, std::string_view> generic_members{
-    {"gfx9-generic", "gfx900 gfx902 gfx904 gfx906 gfx909 gfx90c"},
-    {"gfx9-4-generic", "gfx942 gfx950"},
-    {"gfx10-1-generic", "gfx1010 gfx1011 gfx1012 gfx1013"},
-    {"gfx10-3-generic", "gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036"},
-    {"gfx11-generic", "gfx1100 gfx1101 gfx1102 gfx1103 gfx1150 gfx1151 gfx1152 gfx1153"},
-    {"gfx12-generic", "gfx1200 gfx1201"},
+const std::map<std::string_view, Strings> generic_members{
+    {"gfx9-generic", words("gfx900 gfx902 gfx904 gfx906 gfx909 gfx90c")},
+    {"gfx9-4-generic", words("gfx942 gfx950")},
+    {"gfx10-1-generic", words("gfx1010 gfx1011 gfx1012 gfx1013")},
+    {"gfx10-3-generic", words("gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036")},
+    {"gfx11-generic", words("gfx1100 gfx1101 gfx1102 gfx1103 gfx1150 gfx1151 gfx1152 gfx1153")},
+    {"gfx12-generic", words("gfx1200 gfx1201")},
 };
 
 const std::map<int, int> ptx_drivers{{70, 450}, {71, 455}, {72, 460}, {73, 465}, {74, 470},
@@ -44,23 +45,33 @@ const std::map<int, int> ptx_drivers{{70, 450}, {71, 455}, {72, 460}, {73, 465},
                                      {81, 530}, {82, 535}, {83, 545}, {84, 550}, {85, 555},
                                      {86, 565}, {87, 570}, {88, 575}, {90, 580}};
 
-constexpr std::string_view intel_processors = "pvc dg2 bmg";
-constexpr std::string_view nvidia_processors =
-    "sm_70 sm_75 sm_80 sm_86 sm_87 sm_89 sm_90 sm_100 sm_103 sm_110 sm_120 sm_121";
+constexpr std::array intel_processors{"pvc", "dg2", "bmg"};
+constexpr std::array nvidia_capabilities{30, 32, 35, 37, 50, 52, 53,  60,  61,  62,  70,  72,  75,
+                                         80, 86, 87, 88, 89, 90, 100, 101, 103, 107, 110, 120, 121};
+constexpr std::array tegra_capabilities{32, 53, 62, 72, 87, 101, 110};
 
-bool is_listed(std::string_view word, std::string_view list) {
-  return std::ranges::count(words(list), word) > 0;
+/// Removes the first of `affixes` that `text` begins or ends with, and returns it.
+std::string_view take_affix(std::string& text, std::initializer_list<std::string_view> affixes) {
+  for (const std::string_view affix : affixes) {
+    if (!text.starts_with(affix) && !text.ends_with(affix)) continue;
+    text.erase(text.starts_with(affix) ? 0 : text.size() - affix.size(), affix.size());
+    return affix;
+  }
+  return {};
 }
 
 std::optional<Arch> parse_nvidia(std::string name) {
-  for (const std::string_view noise : {"sm_", "sm", "compute_", "+ptx", "-real", "-virtual", "."}) {
-    name = replace_all(name, noise, "");
-  }
-  const Arch arch = split_arch(Vendor::cuda, "sm_" + name);
-  const std::string spelled =
-      std::to_string(arch.capability) + (arch.suffix == '\0' ? "" : std::string(1, arch.suffix));
-  return spelled == name && arch.capability >= 30 && arch.capability < 300 ? std::optional(arch)
-                                                                           : std::nullopt;
+  const std::string_view prefix = take_affix(name, {"sm_", "sm", "compute_"});
+  const std::string_view ending = take_affix(name, {"+ptx", "-real", "-virtual"});
+  const std::size_t digits = std::min(name.find_first_not_of("0123456789."), name.size());
+  if (digits > 2 && name[digits - 2] == '.') name.erase(digits - 2, 1);
+  Arch arch = split_arch(Vendor::cuda, "sm_" + name);
+  arch.with_ptx = prefix == "compute_" || is_one_of(ending, {"+ptx", "-virtual"});
+  // Numbers from 100 up are still being given out, while sm_91 is a slip of the fingers.
+  const bool exists = std::ranges::count(nvidia_capabilities, arch.capability) > 0 ||
+                      (arch.capability > 100 && arch.capability < 300);
+  const bool is_plain = arch.processor == fmt::format("sm_{}", arch.capability);
+  return exists && is_plain && arch.features.empty() ? std::optional(arch) : std::nullopt;
 }
 
 std::optional<Arch> parse_amd(const std::string& name) {
@@ -77,7 +88,44 @@ std::optional<Arch> parse_amd(const std::string& name) {
              : std::nullopt;
 }
 
+/// `text` starts with "gfx". MIOpen appends a count of compute units, so the length decides.
+std::optional<Arch> amd_arch_at(std::string_view text) {
+  for (const auto& [generic, members] : generic_members) {
+    if (text.starts_with(generic)) return Arch{Vendor::rocm, std::string(generic)};
+  }
+  auto arch = parse_amd(std::string(text.substr(0, text.starts_with("gfx1") ? 7 : 6)));
+  for (const char* feature : {"sramecc+", "sramecc-", "xnack+", "xnack-"}) {
+    if (arch && contains(text, feature)) arch->features.emplace_back(feature);
+  }
+  return arch;
+}
+
+/// `text` starts with "sm".
+std::optional<Arch> nvidia_arch_at(std::string_view text) {
+  return parse_nvidia(std::string(text.substr(0, text.find_first_not_of("0123456789", 3))));
+}
+
+Strings known_names() {
+  Strings known(intel_processors.begin(), intel_processors.end());
+  // Of equally close names the first is suggested, so the usual ones lead.
+  known.insert(known.end(), {"gfx90a", "gfx942", "sm_90", "sm_80"});
+  for (const int capability : nvidia_capabilities)
+    known.push_back(fmt::format("sm_{}", capability));
+  for (const auto& entry : amd_processors) known.emplace_back(entry.second);
+  for (const std::string processor : {"gfx90a", "gfx942", "gfx950"}) {
+    known.insert(known.end(), {processor + ":xnack-", processor + ":xnack+"});
+  }
+  return known;
+}
+
 }  // namespace
+
+std::string Arch::name() const {
+  std::string text = processor;
+  if (suffix != '\0') text += suffix;
+  for (const std::string& feature : features) text += ":" + feature;
+  return text;
+}
 
 Arch split_arch(Vendor vendor, std::string_view name) {
   Arch arch{vendor, std::string(name.substr(0, name.find(':')))};
@@ -93,16 +141,66 @@ Arch split_arch(Vendor vendor, std::string_view name) {
 
 Arch parse_arch(std::string_view text) {
   const std::string name = lower_case(trim(text));
-  if (is_listed(name, intel_processors)) return {Vendor::xpu, name};
+  if (std::ranges::count(intel_processors, name) > 0) return {Vendor::xpu, name};
   if (const auto arch = name.starts_with("gfx") ? parse_amd(name) : parse_nvidia(name)) {
     return *arch;
   }
-  Strings known = words(fmt::format("{} {} gfx90a gfx942", nvidia_processors, intel_processors));
-  for (const auto& entry : amd_processors) known.emplace_back(entry.second);
+  // A bare number is one of AMD's if it is too long to be NVIDIA's.
+  const std::string number = replace_all(name.substr(0, name.find('+')), ".", "");
+  std::string meant = name;
+  if (const auto bare = parse_int(number)) meant = (*bare < 300 ? "sm_" : "gfx") + number;
   throw Error("'{}' is not a GPU architecture", text)
-      .hint(suggestion(name, known))
+      .hint(suggestion(meant, known_names()))
       .fix("name one, such as sm_90, 9.0, gfx942, gfx90a:xnack- or pvc")
       .usage();
+}
+
+Archs parse_archs(const Strings& lists) {
+  Archs archs;
+  for (const std::string& word :
+       words(replace_all(replace_all(join(lists, " "), ",", " "), ";", " "))) {
+    Arch arch = parse_arch(word);
+    const auto known = std::ranges::find(archs, arch.name(), &Arch::name);
+    if (known == archs.end()) {
+      archs.push_back(std::move(arch));
+    } else {
+      known->with_ptx |= arch.with_ptx;
+    }
+  }
+  if (!archs.empty() || lists.empty()) return archs;
+  throw Error("the list of GPU architectures is empty")
+      .fix("name some, such as sm_80,sm_90 or gfx90a,gfx942")
+      .usage();
+}
+
+std::string arch_names(const Archs& archs) {
+  Strings names;
+  std::ranges::transform(archs, std::back_inserter(names), &Arch::name);
+  return join(names, ", ");
+}
+
+Archs gpus_of(const Archs& archs) {
+  Archs gpus = archs;
+  for (const Arch& arch : archs) {
+    if (const auto found = generic_members.find(arch.processor); found != generic_members.end()) {
+      for (const std::string& member : found->second) {
+        gpus.push_back({.vendor = Vendor::rocm, .processor = member, .features = arch.features});
+      }
+    }
+    for (int later = arch.capability + 1; arch.suffix == 'f' && later % 10 != 0; ++later) {
+      gpus.push_back({Vendor::cuda, fmt::format("sm_{}", later), later});
+    }
+  }
+  return gpus;
+}
+
+std::optional<Arch> arch_in_path(std::string_view path) {
+  for (std::size_t at = 0; at < path.size(); ++at) {
+    const std::string_view rest = path.substr(at);
+    if (!rest.starts_with("gfx") && !rest.starts_with("sm")) continue;
+    if (auto arch = rest.front() == 'g' ? amd_arch_at(rest) : nvidia_arch_at(rest)) return arch;
+  }
+  return std::nullopt;
 }
 
 std::string amd_processor(unsigned number) {
@@ -113,12 +211,10 @@ std::string amd_processor(unsigned number) {
 
 bool generic_covers(std::string_view generic, std::string_view processor) {
   const auto found = generic_members.find(generic);
-  return found != generic_members.end() && is_listed(processor, found->second);
+  return found != generic_members.end() && std::ranges::count(found->second, processor) > 0;
 }
 
-bool is_tegra(int capability) {
-  return is_listed(std::to_string(capability), "32 53 62 72 87 101 110");
-}
+bool is_tegra(int capability) { return std::ranges::count(tegra_capabilities, capability) > 0; }
 
 int driver_for_ptx(int version) {
   const auto found = ptx_drivers.lower_bound(version);

@@ -14,7 +14,14 @@ struct Arch {
   int capability = 0;     ///< NVIDIA's, as 90.
   char suffix = '\0';     ///< NVIDIA's `a` or `f`.
   Strings features;       ///< AMD's, as "xnack-".
+  bool with_ptx = false;  ///< It was spelled 9.0+PTX or compute_90, to cover later GPUs too.
+
+  /// "sm_90a", "gfx90a:xnack-"
+  std::string name() const;
+  bool operator==(const Arch&) const = default;
 };
+
+using Archs = std::vector<Arch>;
 
 /// An architecture as Code spells it.
 Arch split_arch(Vendor vendor, std::string_view name);
@@ -22,6 +29,17 @@ Arch split_arch(Vendor vendor, std::string_view name);
 /// A GPU as people spell it: sm_90, 90a, 9.0, gfx90a:xnack-, pvc. A number from the future is
 /// taken; anything else is a usage Error with a suggestion.
 Arch parse_arch(std::string_view text);
+/// Each item may be a list itself, with commas, semicolons or spaces: "8.0;9.0+PTX".
+Archs parse_archs(const Strings& lists);
+/// "sm_80, sm_90"
+std::string arch_names(const Archs& archs);
+
+/// The GPUs that these stand for: sm_100f is a family, and so is gfx11-generic.
+Archs gpus_of(const Archs& archs);
+
+/// The architecture that a path is named for, as `rocblas/library/Kernels-gfx90a-xnack-.hsaco`,
+/// `gfx90a68.db` and `kernels_sm90.so` are.
+std::optional<Arch> arch_in_path(std::string_view path);
 
 /// The processor in the low byte of a code object's e_flags; "gfx-0x7e" for one from the future.
 std::string amd_processor(unsigned number);

@@ -2,78 +2,55 @@
 
 #include <algorithm>
 #include <map>
+#include <mutex>
 
 #include "base/bytes.hpp"
 #include "base/text.hpp"
-#include "base/units.hpp"
 #include "gpu/unpack.hpp"
 
 namespace felloe::gpu {
 namespace {
 
-constexpr std::uint64_t max_table_size = 64 * kib;
-constexpr std::uint64_t max_unpacked_size = 16 * gib;
-
-struct Bundle {
-  Container container;
-  std::uint64_t size = 0;
-};
-
 /// A bundle states no size: it ends where its furthest entry does.
-Bundle read_table(std::string_view head, std::uint64_t room) {
-  ByteReader table(head);
-  if (table.take(bundle_magic.size()) != bundle_magic) throw Error("this is not an offload bundle");
-  Bundle bundle;
-  for (std::uint64_t count = table.u64(); count > 0; --count) {
-    const std::uint64_t offset = table.u64();
-    const std::uint64_t length = table.u64();
-    const std::string_view id = table.take(table.u64());
-    if (!fits(offset, length, room)) throw Error("the entry {} runs past the end", id);
-    bundle.size = std::max(bundle.size, offset + length);
-    auto code = code_for_target(id);
+Container read_plain(std::string_view head, std::uint64_t room) {
+  const BundleTable table = read_bundle_table(head, room);
+  Container bundle{.form = Container::Form::bundle, .size = encode(table).size()};
+  for (const BundleEntry& entry : table) {
+    bundle.size = std::max(bundle.size, entry.offset + entry.size);
+    auto code = code_for_target(entry.id);
     if (!code) continue;
-    code->bytes = length;
-    bundle.container.codes.push_back(std::move(*code));
+    code->bytes = entry.size;
+    bundle.codes.push_back(std::move(*code));
   }
-  bundle.size = std::max<std::uint64_t>(bundle.size, head.size() - table.left());
   return bundle;
 }
 
 /// All targets share one stream, which is unpacked to its end to see that it is sound.
-Bundle read_compressed(Slice& bytes, std::uint64_t offset, std::string_view head) {
-  ByteReader header(head);
-  header.take(compressed_bundle_magic.size());
-  const std::uint16_t version = header.u16();
-  const std::uint16_t method = header.u16();
-  if (version < 1 || version > 3 || method > 1) {
-    throw Error("a compressed bundle of version {} and method {} is not one that felloe knows",
-                version, method);
-  }
-  const std::size_t width = version == 3 ? 8 : 4;
-  const auto stated_size = version > 1 ? std::optional(header.number(width)) : std::nullopt;
-  const std::uint64_t unpacked_size = header.number(width);
-  header.take(8);  // A hash.
-  if (unpacked_size > max_unpacked_size) {
-    throw Error("a bundle unpacks to more than the limit of {}", format_size(max_unpacked_size));
-  }
-
+Container read_compressed(Slice& bytes, std::uint64_t offset, std::string_view head) {
+  const CompressedHeader header = read_compressed_header(head);
+  // zstd holds up to 128 MiB of a large one, which many threads must not do at once.
+  static std::mutex large_bundles;
+  std::unique_lock turn(large_bundles, std::defer_lock);
+  if (header.unpacked_size > 16 * mib) turn.lock();
   std::string table;
   std::uint64_t unpacked = 0;
-  const std::uint64_t start = offset + head.size() - header.left();
   const std::uint64_t end =
-      unpack(method == 1 ? Codec::zstd : Codec::zlib, bytes, start, [&](std::string_view piece) {
+      unpack(header.codec, bytes, offset + encode(header).size(), [&](std::string_view piece) {
         table += piece.substr(0, max_table_size - table.size());
         unpacked += piece.size();
-        if (unpacked > unpacked_size) throw Error("a bundle unpacks to more than it says");
+        if (unpacked > header.unpacked_size) throw Error("a bundle unpacks to more than it says");
       });
-  if (unpacked != unpacked_size || stated_size.value_or(end - offset) != end - offset) {
+  if (unpacked != header.unpacked_size ||
+      header.total_size.value_or(end - offset) != end - offset) {
     throw Error("a compressed bundle has other sizes than it says");
   }
-  return {read_table(table, unpacked_size).container, end - offset};
+  Container bundle = read_plain(table, unpacked);
+  bundle.size = end - offset;
+  return bundle;
 }
 
 /// One image, with a table of strings that describe it.
-Bundle read_offload_binary(std::string_view head, std::uint64_t room) {
+Container read_offload_binary(std::string_view head, std::uint64_t room) {
   const auto from = [&](std::uint64_t offset) {
     ByteReader reader(head);
     reader.take(offset);
@@ -87,7 +64,7 @@ Bundle read_offload_binary(std::string_view head, std::uint64_t room) {
   if (const std::uint32_t version = header.u32(); version != 1) {
     throw Error("an offload binary of version {} is not one that felloe knows", version);
   }
-  Bundle bundle{.size = header.u64()};
+  Container bundle{.size = header.u64()};
   ByteReader entry = from(header.u64());
   const std::uint16_t image_kind = entry.u16();
   entry.take(6);  // The offload kind, whose numbers have changed between releases, and flags.
@@ -106,17 +83,17 @@ Bundle read_offload_binary(std::string_view head, std::uint64_t room) {
     if (image_kind == 2) code->kind = "bitcode";
     if (image_kind == 5) code->kind = "ptx";
     code->bytes = image_size;
-    bundle.container.codes.push_back(std::move(*code));
+    bundle.codes.push_back(std::move(*code));
   }
   return bundle;
 }
 
-Bundle read_one(Slice& bytes, std::uint64_t offset) {
+Container read_one(Slice& bytes, std::uint64_t offset) {
   const std::uint64_t room = bytes.size() - offset;
   const std::string head = bytes.read(offset, std::min(room, max_table_size));
   if (head.starts_with(compressed_bundle_magic)) return read_compressed(bytes, offset, head);
   return head.starts_with(offload_binary_magic) ? read_offload_binary(head, room)
-                                                : read_table(head, room);
+                                                : read_plain(head, room);
 }
 
 }  // namespace
@@ -128,12 +105,14 @@ Containers read_bundles(Slice& bytes) {
     try {
       // An object's offload binaries are the alternatives for its kernels, one each.
       const bool is_binary = bytes.has_at(offset, offload_binary_magic);
-      const auto [container, size] = read_one(bytes, offset);
-      offset += size;
+      Container container = read_one(bytes, offset);
+      container.offset = std::exchange(offset, offset + container.size);
       if (container.codes.empty()) continue;
-      if (!is_binary || !joins_last) found.emplace_back();
-      found.back().codes.insert(found.back().codes.end(), container.codes.begin(),
-                                container.codes.end());
+      if (is_binary && joins_last) {
+        found.back().codes.push_back(container.codes.front());
+      } else {
+        found.push_back(std::move(container));
+      }
       joins_last = is_binary;
     } catch (const Error& error) {
       throw bytes.damaged(offset, error.what());

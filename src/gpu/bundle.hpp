@@ -1,13 +1,12 @@
 // What clang wraps device code in: offload bundles, plain or compressed, and offload binaries.
 #pragma once
 
+#include "gpu/bundle_records.hpp"
 #include "gpu/code.hpp"
 #include "gpu/slice.hpp"
 
 namespace felloe::gpu {
 
-inline constexpr std::string_view bundle_magic = "__CLANG_OFFLOAD_BUNDLE__";
-inline constexpr std::string_view compressed_bundle_magic = "CCOB";
 inline constexpr std::string_view offload_binary_magic = "\x10\xFF\x10\xAD";
 
 /// For bytes that must be nothing but these and padding. Throws an Error for anything else.

@@ -31,4 +31,25 @@ std::vector<Tally> tally(const Containers& containers) {
   return tallies;
 }
 
+Strings archs_in(const Containers& containers) {
+  Strings archs;
+  for (const Tally& one : tally(containers)) {
+    if (archs.empty() || archs.back() != one.arch) archs.push_back(one.arch);
+  }
+  return archs;
+}
+
+Value to_value(const std::vector<Tally>& tallies) {
+  Value::List code;
+  code.reserve(tallies.size());
+  for (const Tally& one : tallies) {
+    code.push_back(Value::table({{"vendor", vendor_name(one.vendor)},
+                                 {"arch", one.arch},
+                                 {"kind", one.kind},
+                                 {"count", one.count},
+                                 {"bytes", one.bytes}}));
+  }
+  return code;
+}
+
 }  // namespace felloe::gpu

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "base/value.hpp"
+
 namespace felloe::gpu {
 
 enum class Vendor { cuda, rocm, xpu };
@@ -24,7 +26,17 @@ struct Code {
 /// Alternatives for the same kernels, of which the runtime loads one. So whether a file runs on a
 /// GPU is a question for each of its containers.
 struct Container {
+  enum class Form {
+    fatbin,
+    bundle,  ///< Plain or compressed.
+    file,    ///< A cubin or code object that is a file of its own.
+    fixed,   ///< Cannot be edited: of another format, or where only a private loader looks.
+  };
+
   std::vector<Code> codes;
+  Form form = Form::fixed;
+  std::uint64_t offset = 0;  ///< In the file. Like `size`, it is known for the first two forms.
+  std::uint64_t size = 0;
   bool loaded = true;  ///< Not so for what a device link has consumed, and left in the file.
 };
 
@@ -40,5 +52,10 @@ struct Tally {
 
 /// By vendor, architecture in numerical order, and kind.
 std::vector<Tally> tally(const Containers& containers);
+/// Their architectures in that order, each once.
+Strings archs_in(const Containers& containers);
+
+/// The list that reports call `device_code`.
+Value to_value(const std::vector<Tally>& tallies);
 
 }  // namespace felloe::gpu

@@ -85,10 +85,7 @@ struct Demands {
 };
 
 std::string what_it_holds(const Containers& containers) {
-  Strings archs;
-  for (const Tally& one : tally(containers)) {
-    if (archs.empty() || archs.back() != one.arch) archs.push_back(one.arch);
-  }
+  const Strings archs = archs_in(containers);
   return archs.empty() ? "it has no device code" : "it has code only for " + join(archs, ", ");
 }
 
@@ -140,6 +137,16 @@ Verdict runs_on(const Containers& containers, const Arch& gpu) {
                       join({demands.features.begin(), demands.features.end()}, " and ");
   }
   return verdict;
+}
+
+bool may_use(const Archs& gpus, const Code& code) {
+  return std::ranges::any_of(gpus, [&](const Arch& gpu) { return fit_of(code, gpu) != Fit::none; });
+}
+
+bool may_use_data(const Archs& gpus, std::string_view path) {
+  const auto named = arch_in_path(path);
+  return !named || named->vendor != Vendor::rocm ||
+         may_use(gpus, {named->vendor, named->name(), "hsaco"});
 }
 
 }  // namespace felloe::gpu

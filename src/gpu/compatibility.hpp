@@ -19,4 +19,9 @@ struct Verdict {
 /// that lack one.
 Verdict runs_on(const Containers& containers, const Arch& gpu);
 
+/// False only if it is certain that none of these GPUs can load the code.
+bool may_use(const Archs& gpus, const Code& code);
+/// The same for a file of kernel data, by the architecture that its path names, if any.
+bool may_use_data(const Archs& gpus, std::string_view path);
+
 }  // namespace felloe::gpu

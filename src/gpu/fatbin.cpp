@@ -56,7 +56,7 @@ bool take_fatbin(Slice& bytes, std::uint64_t& offset, Containers& found) {
   const std::uint64_t size = ByteReader(bytes.read(offset + fatbin_magic.size(), 8)).u64();
   if (!fits(offset + header_size, size, bytes.size())) return false;
   const std::uint64_t end = offset + header_size + size;
-  Container container;
+  Container container{.offset = offset, .size = end - offset};
   for (std::uint64_t at = offset + header_size; at < end; at += container.codes.back().bytes) {
     auto code = read_entry(bytes, at, end);
     if (!code) return false;
@@ -76,6 +76,7 @@ Containers read_fatbins(Slice& bytes) {
       throw bytes.damaged(offset, "this is not a whole CUDA fat binary");
     }
   }
+  for (Container& container : found) container.form = Container::Form::fatbin;
   return found;
 }
 
@@ -93,6 +94,17 @@ Containers search_fatbins(Slice& bytes) {
     ++*offset;
   }
   return found;
+}
+
+void prune_fatbin(Slice& bytes, const Container& container, const std::vector<bool>& kept,
+                  const ByteSink& sink) {
+  std::uint64_t size = 0;
+  for (std::size_t i = 0; i < kept.size(); ++i) size += kept[i] ? container.codes[i].bytes : 0;
+  sink(ByteWriter().append(fatbin_magic).u64(size).bytes());
+  std::uint64_t offset = header_size;
+  for (std::size_t i = 0; i < kept.size(); offset += container.codes[i++].bytes) {
+    if (kept[i]) bytes.stream(offset, container.codes[i].bytes, sink);
+  }
 }
 
 }  // namespace felloe::gpu

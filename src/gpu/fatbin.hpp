@@ -16,4 +16,8 @@ Containers read_fatbins(Slice& bytes);
 /// its entries fill it exactly.
 Containers search_fatbins(Slice& bytes);
 
+/// Writes the fat binary that `bytes` is, with only the entries that are kept.
+void prune_fatbin(Slice& bytes, const Container& container, const std::vector<bool>& kept,
+                  const ByteSink& sink);
+
 }  // namespace felloe::gpu

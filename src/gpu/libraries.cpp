@@ -1,8 +1,12 @@
 #include "gpu/libraries.hpp"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <array>
-#include <string>
+#include <map>
+
+#include "gpu/slice.hpp"
 
 namespace felloe::gpu {
 namespace {
@@ -24,21 +28,170 @@ constexpr std::array driver_libraries{
     // The Windows Subsystem for Linux
     "libdxcore"sv};
 
+/// Globs on stems, as in the tables below.
+constexpr std::array vendor_libraries{
+    // NVIDIA
+    "libcublas*", "libcudadevrt", "libcudart*", "libcudnn*", "libcudss", "libcufft*", "libcufile*",
+    "libcupti", "libcurand*", "libcusolver*", "libcusparse*", "libcutensor*", "libnccl*", "libnpp*",
+    "libnvblas", "libnvinfer*", "libnvJitLink", "libnvjpeg*", "libnvperf_*", "libnvrtc*",
+    "libnvshmem*",
+    // AMD
+    "libamd_comgr", "libamdhip64", "libhipblas*", "libhipfft*", "libhiprand", "libhiprtc*",
+    "libhipsolver", "libhipsparse*", "libhsa-*", "libMIOpen*", "librccl", "librocblas",
+    "librocfft*", "librocrand", "librocsolver", "librocsparse",
+    // Intel
+    "libccl", "libmkl_sycl*", "libsycl", "libur_*"};
+
+constexpr std::array runtimes{"libcudart"sv,   "libcublas"sv,        "libcudnn"sv,   "libnccl"sv,
+                              "libamdhip64"sv, "libhsa-runtime64"sv, "librocblas"sv, "libsycl"sv};
+
+struct Companion {
+  const char* opener;
+  std::string_view prefix;  ///< Of the names, which are read from the opener's strings.
+  bool adds_own_major = false;
+};
+
+constexpr std::array companions{
+    Companion{"libnvrtc", "libnvrtc-builtins"}, Companion{"libnvrtc.alt", "libnvrtc-builtins"},
+    Companion{"libcudnn", "libcudnn_", true},   Companion{"libcudnn_graph", "libcudnn_", true},
+    Companion{"libamdhip64", "libamd_comgr"},   Companion{"libhiprtc", "libamd_comgr"},
+};
+
+/// Opener and opened.
+constexpr std::array optional_companions{
+    std::pair{"libcublasLt", "libnvrtc"sv}, std::pair{"libcudnn*", "libcublasLt"sv},
+    std::pair{"libcudnn*", "libnvrtc"sv},   std::pair{"libcufft", "libnvJitLink"sv},
+    std::pair{"libcufft", "libnvrtc"sv},    std::pair{"libcupti", "libnvperf_host"sv},
+};
+
+constexpr std::array kernel_data{
+    KernelData{"librocblas", "rocblas/library"},
+    KernelData{"libhipblaslt", "hipblaslt/library", true, false},
+    KernelData{"libhipsparselt", "hipsparselt/library", true, false},
+    KernelData{"libMIOpen", "../share/miopen/db", false},
+};
+
 constexpr std::string_view stub_folder = "stubs";
 constexpr std::array stub_prefixes{"libcu"sv, "libnpp"sv, "libnv"sv};
+constexpr std::string_view stub_message = "using the stub version of";
+constexpr std::uint64_t max_stub_size = 4 * mib;
+
+bool matches(const char* glob, const std::string& stem) {
+  return ::fnmatch(glob, stem.c_str(), 0) == 0;
+}
+
+bool may_have_stub(std::string_view name) {
+  return std::ranges::any_of(stub_prefixes, [&](auto prefix) { return name.starts_with(prefix); });
+}
+
+/// Where a library's strings are; all of it, if it has no section headers.
+elf::Range constants_of(const elf::Image& image) {
+  for (const elf::Section& section : image.sections) {
+    if (image.name_of(section) == ".rodata") return {section.offset, section.size};
+  }
+  return {0, image.sections.empty() ? image.file.size() : 0};
+}
+
+/// The library's name that `text` starts with; empty if there is none.
+std::string leading_name(std::string_view text) {
+  const auto is_part = [](char c) { return is_word_char(c) || c == '-' || c == '.'; };
+  std::string name(text.begin(), std::ranges::find_if_not(text, is_part));
+  while (name.ends_with('.')) name.pop_back();
+  return library_stem(name).empty() ? "" : name;
+}
 
 }  // namespace
 
-bool is_driver_library(std::string_view file_name) {
-  const std::size_t end = file_name.find(".so");
-  return end != std::string_view::npos &&
-         std::ranges::count(driver_libraries, file_name.substr(0, end)) > 0;
+std::string library_stem(std::string_view name) {
+  const std::size_t end = name.ends_with(".so") ? name.size() - 3 : name.find(".so.");
+  if (end == std::string_view::npos) return {};
+  std::string stem(name.substr(0, end));
+  constexpr std::size_t mark_size = 9;
+  for (std::size_t dot; (dot = std::min(stem.find('.'), stem.size())) > mark_size;) {
+    const std::string mark = stem.substr(dot - mark_size, mark_size);
+    if (mark[0] != '-' || mark.find_first_not_of("0123456789abcdef", 1) != std::string::npos) break;
+    stem.erase(dot - mark_size, mark_size);
+  }
+  return stem;
+}
+
+std::string library_major(std::string_view name) {
+  const std::size_t at = name.find(".so.");
+  if (at == std::string_view::npos) return {};
+  name.remove_prefix(at + 4);
+  return std::string(name.substr(0, name.find('.')));
+}
+
+bool is_driver_library(std::string_view name) {
+  return std::ranges::count(driver_libraries, library_stem(name)) > 0;
+}
+
+bool is_vendor_library(std::string_view name) {
+  const std::string stem =
+      name.ends_with(".a") ? std::string(name.substr(0, name.size() - 2)) : library_stem(name);
+  return std::ranges::any_of(vendor_libraries,
+                             [&](const char* glob) { return matches(glob, stem); });
+}
+
+bool is_runtime(std::string_view name) {
+  return std::ranges::count(runtimes, library_stem(name)) > 0;
 }
 
 bool is_link_stub(const std::filesystem::path& path) {
-  const std::string name = path.filename();
-  return path.parent_path().filename() == stub_folder &&
-         std::ranges::any_of(stub_prefixes, [&](auto prefix) { return name.starts_with(prefix); });
+  return path.parent_path().filename() == stub_folder && may_have_stub(path.filename().native());
+}
+
+bool is_link_stub(const elf::Image& image, std::string_view name) {
+  if (!may_have_stub(name) || image.file.size() > max_stub_size) return false;
+  const auto [offset, size] = constants_of(image);
+  return Slice(image.file, offset, size, image.file.name()).find(stub_message, 0).has_value();
+}
+
+Strings companions_of(const elf::Image& image, std::string_view name) {
+  constexpr std::uint64_t longest_name = 100;
+  const std::string stem = library_stem(name);
+  const auto* companion = std::ranges::find_if(
+      companions, [&](const Companion& one) { return matches(one.opener, stem); });
+  if (companion == companions.end()) return {};
+
+  const auto [offset, size] = constants_of(image);
+  Slice strings(image.file, offset, size, image.file.name());
+  // Messages mention a library too, perhaps without its version, so the longest spelling counts.
+  std::map<std::string, std::string> by_stem;
+  for (auto at = strings.find(companion->prefix, 0); at;
+       at = strings.find(companion->prefix, *at + 1)) {
+    const std::string found = leading_name(strings.read(*at, std::min(longest_name, size - *at)));
+    if (found.empty() || library_stem(found) == stem) continue;
+    std::string& longest = by_stem[library_stem(found)];
+    if (found.size() > longest.size()) longest = found;
+  }
+  const std::string major = companion->adds_own_major ? library_major(name) : "";
+  Strings names;
+  for (const auto& [its_stem, found] : by_stem) {
+    names.push_back(found.ends_with(".so") && !major.empty() ? fmt::format("{}.{}", found, major)
+                                                             : found);
+  }
+  return names;
+}
+
+bool may_open(std::string_view opener, std::string_view library) {
+  const std::string stem = library_stem(library);
+  return std::ranges::any_of(optional_companions, [&](const auto& pair) {
+    return pair.second == stem && matches(pair.first, library_stem(opener));
+  });
+}
+
+const KernelData* kernel_data_of(std::string_view name) {
+  const auto* found = std::ranges::find(kernel_data, library_stem(name), &KernelData::library);
+  return found == kernel_data.end() ? nullptr : found;
+}
+
+std::string_view within_kernel_data(std::string_view path) {
+  for (const KernelData& data : kernel_data) {
+    const std::size_t at = path.find(fmt::format("{}/", data.name()));
+    if (at != std::string_view::npos) return path.substr(at + data.name().size() + 1);
+  }
+  return {};
 }
 
 }  // namespace felloe::gpu

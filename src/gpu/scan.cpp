@@ -17,9 +17,18 @@ constexpr std::string_view spirv_magic = "\x03\x02\x23\x07";
 constexpr std::string_view bitcode_magic = "BC\xC0\xDE";
 constexpr std::string_view archive_magic = "!<arch>\n";
 
-void append(Containers& all, Containers more) { std::ranges::move(more, std::back_inserter(all)); }
+/// Adds what was found in a part of a file to what was found in the whole.
+void append(Containers& all, Containers more, std::uint64_t start) {
+  for (Container& container : more) {
+    container.offset += start;
+    if (container.form == Container::Form::file) container.form = Container::Form::fixed;
+    all.push_back(std::move(container));
+  }
+}
 
-Containers single(Code code) { return {{.codes = {std::move(code)}}}; }
+Containers single(Code code, Container::Form form = Container::Form::fixed) {
+  return {{.codes = {std::move(code)}, .form = form}};
+}
 
 /// The number and the `a` have each moved between releases.
 std::string cubin_arch(const elf::Image& image) {
@@ -87,16 +96,19 @@ Containers read_section(const elf::Image& image, const elf::Section& section, Co
 Containers scan_elf(Slice& file) {
   const elf::Image image = elf::read_image(file);
   const std::uint16_t machine = image.target().machine;
-  if (machine == EM_CUDA) return single({Vendor::cuda, cubin_arch(image), "sass", file.size()});
+  if (machine == EM_CUDA) {
+    return single({Vendor::cuda, cubin_arch(image), "sass", file.size()}, Container::Form::file);
+  }
   if (machine == EM_AMDGPU) {
-    return single({Vendor::rocm, code_object_arch(image), "hsaco", file.size()});
+    return single({Vendor::rocm, code_object_arch(image), "hsaco", file.size()},
+                  Container::Form::file);
   }
   if (machine == intel_gpu_machine) {
     return single({Vendor::xpu, "spir64_gen", "zebin", file.size()});
   }
   if (image.sections.empty()) {
     throw Error("{} has no section headers, by which its device code would be found", file.name())
-        .rule("device-code-damaged")
+        .rule("no-section-headers")
         .fix("inspect it before they are stripped");
   }
   Containers found;
@@ -106,7 +118,7 @@ Containers scan_elf(Slice& file) {
     if (section.type == SHT_NOBITS || section.type == SHT_NULL) continue;
     total += section.size;
     if (total > file.size()) throw elf::malformed(file, "its sections overlap");
-    append(found, read_section(image, section, bare));
+    append(found, read_section(image, section, bare), section.offset);
   }
   if (!bare.codes.empty()) found.push_back(std::move(bare));
   return found;
@@ -136,7 +148,7 @@ Containers scan_archive(Slice& file) {
     }
     Slice member(file, offset + header_size, *size,
                  fmt::format("{}({})", file.name(), trim(header.substr(0, 16))));
-    append(found, scan_member(member).value_or(Containers()));
+    append(found, scan_member(member).value_or(Containers()), offset + header_size);
     offset += align_up(header_size + *size, 2);
   }
   return found;

@@ -18,10 +18,16 @@ Keys wheel_keys() {
              {"repair", flag, "Whether to graft libraries and set the platform tag"},
              {"plat", text, "The platform tag to repair for"},
              {"exclude", texts, "Libraries that are not grafted"},
+             {"exclude-all", flag, "Graft nothing: only check and retag"},
+             {"provided-by", texts, "Wheels or installed projects whose libraries are not grafted"},
+             {"add", data, "Libraries, programs and folders to place in the wheel"},
+             {"archs", texts, "GPU architectures that the wheels must have code for"},
+             {"prune", flag, "Whether to drop the device code for other architectures"},
+             {"allow", texts, "Rules of the check whose errors count as warnings"},
              {"fast", flag, "Compress grafts quickly, at a few percent of size"},
              {"max-size", size, "A larger wheel fails"},
          } +
-         not_built_yet({"exclude-all", "provided-by", "add", "archs", "prune", "jax-plugin"});
+         not_built_yet({"jax-plugin"});
 }
 
 }  // namespace felloe::pipeline

@@ -14,7 +14,11 @@ void refuse_android(const Wheel& wheel) {
 /// Keeps the binaries for `platform`, and fills in what that leaves open from the first that says.
 std::vector<const Binary*> select(const std::vector<Binary>& binaries, Platform& platform,
                                   const Work& work) {
-  std::vector<const Binary*> selected;
+  for (const Binary& binary : binaries) {
+    if (!platform.arch) platform.arch = arch_of(binary.linkage.target);
+  }
+  platform = with_libc(platform, binaries);
+  const std::vector<const Binary*> selected = binaries_for(platform, binaries);
   for (const Binary& binary : binaries) {
     const Arch* arch = arch_of(binary.linkage.target);
     if (!arch) continue;
@@ -22,15 +26,12 @@ std::vector<const Binary*> select(const std::vector<Binary>& binaries, Platform&
       throw Error("{} is a binary in the purelib folder", binary.path)
           .fix("make the build install it to platlib, as it does for extension modules");
     }
-    const std::optional<Libc> libc = libc_of(binary.linkage, binary.path);
-    if (!platform.arch) platform.arch = arch;
-    if (!platform.libc && arch == platform.arch) platform.libc = libc;
-    if (arch == platform.arch && (!libc || libc == platform.libc)) {
-      selected.push_back(&binary);
-    } else {
-      work.warn({.message = fmt::format("ignoring {}, which is for {}", binary.path,
-                                        arch != platform.arch ? arch->name : name_of(*libc))});
-    }
+    if (std::ranges::binary_search(selected, &binary)) continue;
+    work.warn({.message = fmt::format(
+                   "ignoring {}, which is for {}", binary.path,
+                   arch != platform.arch
+                       ? arch->name
+                       : name_of(platform.libc == Libc::musl ? Libc::glibc : Libc::musl))});
   }
   if (!platform.libc) platform.libc = host_libc();
   return selected;
@@ -162,13 +163,15 @@ Libraries external_libraries(const Tree& tree, const Policy& policy) {
   for (std::vector<const Binary*> todo{tree.root}; !todo.empty();) {
     const Binary* binary = todo.back();
     todo.pop_back();
-    for (const std::string& soname : binary->linkage.needed) {
+    const auto reach = [&](const std::string& soname) {
       const auto library = tree.libraries.find(soname);
-      if (library == tree.libraries.end() || policy.provides(soname)) continue;
+      if (library == tree.libraries.end() || policy.provides(soname)) return;
       if (reached.insert(*library).second && library->second.binary != nullptr) {
         todo.push_back(library->second.binary);
       }
-    }
+    };
+    std::ranges::for_each(binary->linkage.needed, reach);
+    std::ranges::for_each(binary->companions, reach);
   }
   std::erase_if(reached, [](const auto& known) { return known.second.in_wheel(); });
   return reached;
@@ -229,9 +232,9 @@ Audit audit(const Wheel& wheel, const std::vector<Binary>& binaries, const Audit
   if (selected.empty()) throw not_a_platform_wheel(wheel, binaries);
 
   Audit result{.arch = platform.arch};
-  result.resolver = std::make_unique<Resolver>(
-      selected,
-      ResolveOptions{*platform.libc, options.search, options.exclude, options.exclude_drivers});
+  ResolveOptions resolve = options.resolve;
+  resolve.libc = *platform.libc;
+  result.resolver = std::make_unique<Resolver>(selected, std::move(resolve));
   for (const Binary* binary : selected) {
     result.trees.push_back(result.resolver->resolve(*binary));
     result.uses_fpectl |= binary->uses_fpectl;

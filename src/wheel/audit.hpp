@@ -55,17 +55,16 @@ struct Audit {
 };
 
 struct AuditOptions {
-  Platform platform;  ///< What is left open is taken from the binaries.
-  SearchPath search;
-  Strings exclude;
-  bool exclude_drivers = false;
+  Platform platform;       ///< What is left open is taken from the binaries.
+  ResolveOptions resolve;  ///< Its C library is that of the platform.
   bool check_isa = true;
 };
 
 /// Whether a wheel is tagged `any` and has no binary that says otherwise.
 bool is_pure(const Wheel& wheel, const std::vector<Binary>& binaries);
 
-/// The result points into `binaries`. Throws an Error if none of them is for the platform.
+/// The result points into `binaries`, among which may be files that are to be added.
+/// Throws an Error if none of them is for the platform.
 Audit audit(const Wheel& wheel, const std::vector<Binary>& binaries, const AuditOptions& options,
             const Work& work);
 

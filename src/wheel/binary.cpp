@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "elf/dynamic.hpp"
+#include "gpu/libraries.hpp"
 #include "wheel/policy.hpp"
 
 namespace felloe::wheel {
@@ -37,14 +38,42 @@ void read_symbols(const elf::Image& image, Binary& binary) {
 
 }  // namespace
 
+bool Binary::links(std::string_view soname) const {
+  return std::ranges::count(linkage.needed, soname) > 0;
+}
+
+bool Binary::opens(std::string_view soname) const {
+  return std::ranges::count(companions, soname) > 0;
+}
+
 Binary read_binary(Source& file) {
   Binary binary{.path = file.name(), .linkage = {.target = elf::read_header(file).target}};
   if (!arch_of(binary.linkage.target)) return binary;
   const elf::Image image = elf::read_image(file);
   binary.linkage = elf::read_linkage(image);
+  binary.companions = gpu::companions_of(image, binary.library_name());
+  binary.is_stub = gpu::is_link_stub(image, binary.library_name());
   // Policies judge the symbols of the wheel's own binaries only.
   if (binary.in_wheel()) read_symbols(image, binary);
   return binary;
+}
+
+std::vector<const Binary*> binaries_for(const Platform& platform,
+                                        const std::vector<Binary>& binaries) {
+  std::vector<const Binary*> own;
+  for (const Binary& binary : binaries) {
+    if (!platform.arch || arch_of(binary.linkage.target) != platform.arch) continue;
+    const std::optional<Libc> libc = libc_of(binary.linkage, binary.path);
+    if (!libc || !platform.libc || libc == platform.libc) own.push_back(&binary);
+  }
+  return own;
+}
+
+Platform with_libc(Platform platform, const std::vector<Binary>& binaries) {
+  for (const Binary* binary : binaries_for(platform, binaries)) {
+    if (!platform.libc) platform.libc = libc_of(binary->linkage, binary->path);
+  }
+  return platform;
 }
 
 }  // namespace felloe::wheel

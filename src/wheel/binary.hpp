@@ -5,6 +5,7 @@
 
 #include "base/source.hpp"
 #include "elf/linkage.hpp"
+#include "wheel/platform.hpp"
 
 namespace felloe::wheel {
 
@@ -17,12 +18,26 @@ struct Binary {
   bool uses_fpectl = false;
   bool uses_ucs2 = false;
   std::set<std::string> restricted_symbols;  ///< Those it needs that some policy forbids.
+  Strings companions;                        ///< What it is known to open with dlopen.
+  bool is_stub = false;
 
+  /// Its soname; without one, the name of its file.
+  std::string_view library_name() const {
+    return linkage.soname.empty() ? file_name() : linkage.soname;
+  }
+  bool links(std::string_view soname) const;
+  bool opens(std::string_view soname) const;
   bool in_wheel() const { return !path.starts_with('/'); }
   std::string_view file_name() const { return std::string_view(path).substr(path.rfind('/') + 1); }
 };
 
 /// Throws an Error if it is malformed.
 Binary read_binary(Source& file);
+
+/// Those that can be loaded on a platform.
+std::vector<const Binary*> binaries_for(const Platform& platform,
+                                        const std::vector<Binary>& binaries);
+/// `platform` with the C library of the first of those that tells, if it names none itself.
+Platform with_libc(Platform platform, const std::vector<Binary>& binaries);
 
 }  // namespace felloe::wheel

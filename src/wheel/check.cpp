@@ -4,6 +4,7 @@
 
 #include "base/units.hpp"
 #include "wheel/check_binaries.hpp"
+#include "wheel/check_gpu.hpp"
 #include "wheel/metadata.hpp"
 #include "wheel/scan.hpp"
 #include "zip/faults.hpp"
@@ -27,15 +28,12 @@ Findings as_findings(const std::vector<zip::Fault>& faults) {
   return findings;
 }
 
-/// What would keep the wheel from being opened.
-Findings opening_findings(const fs::path& path, FileSource& file) {
-  try {
-    Findings findings = as_findings(zip::name_faults(zip::Archive(file)));
-    if (findings.empty()) const Wheel opens(path);
-    return findings;
-  } catch (const Error& error) {
-    return {Finding::from(error.first(), {}, "zip-damaged")};
-  }
+/// Why a wheel could not be opened: that stops at the first bad name, and this lists them all.
+Findings opening_findings(const fs::path& path, const Error& error) {
+  FileSource file(path);
+  const Finding cause = Finding::from(error.first(), {}, "zip-damaged");
+  if (!is_one_of(cause.rule, {"zip-name", "zip-duplicate"})) return {cause};
+  return as_findings(zip::name_faults(zip::Archive(file)));
 }
 
 Findings upload_findings(const Wheel& wheel, const CheckOptions& options) {
@@ -158,10 +156,9 @@ Findings metadata_findings(const Wheel& wheel, const std::string& metadata) {
   return findings;
 }
 
-Findings content_findings(const Wheel& wheel, const CheckOptions& options) {
-  Contents contents =
-      scan(wheel, {.hashes = true, .binaries = true, .keep_going = true}, options.work);
-  Findings findings = std::move(contents.damage);
+Findings content_findings(const Wheel& wheel, const Contents& contents,
+                          const CheckOptions& options) {
+  Findings findings = contents.damage;
   std::set<std::string> damaged;
   for (const Finding& finding : findings) damaged.insert(finding.path);
   // A file in dist-info that cannot be read stops only the rules that need it.
@@ -185,17 +182,45 @@ Findings content_findings(const Wheel& wheel, const CheckOptions& options) {
   return findings;
 }
 
+Checked check_alone(const fs::path& path, const CheckOptions& options, GpuContents& gpu) {
+  std::optional<Wheel> wheel;
+  try {
+    wheel.emplace(path);
+  } catch (const Error& error) {
+    return {path, opening_findings(path, error)};
+  }
+  Contents contents =
+      scan(*wheel, {.hashes = true, .binaries = true, .device_code = true, .keep_going = true},
+           options.work);
+  Findings findings = as_findings(zip::layout_faults(wheel->archive()));
+  append(findings, content_findings(*wheel, contents, options));
+  append(findings, gpu_findings(*wheel, contents, options));
+  append(findings, upload_findings(*wheel, options));
+  gpu = gpu_contents(*wheel, std::move(contents));
+  return {path, std::move(findings), gpu::tally(gpu.containers)};
+}
+
 }  // namespace
 
+std::vector<Checked> check_together(const std::vector<fs::path>& wheels,
+                                    const CheckOptions& options) {
+  std::vector<Checked> results;
+  std::vector<GpuContents> gpu(wheels.size());
+  results.reserve(wheels.size());
+  for (const fs::path& wheel : wheels) {
+    results.push_back(check_alone(wheel, options, gpu[results.size()]));
+  }
+  judge_together(gpu, options.archs, results);
+  for (Checked& result : results) {
+    for (Finding& finding : result.findings) {
+      if (std::ranges::count(options.allow, finding.rule) > 0) finding.severity = Severity::warning;
+    }
+  }
+  return results;
+}
+
 std::vector<Finding> check(const fs::path& wheel, const CheckOptions& options) {
-  FileSource file(wheel);
-  Findings findings = opening_findings(wheel, file);
-  if (!findings.empty()) return findings;
-  const Wheel input(wheel);
-  findings = as_findings(zip::layout_faults(input.archive()));
-  append(findings, content_findings(input, options));
-  append(findings, upload_findings(input, options));
-  return findings;
+  return check_together({wheel}, options).front().findings;
 }
 
 bool has_errors(const std::vector<Finding>& findings) {

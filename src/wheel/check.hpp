@@ -9,18 +9,32 @@
 #include "base/file.hpp"
 #include "base/text.hpp"
 #include "base/work.hpp"
+#include "gpu/architectures.hpp"
 #include "wheel/finding.hpp"
 
 namespace felloe::wheel {
 
 struct CheckOptions {
   std::optional<std::uint64_t> max_size;
-  Strings exclude;  ///< Globs on the sonames that something else provides, as given to repair.
+  Strings exclude;   ///< Globs on the sonames that something else provides, as given to repair.
+  gpu::Archs archs;  ///< What there has to be device code for.
+  Strings allow;     ///< The rules whose errors count as warnings.
   Work work;
+};
+
+struct Checked {
+  fs::path wheel;
+  Findings findings;
+  std::vector<gpu::Tally> device_code;
 };
 
 /// A damaged wheel gives findings; only one that cannot be opened gives an Error.
 std::vector<Finding> check(const fs::path& wheel, const CheckOptions& options);
+
+/// For wheels that are installed together: one of them may hold the device code for all, and they
+/// must agree on the versions of runtimes.
+std::vector<Checked> check_together(const std::vector<fs::path>& wheels,
+                                    const CheckOptions& options);
 
 bool has_errors(const std::vector<Finding>& findings);
 

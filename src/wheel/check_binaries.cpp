@@ -16,7 +16,7 @@ class BinaryCheck {
   Findings findings() && { return std::move(findings_); }
 
   /// Binaries for other platforms may be data, as long as some are for the wheel's own.
-  void judge_tag(const std::string& tag, const std::vector<const Binary*>& binaries) {
+  void judge_tag(const std::string& tag, const std::vector<Binary>& binaries) {
     const Platform platform = parse_platform(tag);
     const std::optional<Policy> policy = policy_of(tag);
     if (tag == "linux_armv6l") return;  // PyPI takes it, but no policy says what it means.
@@ -27,16 +27,19 @@ class BinaryCheck {
       return;
     }
     const std::vector<const Binary*> own = binaries_for(platform, binaries);
-    for (const Binary* binary : binaries) {
-      if (std::ranges::count(own, binary) > 0 || !misfits_.insert(binary).second) continue;
-      if (binary->is_extension || own.empty()) {
-        add("tag-mismatch", *binary, "does not fit the tag " + tag, retag);
+    bool has_any = false;
+    for (const Binary& binary : binaries) {
+      if (!arch_of(binary.linkage.target)) continue;
+      has_any = true;
+      if (std::ranges::count(own, &binary) > 0 || !misfits_.insert(&binary).second) continue;
+      if (binary.is_extension || own.empty()) {
+        add("tag-mismatch", binary, "does not fit the tag " + tag, retag);
       } else {
-        warn("foreign-binary", *binary, "is not for " + tag, "leave it out, unless it is data");
+        warn("foreign-binary", binary, "is not for " + tag, "leave it out, unless it is data");
       }
     }
     if (!policy || !judged_.insert(policy->tag()).second) return;
-    if (binaries.empty()) {
+    if (!has_any) {
       findings_.push_back({"no-binaries", Severity::warning, "",
                            fmt::format("the wheel is tagged {}, but has no binary", tag),
                            "see whether the build left its extension out, or empty"});
@@ -123,16 +126,6 @@ class BinaryCheck {
     }
   }
 
-  static std::vector<const Binary*> binaries_for(const Platform& platform,
-                                                 std::vector<const Binary*> binaries) {
-    std::erase_if(binaries, [&](const Binary* binary) {
-      const std::optional<Libc> libc = libc_of(binary->linkage, binary->path);
-      return arch_of(binary->linkage.target) != platform.arch ||
-             (libc && platform.libc && libc != platform.libc);
-    });
-    return binaries;
-  }
-
  private:
   void judge_policy(const Binary& binary, const Policy& policy) {
     const Strings beyond = unpromised_needs(binary, policy);
@@ -185,7 +178,14 @@ class BinaryCheck {
     const Binary& user = tree.user_of(soname);
     if (!reported_.emplace(&user, soname).second) return;
     const std::string needs = "needs " + soname;
-    if (bundled_.contains(soname)) {
+    if (!user.links(soname)) {
+      add("missing-companion", user,
+          fmt::format("opens {} with dlopen, and will not find it", soname),
+          "put it beside that library under that very name, as `felloe wheel repair` does",
+          has_requirements && !bundled_.contains(soname) && looks_in_other_wheels(user)
+              ? Severity::warning
+              : Severity::error);
+    } else if (bundled_.contains(soname)) {
       add("unreachable-library", user,
           needs + ", which is in the wheel, but not under that name on its RPATH",
           "give its file that very name, and add an $ORIGIN-relative RPATH that leads to it",
@@ -233,27 +233,21 @@ Policy strictest_policy(const Name& name, const Arch& arch, Libc libc) {
 
 Findings binary_findings(const Wheel& wheel, const std::vector<Binary>& binaries, Strings exclude,
                          bool has_requirements) {
-  std::vector<const Binary*> known;
-  for (const Binary& binary : binaries) {
-    if (arch_of(binary.linkage.target)) known.push_back(&binary);
-  }
   BinaryCheck check(wheel);
-  for (const std::string& tag : wheel.name().platforms) check.judge_tag(tag, known);
+  for (const std::string& tag : wheel.name().platforms) check.judge_tag(tag, binaries);
 
-  Platform platform = common_platform(wheel.name().platforms);
-  for (const Binary* binary : BinaryCheck::binaries_for(platform, known)) {
-    if (!platform.libc) platform.libc = libc_of(binary->linkage, binary->path);
-  }
-  const std::vector<const Binary*> own = BinaryCheck::binaries_for(platform, known);
+  const Platform platform = with_libc(common_platform(wheel.name().platforms), binaries);
+  const std::vector<const Binary*> own = binaries_for(platform, binaries);
   for (const Binary* binary : own) check.judge_layout(*binary);
   check.judge_module_names(own);
   if (!own.empty()) {
     const Libc libc = platform.libc.value_or(Libc::glibc);
     // No policy lists this name, but musl's loader answers to it itself.
     if (libc == Libc::musl) exclude.emplace_back("libc.so");
-    check.judge_libraries(own, strictest_policy(wheel.name(), *platform.arch, libc),
-                          {.libc = libc, .exclude = exclude, .exclude_drivers = true},
-                          has_requirements);
+    check.judge_libraries(
+        own, strictest_policy(wheel.name(), *platform.arch, libc),
+        {.libc = libc, .exclude = exclude, .exclude_drivers = true, .companions = true},
+        has_requirements);
   }
   return std::move(check).findings();
 }

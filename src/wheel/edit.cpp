@@ -47,7 +47,7 @@ std::string with_release(std::string metadata, const std::string& project,
   const Strings before = field_values(metadata, "Requires-Dist");
   Strings after = before;
   for (std::string& requirement : after) {
-    const std::size_t end = requirement.find_first_of(" [(<>=!~;@");
+    const std::size_t end = required_project(requirement).size();
     if (normal_project_name(requirement.substr(0, end)) != normal_project_name(old_project)) {
       continue;
     }
@@ -80,13 +80,6 @@ std::map<std::string, std::string> edited_files(const Wheel& input, const Name& 
   return {{input.dist_info() + "METADATA", metadata}, {input.dist_info() + "WHEEL", wheel_file}};
 }
 
-/// An edit must not give a damaged wheel a RECORD that vouches for it.
-void require_true_record(const Wheel& input, const Contents& contents) {
-  for (const Finding& finding : record_findings(input, contents.hashes)) {
-    if (finding.severity == Severity::error) throw Error({finding.diagnostic()});
-  }
-}
-
 }  // namespace
 
 Name edited_name(Name name, const EditOptions& options) {
@@ -108,7 +101,7 @@ fs::path edit(const fs::path& wheel, const EditOptions& options) {
   const Name name = edited_name(input.name(), options);
   const auto files = edited_files(input, name, options);
   const Contents contents = scan(input, {.hashes = true}, options.work);
-  require_true_record(input, contents);
+  require_true_record(input, contents.hashes);
 
   const bool same_stem = name.is_release_folder(input.dist_info());
   const std::string stem = fmt::format("{}-{}", name.distribution, name.version);

@@ -24,12 +24,20 @@ struct ChangedMember {
 };
 
 struct GraftPlan {
-  std::map<std::string, GraftedLibrary> libraries;  ///< By their path on this machine.
-  std::map<std::string, ChangedMember> members;     ///< Every binary, by its old name.
+  std::vector<GraftedLibrary> libraries;         ///< With the added binaries; by their paths.
+  std::map<std::string, ChangedMember> members;  ///< Every binary, by its old name.
+  HostFiles files;                               ///< Copied as they are.
+  std::set<std::string> provided;                ///< The sonames that other wheels bring.
+  std::set<std::string> requirements;            ///< Those wheels.
+  Strings excluded_data;
 };
+
+/// The binaries among the additions, and the member that each becomes.
+using AddedBinaries = std::map<const Binary*, std::string>;
 
 /// Throws an Error that names every library that is needed but was not found.
 GraftPlan plan_grafts(const Wheel& wheel, const Audit& audit, const Policy& policy,
+                      const AddedBinaries& added, HostFiles additions,
                       const RepairOptions& options);
 
 /// "libfoo.so.1" becomes "libfoo-1a2b3c4d.so.1", so that it cannot be mistaken for another build.

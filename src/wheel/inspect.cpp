@@ -75,4 +75,8 @@ std::vector<Inspected> inspect(const fs::path& path, int threads) {
   return all;
 }
 
+Inspected inspect_member(Source& member) {
+  return attempt({member.name()}, [&] { return gpu::scan(member).value_or(gpu::Containers()); });
+}
+
 }  // namespace felloe::wheel

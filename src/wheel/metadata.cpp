@@ -50,4 +50,8 @@ std::string with_field(std::string_view text, std::string_view name, const Strin
   return out.insert(std::min(place, out.size()), fields).append(text);
 }
 
+std::string_view required_project(std::string_view requirement) {
+  return requirement.substr(0, requirement.find_first_of(" [(<>=!~;@"));
+}
+
 }  // namespace felloe::wheel

@@ -162,4 +162,6 @@ std::optional<std::string> normal_version(std::string_view version) {
   return release && local ? std::optional(*release + "+" + *local) : std::nullopt;
 }
 
+bool is_tagged_pure(const std::string& path) { return path.ends_with("-any.whl"); }
+
 }  // namespace felloe::wheel

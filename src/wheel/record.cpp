@@ -117,4 +117,10 @@ Findings record_findings(const Wheel& wheel, const std::vector<Hash>& hashes) {
   return findings;
 }
 
+void require_true_record(const Wheel& wheel, const std::vector<Hash>& hashes) {
+  for (const Finding& finding : record_findings(wheel, hashes)) {
+    if (finding.severity == Severity::error) throw Error({finding.diagnostic()});
+  }
+}
+
 }  // namespace felloe::wheel

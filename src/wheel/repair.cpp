@@ -4,24 +4,17 @@
 #include "wheel/repair.hpp"
 
 #include <algorithm>
-#include <future>
 
-#include "base/patch.hpp"
-#include "base/process.hpp"
-#include "base/units.hpp"
-#include "wheel/graft.hpp"
-#include "wheel/metadata.hpp"
+#include "gpu/libraries.hpp"
+#include "store/tree.hpp"
+#include "wheel/kernel_data.hpp"
 #include "wheel/pack.hpp"
-#include "wheel/sbom.hpp"
-#include "wheel/scan.hpp"
+#include "wheel/repair_output.hpp"
 #include "wheel/target.hpp"
 #include "zip/faults.hpp"
-#include "zip/member.hpp"
 
 namespace felloe::wheel {
 namespace {
-
-constexpr std::uint16_t executable = 0755;
 
 Findings record_errors(const Wheel& input, const Contents& contents) {
   Findings findings = record_findings(input, contents.hashes);
@@ -36,14 +29,14 @@ void warn_of_stale_record(const Findings& findings, const Work& work) {
   work.warn(warning);
 }
 
-Repaired copy_pure(const Wheel& input, const RepairOptions& options) {
+fs::path copy_pure(const Wheel& input, const RepairOptions& options) {
   const fs::path target = options.out_folder / input.name().file_name();
   if (std::error_code ignored; !fs::equivalent(input.path(), target, ignored)) {
     PendingFile output = pending_output(target, options.spared);
-    File::open(input.path()).stream([&](std::string_view bytes) { output.file().write(bytes); });
+    store::copy_content(File::open(input.path()), output.file());
     output.commit(target);
   }
-  return {.wheel = target, .pure = true};
+  return target;
 }
 
 void require_valid_suffix(const std::string& suffix) {
@@ -61,166 +54,56 @@ void require_no_changes(const GraftPlan& plan) {
   }
 }
 
-/// Stands in for a program that has moved into site-packages to be near its grafts.
-std::string launcher_for(const std::string& program) {
-  return fmt::format(R"(#!python
-import os
-import sys
-import sysconfig
-
-if __name__ == "__main__":
-    program = os.path.join(sysconfig.get_path("platlib"), "{}")
-    os.execv(program, sys.argv)
-)",
-                     replace_all(program, "\"", "\\\""));
+/// Puts the binaries among the additions in place of the members that they replace.
+AddedBinaries take_in(const HostFiles& additions, std::vector<Binary>& binaries) {
+  std::erase_if(binaries,
+                [&](const Binary& one) { return additions.by_member.contains(one.path); });
+  // No pointer may move.
+  binaries.reserve(binaries.size() + additions.by_member.size());
+  AddedBinaries added;
+  for (const auto& [member, path] : additions.by_member) {
+    FileSource file(follow_links(path));
+    if (!elf::has_magic(file)) continue;
+    Binary binary = read_binary(file);
+    if (binary.linkage.needed.empty() && binary.linkage.soname.empty()) continue;
+    added[&binaries.emplace_back(std::move(binary))] = member;
+  }
+  return added;
 }
 
-/// `strip` cannot work on a stream, and must come first: it may not survive an edited file.
-std::unique_ptr<FileSource> stripped(Source& binary, const fs::path& program) {
-  const TempFolder folder;
-  const fs::path copy = folder.path() / fs::path(binary.name()).filename();
-  File file = File::create(copy);
-  binary.stream(0, binary.size(), [&](std::string_view bytes) { file.write(bytes); });
-  file.close();
-  const Captured result = capture({.argv = {program, "-s", copy}, .env = {}});
-  if (result.status.ok()) return std::make_unique<FileSource>(copy);
-  throw Error("cannot strip {}: {} {}", binary.name(), program.string(), result.status.describe())
-      .note(std::string(trim(result.errors)))
-      .fix("use a `strip` that knows this architecture, or drop --strip");
+ResolveOptions resolve_options(const AddedBinaries& added, const HostFiles& additions,
+                               const RepairOptions& options) {
+  ResolveOptions resolve{.search = options.search,
+                         .exclude = options.exclude,
+                         .exclude_drivers = true,
+                         .exclude_all = options.exclude_all,
+                         .companions = true};
+  for (const auto& [binary, member] : added) {
+    resolve.added.insert_or_assign(fs::path(member).filename(), binary);
+    resolve.added.emplace(additions.by_member.at(member).filename(), binary);
+    resolve.added.emplace(binary->library_name(), binary);
+  }
+  for (const Provider& provider : options.providers) {
+    for (const auto& [soname, folder] : provider.libraries) resolve.provided.insert(soname);
+  }
+  return resolve;
 }
 
-void log_changes(const std::string& name, const elf::Changes& changes, const Work& work) {
-  for (const auto& [old, soname] : changes.renamed) {
-    work.log(fmt::format("{}: needs {} instead of {}", name, soname, old));
-  }
-  if (changes.search_path) work.log(fmt::format("{}: RPATH is '{}'", name, *changes.search_path));
-}
-
-/// Writes the wheel that a plan describes.
-class Output {
- public:
-  Output(const Wheel& input, const GraftPlan& plan, const RepairOptions& options, Packer& packer)
-      : input_(input), plan_(plan), options_(options), packer_(packer) {}
-
-  void add_members() {
-    std::set<std::string> replaced;
-    for (const auto& [path, library] : plan_.libraries) replaced.insert(library.graft.member);
-    for (const zip::Entry* entry : members_to_pack(input_, false)) {
-      if (replaced.contains(entry->name)) continue;
-      const auto member = plan_.members.find(entry->name);
-      if (member == plan_.members.end() ||
-          (member->second.changes == elf::Changes{} && options_.strip.empty())) {
-        packer_.copy(*entry, entry->name);
-      } else {
-        add_changed(*entry, member->second);
-      }
-    }
-  }
-
-  void add_grafts() {
-    // By name, so that the order does not depend on where they were found. Copies become one.
-    std::map<std::string, const GraftedLibrary*> grafts;
-    for (const auto& [path, library] : plan_.libraries) {
-      grafts.emplace(library.graft.member, &library);
-    }
-    for (const auto& [name, library] : grafts) {
-      options_.work.log(fmt::format("grafting {} ({}) as {}", library->graft.path.string(),
-                                    format_size(library->file->size()), name));
-      add_binary(name, executable, *library->file, library->changes, library);
-    }
-  }
-
-  void add_dist_info(const std::string& wheel_file, const std::optional<std::string>& sbom) {
-    const std::string sbom_name = input_.dist_info() + std::string(sbom_file);
-    for (const zip::Entry* entry : members_to_pack(input_, true)) {
-      if (entry->name == input_.dist_info() + "WHEEL") {
-        packer_.add_text(entry->name, wheel_file);
-      } else if (!sbom || entry->name != sbom_name) {
-        packer_.copy(*entry, entry->name);
-      }
-    }
-    if (sbom) packer_.add_text(sbom_name, *sbom);
-  }
-
- private:
-  void add_changed(const zip::Entry& entry, const ChangedMember& member) {
-    if (member.name != entry.name) {
-      if (input_.archive().find(member.name)) {
-        throw Error("cannot move {} to {}, which is taken", entry.name, member.name)
-            .fix("rename one of them");
-      }
-      packer_.add_text(entry.name, launcher_for(member.name), entry.permissions);
-    }
-    zip::MemberSource original(input_.archive(), entry);
-    const std::uint16_t permissions = member.name == entry.name ? entry.permissions : executable;
-    add_binary(member.name, permissions, original, member.changes, nullptr);
-  }
-
-  void add_binary(const std::string& name, std::uint16_t permissions, Source& original,
-                  const elf::Changes& changes, const GraftedLibrary* grafted) {
-    if (options_.verbose) log_changes(name, changes, options_.work);
-    const auto copy = options_.strip.empty() ? nullptr : stripped(original, options_.strip);
-    Source& file = copy ? *copy : original;
-    const Patch patch =
-        changes == elf::Changes{} ? Patch(file.size()) : elf::rewrite(file, changes);
-    PatchedSource result(file, patch);
-    const auto content = [&](const ByteSink& sink) {
-      result.stream(0, result.size(), sink);
-      if (grafted) grafted->file->require_unchanged();
-    };
-    // What `strip` makes of a file is not known from the file alone.
-    const Digest identity =
-        grafted && !copy ? Sha256().field(grafted->graft.sha256).field(patch.digest()).hex() : "";
-    packer_.add({name, permissions, result.size(), content, identity});
-  }
-
-  const Wheel& input_;
-  const GraftPlan& plan_;
-  const RepairOptions& options_;
-  Packer& packer_;
-};
-
-PackOptions pack_options(const Name& name, const GraftPlan& plan, const RepairOptions& options) {
-  PackOptions pack{.target = options.out_folder / name.file_name(),
-                   .spared = options.spared,
-                   .compression = {.fast = options.fast},
-                   .recompress = options.level ? Recompress::all : Recompress::stored,
-                   .list_folders = true,
-                   .source_date_epoch = options.source_date_epoch,
-                   .store = options.store};
-  if (options.level) pack.compression.level = *options.level;
-  for (const auto& [path, library] : plan.libraries) pack.added_size += library.file->size();
-  return pack;
-}
-
-Repaired write(const Wheel& input, const Contents& contents, const GraftPlan& plan,
-               const Strings& platforms, const RepairOptions& options) {
-  Name name = input.name();
-  std::string wheel_file = input.read_metadata("WHEEL");
-  if (options.update_tags) {
-    if (std::ranges::count(name.platforms, "any") > std::ranges::count(platforms, "any")) {
-      wheel_file = with_field(wheel_file, "Root-Is-Purelib", {"false"});
-    }
-    name.platforms = platforms;
-    wheel_file = with_field(wheel_file, "Tag", name.tags());
-    std::ranges::sort(name.platforms);
-  }
-  const PackOptions pack = pack_options(name, plan, options);
-  Repaired repaired{.wheel = pack.target};
-  Strings paths;
-  for (const auto& [path, library] : plan.libraries) {
-    paths.push_back(path);
+Repaired report(fs::path wheel, const GraftPlan& plan, const RepairOptions& options) {
+  Repaired repaired{.wheel = std::move(wheel),
+                    .provided = {plan.provided.begin(), plan.provided.end()},
+                    .requirements = {plan.requirements.begin(), plan.requirements.end()},
+                    .host_files = plan.files.consulted,
+                    .matched = plan.excluded_data};
+  for (const GraftedLibrary& library : plan.libraries) {
     repaired.grafts.push_back(library.graft);
+    repaired.host_files.push_back(library.graft.path);
   }
-
-  Packer packer(input, contents.hashes, pack, options.work);
-  // Package managers take a good part of a second to answer.
-  auto sbom = std::async(std::launch::async, make_sbom, name, paths);
-  Output output(input, plan, options, packer);
-  output.add_members();
-  output.add_grafts();
-  output.add_dist_info(wheel_file, sbom.get());
-  packer.finish(input.dist_info());
+  for (const auto& [member, path] : plan.files.by_member) {
+    repaired.files.push_back(member);
+    repaired.host_files.push_back(path);
+  }
+  for (const Provider& provider : options.providers) repaired.host_files.push_back(provider.origin);
   return repaired;
 }
 
@@ -230,32 +113,68 @@ Repaired repair(const fs::path& wheel, const RepairOptions& options) {
   require_valid_suffix(options.lib_suffix);
   const Wheel input(wheel);
   const Platform platform = requested_platform(input.name(), options.plat);
-  const Contents contents = scan(input, {.hashes = true, .binaries = true}, options.work);
+  HostFiles additions =
+      find_additions(options.additions, options.search, platform.arch, options.archs, options.work);
+  Contents contents = scan(input, {.hashes = true, .binaries = true}, options.work);
+  const AddedBinaries added = take_in(additions, contents.binaries);
   const Findings stale = record_errors(input, contents);
-  if (options.allow_pure && is_pure(input, contents.binaries)) {
-    if (stale.empty()) return copy_pure(input, options);
+  if ((options.allow_pure || !options.additions.empty()) && is_pure(input, contents.binaries)) {
     warn_of_stale_record(stale, options.work);
-    return {.wheel = write(input, contents, {}, {"any"}, options).wheel, .pure = true};
+    const GraftPlan plan{.files = std::move(additions)};
+    const bool stays = stale.empty() && plan.files.by_member.empty();
+    Repaired repaired = report(
+        stays ? copy_pure(input, options) : write_repaired(input, contents, plan, {"any"}, options),
+        plan, options);
+    repaired.pure = true;
+    return repaired;
   }
 
-  const Audit audited = audit(input, contents.binaries,
-                              {.platform = platform,
-                               .search = options.search,
-                               .exclude = options.exclude,
-                               .exclude_drivers = true,
-                               .check_isa = options.check_isa},
-                              options.work);
-  const std::set<std::string>& excluded = audited.resolver->excluded();
-  for (const std::string& soname : excluded) {
-    options.work.log(fmt::format("leaving {} to the system", soname));
-  }
+  const Audit audited = audit(
+      input, contents.binaries,
+      {platform, resolve_options(added, additions, options), options.check_isa}, options.work);
   const Target target = choose_target(input.name(), audited, options);
-  const GraftPlan plan = plan_grafts(input, audited, target.policy, options);
+  Strings excluded;
+  for (const std::string& soname : audited.resolver->excluded()) {
+    if (options.exclude_all && target.policy.provides(soname)) continue;
+    options.work.log(fmt::format("leaving {} to the system", soname));
+    excluded.push_back(soname);
+  }
+  GraftPlan plan = plan_grafts(input, audited, target.policy, added, std::move(additions), options);
+  add_kernel_data(input, options, plan);
   if (!options.may_patch) require_no_changes(plan);
   warn_of_stale_record(stale, options.work);
-  Repaired repaired = write(input, contents, plan, target.platforms, options);
-  repaired.excluded.assign(excluded.begin(), excluded.end());
+  Repaired repaired =
+      report(write_repaired(input, contents, plan, target.platforms, options), plan, options);
+  repaired.excluded = std::move(excluded);
+  std::ranges::copy(audited.resolver->matched(), std::back_inserter(repaired.matched));
   return repaired;
+}
+
+void warn_of_unused(const RepairOptions& options, const std::vector<Repaired>& results) {
+  if (std::ranges::all_of(results, &Repaired::pure)) return;
+  const auto is_used = [&](const std::string& item, Strings Repaired::* list) {
+    return std::ranges::any_of(
+        results, [&](const Repaired& one) { return std::ranges::count(one.*list, item) > 0; });
+  };
+  Strings grafted;
+  for (const Repaired& repaired : results) {
+    for (const Graft& graft : repaired.grafts) {
+      grafted.push_back(gpu::library_stem(graft.soname) + ".so");
+    }
+  }
+  for (const std::string& glob : options.exclude) {
+    if (is_used(glob, &Repaired::matched)) continue;
+    options.work.warn(
+        {.message = fmt::format("'{}' is excluded, but no needed library matches it", glob),
+         .hint = suggestion(glob, grafted),
+         .fix = "spell it as a soname, such as libcudart.so or 'libcu*', or drop it"});
+  }
+  for (const Provider& provider : options.providers) {
+    if (is_used(provider.requirement, &Repaired::requirements)) continue;
+    options.work.warn({.message = fmt::format(
+                           "{} provides no needed library, so it is not required", provider.name),
+                       .fix = "see whether it has the major version that was linked against"});
+  }
 }
 
 }  // namespace felloe::wheel

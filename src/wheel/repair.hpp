@@ -11,7 +11,8 @@
 #include "base/hash.hpp"
 #include "base/text.hpp"
 #include "base/work.hpp"
-#include "wheel/search.hpp"
+#include "wheel/addition.hpp"
+#include "wheel/provider.hpp"
 
 namespace felloe::store {
 class Store;
@@ -29,7 +30,11 @@ struct RepairOptions {
   bool allow_pure = false;  ///< Copy a `-any` wheel without binaries, instead of refusing it.
 
   SearchPath search;
-  Strings exclude;  ///< Globs on sonames and paths.
+  Strings exclude;  ///< Globs on sonames and paths, and the names of folders of kernel data.
+  bool exclude_all = false;  ///< Graft nothing, and leave alone each binary that can be.
+  Providers providers;
+  std::vector<Addition> additions;
+  gpu::Archs archs;  ///< Kernel data is cut down to these, if there are any.
   std::string lib_suffix = ".libs";
   bool may_patch = true;  ///< If not, a wheel whose binaries would have to change is refused.
   fs::path strip;         ///< The absolute path of a program to strip the binaries with, if any.
@@ -55,11 +60,19 @@ struct Repaired {
   fs::path wheel;
   bool pure = false;  ///< It has no binaries, and kept its contents.
   std::vector<Graft> grafts;
-  Strings excluded;  ///< The sonames that were left to the system, for `CheckOptions::exclude`.
+  Strings excluded;      ///< The sonames that were left to the system, for `CheckOptions::exclude`.
+  Strings provided;      ///< Those that other wheels bring.
+  Strings requirements;  ///< Those wheels.
+  Strings files;         ///< The new members besides the grafts.
+  Strings host_files;    ///< All paths on this machine that the result depends on.
+  Strings matched;       ///< The items of `exclude` that had an effect.
 };
 
 /// The input is never touched, and the output appears whole or not at all. GPU driver libraries
 /// are never grafted and need not exist. A policy that the wheel cannot meet is a usage Error.
 Repaired repair(const fs::path& wheel, const RepairOptions& options);
+
+/// Warns of each exclusion and provider that none of these repairs had a use for.
+void warn_of_unused(const RepairOptions& options, const std::vector<Repaired>& results);
 
 }  // namespace felloe::wheel

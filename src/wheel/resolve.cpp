@@ -22,11 +22,25 @@ fs::path tidy(const fs::path& path) {
   return fs::weakly_canonical(full.parent_path(), ignored) / full.filename();
 }
 
+/// dlopen takes a loaded library that has this soname, whatever its file is called.
+bool is_loaded_as(const Tree& tree, const std::string& soname) {
+  return std::ranges::any_of(tree.libraries, [&](const auto& known) {
+    return known.second.in_wheel() && known.second.binary->linkage.soname == soname;
+  });
+}
+
 }  // namespace
+
+bool matches_library(const std::string& glob, const std::string& name_or_path) {
+  const auto matches = [&](const std::string& pattern) {
+    return ::fnmatch(pattern.c_str(), name_or_path.c_str(), 0) == 0;
+  };
+  return matches(glob) || (contains(glob, ".so") && matches(glob + ".[0-9]*"));
+}
 
 const Binary& Tree::user_of(std::string_view soname) const {
   const auto needs = [&](const Binary* binary) {
-    return binary && std::ranges::count(binary->linkage.needed, soname) > 0;
+    return binary && (binary->links(soname) || binary->opens(soname));
   };
   if (needs(root)) return *root;
   for (const auto& [name, library] : libraries) {
@@ -38,6 +52,7 @@ const Binary& Tree::user_of(std::string_view soname) const {
 Resolver::Resolver(std::span<const Binary* const> members, ResolveOptions options)
     : options_(std::move(options)) {
   for (const Binary* member : members) members_.emplace(installed_path(member->path), member);
+  if (options_.exclude_all) options_.search.reset();
   if (options_.search && !options_.search->system) {
     options_.search->system = system_folders(options_.libc);
   }
@@ -49,29 +64,66 @@ Tree Resolver::resolve(const Binary& root) {
   std::deque<Loader> queue{{.library = {&root, root.path}}};
   for (; !queue.empty(); queue.pop_front()) {
     const Loader& loader = queue.front();
-    const elf::Linkage& linkage = loader.library.binary->linkage;
-    const std::vector<Folder> folders = folders_for(loader, root);
-    const bool passes_on = !linkage.is_runpath || options_.libc == Libc::musl;
+    const Binary& user = *loader.library.binary;
+    std::vector<Folder> folders = folders_for(loader, root);
+    const bool passes_on = !user.linkage.is_runpath || options_.libc == Libc::musl;
     std::vector<Folder> inherited =
-        passes_on ? search_path_of(loader.library) : decltype(folders){};
+        passes_on ? search_path_of(loader.library) : std::vector<Folder>();
     inherited.insert(inherited.end(), loader.inherited.begin(), loader.inherited.end());
 
-    for (const std::string& soname : linkage.needed) {
-      if (tree.libraries.contains(soname)) continue;
-      const bool wanted = !is_excluded(soname);
-      // The interpreter brings libpython, whichever this machine has.
-      const Library library = wanted && !is_libpython(soname)
-                                  ? find(soname, *loader.library.binary, folders)
-                                  : Library{};
-      if (!wanted || (library.binary && !library.in_wheel() && is_excluded(library.binary->path))) {
-        excluded_.insert(soname);
-        continue;
-      }
-      tree.libraries.emplace(soname, library);
-      if (library.binary) queue.push_back({library, inherited});
+    const auto load = [&](const std::string& soname) {
+      const Library* library = require(soname, user, folders, tree);
+      if (library && library->binary) queue.push_back({*library, inherited});
+    };
+    std::ranges::for_each(user.linkage.needed, load);
+    if (!options_.companions || user.companions.empty()) continue;
+    // A toolkit's parts lie side by side, and another version of one may be on the search path.
+    for (const std::string& path : {loader.library.found_at, user.path}) {
+      folders.insert(folders.begin(),
+                     {fs::path(installed_path(path)).parent_path(), user.in_wheel()});
+    }
+    for (const std::string& soname : user.companions) {
+      if (!is_loaded_as(tree, soname)) load(soname);
     }
   }
   return tree;
+}
+
+/// Enters a library into the tree. Null if it was there already, or is left out.
+const Library* Resolver::require(const std::string& soname, const Binary& user,
+                                 const std::vector<Folder>& folders, Tree& tree) {
+  if (tree.libraries.contains(soname)) return nullptr;
+  const auto enter = [&](const Library& library) { return &(tree.libraries[soname] = library); };
+  const auto leave_out = [&](auto& sonames) {
+    sonames.insert(soname);
+    return nullptr;
+  };
+  if (const Library added = find_added(soname, user); added.binary) return enter(added);
+  if (is_excluded(soname)) return leave_out(excluded_);
+  // The interpreter brings libpython, whichever this machine has.
+  const Library library = is_libpython(soname) ? Library{} : find(soname, user, folders);
+  if (library.in_wheel()) return enter(library);
+  if (options_.provided.contains(soname)) return leave_out(tree.provided);
+  const bool is_left =
+      options_.exclude_all || (library.binary && is_excluded(library.binary->path));
+  return is_left ? leave_out(excluded_) : enter(library);
+}
+
+/// What is added serves all. In turn it may need any member, though no RPATH leads there yet.
+Library Resolver::find_added(const std::string& soname, const Binary& user) const {
+  const auto serves = [&](const Binary* binary) {
+    return binary->linkage.target.matches(user.linkage.target);
+  };
+  if (const auto added = options_.added.find(soname); added != options_.added.end()) {
+    if (serves(added->second)) return {added->second, added->second->path};
+  }
+  if (user.in_wheel() || !members_.contains(user.path)) return {};
+  for (const auto& [path, member] : members_) {
+    if (member->in_wheel() && member->file_name() == soname && serves(member)) {
+      return {member, member->path};
+    }
+  }
+  return {};
 }
 
 std::vector<Resolver::Folder> Resolver::search_path_of(const Library& library) {
@@ -122,8 +174,9 @@ Library Resolver::find(const std::string& soname, const Binary& user,
     if (!folder.in_wheel) {
       if (!options_.search || !is_file(folder.path)) return {};
       const fs::path path = tidy(folder.path);
-      if (options_.exclude_drivers && gpu::is_link_stub(path)) return {};
-      return {host_binary(follow_links(path)), path};
+      const Binary* binary = host_binary(follow_links(path));
+      const bool is_stub = gpu::is_link_stub(path) || (binary && binary->is_stub);
+      return options_.exclude_drivers && is_stub ? Library{} : Library{binary, path};
     }
     const auto member = members_.find(folder.path.lexically_normal().native());
     return member == members_.end() ? Library{} : Library{member->second, member->second->path};
@@ -151,14 +204,15 @@ const Binary* Resolver::host_binary(const std::string& path) {
   return known->second ? &*known->second : nullptr;
 }
 
-bool Resolver::is_excluded(const std::string& name_or_path) const {
-  if (options_.exclude_drivers &&
-      gpu::is_driver_library(fs::path(name_or_path).filename().native())) {
-    return true;
+bool Resolver::is_excluded(const std::string& name_or_path) {
+  bool matched = false;
+  for (const std::string& glob : options_.exclude) {
+    if (!matches_library(glob, name_or_path)) continue;
+    matched_.insert(glob);
+    matched = true;
   }
-  return std::ranges::any_of(options_.exclude, [&](const std::string& pattern) {
-    return ::fnmatch(pattern.c_str(), name_or_path.c_str(), 0) == 0;
-  });
+  return matched || (options_.exclude_drivers &&
+                     gpu::is_driver_library(fs::path(name_or_path).filename().native()));
 }
 
 fs::path follow_links(fs::path path) {

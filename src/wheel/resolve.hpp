@@ -23,6 +23,7 @@ struct Library {
 struct Tree {
   const Binary* root = nullptr;
   std::map<std::string, Library, std::less<>> libraries;  ///< By the name they are needed as.
+  std::set<std::string, std::less<>> provided;            ///< What other wheels bring.
 
   /// A binary that needs this library itself; the root if it does.
   const Binary& user_of(std::string_view soname) const;
@@ -34,7 +35,15 @@ struct ResolveOptions {
   std::optional<SearchPath> search;
   Strings exclude;  ///< Globs on sonames and paths.
   bool exclude_drivers = false;
+  bool exclude_all = false;  ///< All that is neither in the wheel, nor added or provided.
+  bool companions = false;   ///< Also follow what the vendors' libraries open with dlopen.
+  /// Files of this machine that go into the wheel in any case, by each name that they answer to.
+  std::map<std::string, const Binary*, std::less<>> added;
+  std::set<std::string, std::less<>> provided;  ///< The sonames that other wheels bring.
 };
+
+/// A glob that ends in ".so", or in a part of the version, also matches any version after that.
+bool matches_library(const std::string& glob, const std::string& name_or_path);
 
 /// Its trees point into it, and into `members`.
 class Resolver {
@@ -44,6 +53,8 @@ class Resolver {
   Tree resolve(const Binary& root);
   /// The sonames that were left out so far.
   const std::set<std::string>& excluded() const { return excluded_; }
+  /// The globs that have done so.
+  const std::set<std::string>& matched() const { return matched_; }
 
  private:
   struct Folder {
@@ -57,14 +68,18 @@ class Resolver {
 
   static std::vector<Folder> search_path_of(const Library& library);
   std::vector<Folder> folders_for(const Loader& loader, const Binary& root) const;
+  const Library* require(const std::string& soname, const Binary& user,
+                         const std::vector<Folder>& folders, Tree& tree);
+  Library find_added(const std::string& soname, const Binary& user) const;
   Library find(const std::string& soname, const Binary& user, const std::vector<Folder>& folders);
   const Binary* host_binary(const std::string& path);
-  bool is_excluded(const std::string& name_or_path) const;
+  bool is_excluded(const std::string& name_or_path);
 
   ResolveOptions options_;
   std::map<std::string, const Binary*, std::less<>> members_;  ///< By installed path.
   std::map<std::string, std::optional<Binary>> host_;
   std::set<std::string> excluded_;
+  std::set<std::string> matched_;
 };
 
 /// `path` with the symlinks of its last part followed.

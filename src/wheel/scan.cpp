@@ -60,6 +60,11 @@ Contents scan(const Wheel& wheel, ScanOptions options, const Work& work) {
   std::mutex mutex;
   std::map<std::size_t, Binary> binaries;
   std::map<std::size_t, Finding> damage;
+  std::map<std::size_t, Inspected> device_code;
+  const auto keep = [&](auto& items, std::size_t index, auto item) {
+    const std::scoped_lock lock(mutex);
+    items.emplace(index, std::move(item));
+  };
   const auto read = [&](std::size_t index) {
     zip::MemberSource member(archive, archive.entries()[index]);
     const bool is_binary =
@@ -69,10 +74,10 @@ Contents scan(const Wheel& wheel, ScanOptions options, const Work& work) {
     } else {
       member.stream_verified([&](std::string_view bytes) { meter.add(bytes.size()); });
     }
-    if (!is_binary) return;
-    Binary binary = read_binary(member);
-    const std::scoped_lock lock(mutex);
-    binaries.emplace(index, std::move(binary));
+    if (is_binary) keep(binaries, index, read_binary(member));
+    if (!options.device_code) return;
+    Inspected file = inspect_member(member);
+    if (file.fault || !file.containers.empty()) keep(device_code, index, std::move(file));
   };
 
   const std::vector<std::uint32_t> order = largest_first(archive);
@@ -83,11 +88,11 @@ Contents scan(const Wheel& wheel, ScanOptions options, const Work& work) {
     } catch (const Error& error) {
       meter.throw_if_cancelled();
       if (!options.keep_going) throw;
-      const std::scoped_lock lock(mutex);
-      damage[index] = Finding::from(error.first(), archive.entries()[index].name, "elf-malformed");
+      keep(damage, index,
+           Finding::from(error.first(), archive.entries()[index].name, "elf-malformed"));
     }
   });
-  return {std::move(hashes), values_of(binaries), values_of(damage)};
+  return {std::move(hashes), values_of(binaries), values_of(damage), values_of(device_code)};
 }
 
 }  // namespace felloe::wheel

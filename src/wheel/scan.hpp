@@ -6,6 +6,7 @@
 #include "base/work.hpp"
 #include "wheel/binary.hpp"
 #include "wheel/finding.hpp"
+#include "wheel/inspect.hpp"
 #include "wheel/record.hpp"
 #include "wheel/wheel.hpp"
 
@@ -14,6 +15,7 @@ namespace felloe::wheel {
 struct ScanOptions {
   bool hashes = false;
   bool binaries = false;
+  bool device_code = false;
   bool keep_going = false;  ///< A damaged member is a finding instead of an Error.
 };
 
@@ -22,6 +24,7 @@ struct Contents {
   std::vector<Hash> hashes;
   std::vector<Binary> binaries;
   Findings damage;
+  std::vector<Inspected> device_code;  ///< The members that have any, or a fault in it.
 };
 
 /// Checks every member's CRC, and gathers what `options` asks for.

@@ -82,7 +82,7 @@ Value show(const fs::path& wheel, const ShowOptions& options) {
 
   const Audit audited = audit(input, contents.binaries,
                               {.platform = common_platform(input.name().platforms),
-                               .search = options.search,
+                               .resolve = {.search = options.search},
                                .check_isa = options.check_isa},
                               options.work);
   const Rank overall = audited.overall(0);

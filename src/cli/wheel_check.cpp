@@ -1,0 +1,92 @@
+#include <algorithm>
+
+#include "base/json.hpp"
+#include "cli/wheel_common.hpp"
+#include "wheel/check.hpp"
+#include "wheel/name.hpp"
+
+namespace felloe::cli {
+namespace {
+
+std::optional<std::uint64_t> max_size(const Arguments& arguments) {
+  const auto text = arguments.get("--max-size");
+  if (!text) return std::nullopt;
+  if (const auto size = parse_size(*text)) return size;
+  throw Error("--max-size takes a size such as 100MB or 2GiB, not '{}'", *text).usage();
+}
+
+Value finding_value(const wheel::Finding& finding, const fs::path& wheel) {
+  return Value::table({{"rule", finding.rule},
+                       {"severity", finding.severity == Severity::error ? "error" : "warning"},
+                       {"wheel", wheel.filename()},
+                       {"path", finding.path},
+                       {"message", finding.message},
+                       {"fix", finding.fix}});
+}
+
+std::string check_text(const wheel::Findings& findings, const fs::path& wheel) {
+  std::string text;
+  for (const wheel::Finding& finding : findings) {
+    text += render(finding.diagnostic(), finding.severity, stdout_terminal().colour);
+  }
+  const auto errors = std::ranges::count(findings, Severity::error, &wheel::Finding::severity);
+  return fmt::format("{}{}: {}, {}\n", text, printable(wheel.filename().native()),
+                     counted(errors, "error"), counted(findings.size() - errors, "warning"));
+}
+
+/// Each wheel stands alone, but `wheelhouse/*.whl` may well hold a pure one that needs no GPU code.
+std::vector<wheel::Checked> check_each(const std::vector<fs::path>& wheels,
+                                       wheel::CheckOptions options) {
+  const gpu::Archs archs = options.archs;
+  const bool are_all_pure = std::ranges::all_of(wheels, wheel::is_tagged_pure);
+  std::vector<wheel::Checked> results;
+  for (const fs::path& path : wheels) {
+    options.archs = are_all_pure || !wheel::is_tagged_pure(path) ? archs : gpu::Archs();
+    results.push_back(wheel::check_together({path}, options).front());
+  }
+  return results;
+}
+
+int check(const Arguments& arguments) {
+  Console console;
+  const wheel::CheckOptions options{.max_size = max_size(arguments),
+                                    .exclude = arguments.list("--exclude"),
+                                    .archs = given_archs(arguments),
+                                    .allow = arguments.list("--allow"),
+                                    .work = console.work(arguments)};
+  const std::vector<fs::path> wheels = given_wheels(arguments);
+  bool ok = true;
+  Value::List all;
+  for (const auto& [path, findings, device_code] : arguments.has("--together")
+                                                       ? wheel::check_together(wheels, options)
+                                                       : check_each(wheels, options)) {
+    ok = ok && !wheel::has_errors(findings);
+    for (const wheel::Finding& finding : findings) all.push_back(finding_value(finding, path));
+    if (!arguments.has("--json")) console.result(check_text(findings, path));
+  }
+  if (arguments.has("--json")) {
+    console.result(to_pretty_json(Value::table({{"ok", ok}, {"findings", all}})));
+  }
+  return ok ? 0 : 1;
+}
+
+}  // namespace
+
+Command wheel_check_command() {
+  return {.name = "check",
+          .help = "Find every fault that would hurt after upload",
+          .options = {wheels_argument,
+                      {"--archs", "LIST",
+                       "GPU architectures that it must have code for, such as sm_80,sm_90", true},
+                      {"--together", "",
+                       "The wheels are installed together, so one may hold the code for all"},
+                      {"--max-size", "SIZE", "The largest acceptable wheel, such as 100MB"},
+                      exclude_option,
+                      {"--allow", "RULE", "Count this rule's errors as warnings", true},
+                      jobs_option,
+                      json_option},
+          .run = check,
+          .json_on_error = Value::table({{"findings", Value::List{}}})};
+}
+
+}  // namespace felloe::cli
