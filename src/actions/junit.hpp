@@ -1,24 +1,39 @@
+// Reading JUnit XML, as pytest, GoogleTest and CTest write it.
 #pragma once
 
 #include <optional>
-#include <set>
 
 #include "base/file.hpp"
+#include "base/value.hpp"
 
 namespace felloe::actions {
 
-struct TestCounts {
-  std::size_t passed = 0;
-  std::size_t failed = 0;
-  std::size_t skipped = 0;
-  std::set<std::string> skip_reasons;
-  std::string first_failure;  ///< "failed in test_a: assert 1 == 2". A sum does not keep it.
+/// One test that a case reported.
+struct TestResult {
+  enum class Outcome { skipped, passed, failed, errored };  // From best to worst.
 
-  std::size_t total() const { return passed + failed + skipped; }
-  TestCounts& operator+=(const TestCounts& other);
+  std::string suite;  ///< JUnit's "classname".
+  std::string name;
+  Outcome outcome = Outcome::passed;
+  double seconds = 0;
+  std::string message;  ///< Why it failed or was skipped.
+  std::string text;     ///< A failure's trace and output, cut in the middle if they are long.
+  std::string file;
+  std::string line;
+  Value properties;  ///< Names to strings.
+
+  bool is_failure() const { return outcome >= Outcome::failed; }
 };
 
-/// The tests in a JUnit XML file; nothing if there is no file. Throws an Error if it is malformed.
-std::optional<TestCounts> read_junit(const fs::path& path);
+using TestResults = std::vector<TestResult>;
+
+/// The tests in a file; nothing if there is no file. Throws an Error if it is malformed.
+std::optional<TestResults> read_junit(const fs::path& path);
+
+/// Adds another rank's view of the same tests. Each keeps its worst outcome.
+void merge_rank(TestResults& tests, TestResults other);
+
+/// "failed in test_a: assert 1 == 2"
+std::string describe_failure(const TestResult& test);
 
 }  // namespace felloe::actions

@@ -4,7 +4,6 @@
 #include <map>
 
 #include "base/error.hpp"
-#include "base/file.hpp"
 #include "report/table.hpp"
 
 namespace felloe::report {
@@ -38,7 +37,7 @@ std::vector<Group> group_jobs(const RunRecord& run) {
   return groups;
 }
 
-Row row_of(const Group& group) {
+JobRow row_of(const Group& group) {
   const JobRecord& job = *group.first;
   const bool ran = job.attempts > 0 && job.state != State::running;
   std::string note = job.reason;
@@ -46,34 +45,8 @@ Row row_of(const Group& group) {
   if (job.attempts > 1 && group.count == 1) {
     note = fmt::format("attempt {}{}{}", job.attempts, note.empty() ? "" : ": ", note);
   }
-  return {group.count == 1 ? job.id : fmt::format("{} ({} jobs)", job.step, group.count),
-          {std::string(state_name(job.state)), colour_of(job.state)},
-          ran ? format_duration(group.time) : "",
-          note};
-}
-
-std::string last_bytes(const fs::path& path, std::uint64_t count) {
-  try {
-    const File file = File::open(path);
-    const std::uint64_t size = file.status().size;
-    std::string text(std::min(size, count), '\0');
-    text.resize(file.read_at(size - text.size(), text));
-    return text;
-  } catch (const Error&) {
-    return {};
-  }
-}
-
-std::string without_escapes(std::string_view line) {
-  line.remove_prefix(line.rfind('\r') + 1);
-  std::string plain;
-  for (std::size_t at = 0; (at = line.find("\x1b[")) != std::string_view::npos;) {
-    plain += line.substr(0, at);
-    const auto* last = std::find_if(line.begin() + at + 2, line.end(),
-                                    [](char c) { return c >= '@' && c <= '~'; });
-    line = {std::min(last + 1, line.end()), line.end()};
-  }
-  return printable(plain.append(line));
+  return {group.count == 1 ? job.id : fmt::format("{} ({} jobs)", job.step, group.count), job.state,
+          ran ? format_duration(group.time) : "", note};
 }
 
 }  // namespace
@@ -104,9 +77,18 @@ std::string state_counts(const RunRecord& run) {
   return join(counts, ", ");
 }
 
+std::vector<JobRow> job_rows(const RunRecord& run) {
+  std::vector<JobRow> rows;
+  for (const Group& group : group_jobs(run)) rows.push_back(row_of(group));
+  return rows;
+}
+
 std::string summary(const RunRecord& run, bool colour) {
   std::vector<Row> rows;
-  for (const Group& group : group_jobs(run)) rows.push_back(row_of(group));
+  for (const JobRow& job : job_rows(run)) {
+    rows.push_back(
+        {job.name, {std::string(state_name(job.state)), colour_of(job.state)}, job.time, job.note});
+  }
   std::string text = render_table({"JOB", "STATE", "TIME", "NOTE"}, rows, colour) + "\n";
   for (const JobRecord& job : run.jobs) {
     if (job.state == State::failed) {
@@ -137,39 +119,40 @@ std::string command_listing(const RunRecord& run, bool colour) {
   return text;
 }
 
-Value to_value(const RunRecord& run) {
-  const auto seconds = [](Duration time) { return std::chrono::duration<double>(time).count(); };
-  Value::List jobs;
-  jobs.reserve(run.jobs.size());
-  for (const JobRecord& job : run.jobs) {
-    jobs.push_back(Value::table({{"id", job.id},
-                                 {"step", job.step},
-                                 {"axes", job.axes},
-                                 {"state", state_name(job.state)},
-                                 {"reason", job.reason},
-                                 {"note", job.note},
-                                 {"attempts", job.attempts},
-                                 {"seconds", seconds(job.time)},
-                                 {"out", run.out_of(job)},
-                                 {"log", run.log_of(job)}}));
-    if (job.commands) jobs.back().set("commands", *job.commands);
-  }
-  Value document = Value::table({{"run", run.is_dry() ? Value() : Value(run.id)},
-                                 {"ok", run.ok()},
-                                 {"finished", run.finished},
-                                 {"seconds", seconds(run.time)}});
-  document.set("jobs", std::move(jobs));
-  return document;
+Value outline(const RunRecord& run) {
+  return Value::table({{"run", run.is_dry() ? Value() : Value(run.id)},
+                       {"ok", run.ok()},
+                       {"finished", run.finished},
+                       {"started_ms", run.started_ms},
+                       {"seconds", in_seconds(run.time)}});
 }
 
-Strings log_tail(const fs::path& log, std::size_t count) {
-  constexpr std::uint64_t bytes_per_line = 400;
-  const std::string text = last_bytes(log, (count + 4) * bytes_per_line);
-  const auto all = lines(text);
-  Strings tail;
-  std::transform(all.end() - static_cast<std::ptrdiff_t>(std::min(count, all.size())), all.end(),
-                 std::back_inserter(tail), without_escapes);
-  return tail;
+Value to_value(const RunRecord& run, const JobRecord& job) {
+  Value value = Value::table({{"id", job.id},
+                              {"step", job.step},
+                              {"axes", job.axes},
+                              {"state", state_name(job.state)},
+                              {"reason", job.reason},
+                              {"note", job.note},
+                              {"attempts", job.attempts},
+                              {"seconds", in_seconds(job.time)},
+                              {"out", run.out_of(job)},
+                              {"log", run.log_of(job)}});
+  if (job.started_ms > 0) value.set("started_ms", job.started_ms);
+  if (!job.hosts.empty()) value.set("hosts", job.hosts);
+  if (!job.gpus.empty()) value.set("gpus", job.gpus);
+  if (!job.slurm_id.empty()) value.set("slurm_id", job.slurm_id);
+  if (job.commands) value.set("commands", *job.commands);
+  return value;
+}
+
+Value to_value(const RunRecord& run) {
+  Value::List jobs;
+  jobs.reserve(run.jobs.size());
+  for (const JobRecord& job : run.jobs) jobs.push_back(to_value(run, job));
+  Value document = outline(run);
+  document.set("jobs", std::move(jobs));
+  return document;
 }
 
 }  // namespace felloe::report

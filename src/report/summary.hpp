@@ -11,17 +11,27 @@ Colour colour_of(engine::State state);
 /// "3 succeeded, 1 failed"
 std::string state_counts(const engine::RunRecord& run);
 
-/// A table of the jobs, the logs of those that failed, and a last line with the verdict. In a
-/// large run, the jobs of a step that ended alike share a row, unless they failed.
+struct JobRow {
+  std::string name;
+  engine::State state;
+  std::string time;
+  std::string note;
+};
+
+/// In a large run, the jobs of a step that ended alike share a row, unless they failed.
+std::vector<JobRow> job_rows(const engine::RunRecord& run);
+
+/// A table of those rows, the logs of the jobs that failed, and a last line with the verdict.
 std::string summary(const engine::RunRecord& run, bool colour);
 
 /// Each job of a dry run with its commands.
 std::string command_listing(const engine::RunRecord& run, bool colour);
 
 Value to_value(const engine::RunRecord& run);
+/// Its parts: the run without its jobs, and one job.
+Value outline(const engine::RunRecord& run);
+Value to_value(const engine::RunRecord& run, const engine::JobRecord& job);
 
-/// The last lines of a log as a terminal would have shown them, without control sequences. None
-/// if it cannot be read.
-Strings log_tail(const std::filesystem::path& log, std::size_t count);
+inline double in_seconds(Duration time) { return std::chrono::duration<double>(time).count(); }
 
 }  // namespace felloe::report

@@ -91,7 +91,7 @@ def test_every_case_runs_whatever_happens_to_the_others(felloe, cpus):
     job = felloe.run("-j3", status=1)["t"]
     assert job["reason"] == (
         "3 of 4 cases failed: exit 5 exited with status 5; "
-        "kill -SEGV $$ was killed by signal 11 (Segmentation fault); sleep 600 timed out"
+        "kill -SEGV $$ crashed with signal 11 (Segmentation fault); sleep 600 timed out after 1s"
     )
     assert "--- case echo a b\na b\n" in log(job)
 

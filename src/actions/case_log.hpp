@@ -1,0 +1,33 @@
+#pragma once
+
+#include <mutex>
+
+#include "actions/action.hpp"
+
+namespace felloe::actions {
+
+/// What one attempt at a case prints, on its way into the job's log.
+class CaseLog {
+ public:
+  /// With a `hold` file, the output waits there until `finish`, so that cases which run side by
+  /// side are logged one after the other.
+  CaseLog(Context& context, const std::optional<fs::path>& hold);
+
+  /// A line of felloe's own.
+  void remark(std::string_view line);
+  /// The command's output.
+  void write(std::string_view bytes);
+  /// The last lines of that.
+  std::string tail() const;
+  /// `order` is shared by the cases of a job.
+  void finish(std::mutex& order);
+
+ private:
+  void pass_on(std::string_view bytes);
+
+  Context& context_;
+  std::optional<File> held_;
+  std::string recent_;
+};
+
+}  // namespace felloe::actions

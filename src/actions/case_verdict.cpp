@@ -1,0 +1,92 @@
+#include "actions/case_verdict.hpp"
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstring>
+
+#include "actions/action.hpp"
+#include "pipeline/holes.hpp"
+
+namespace felloe::actions {
+namespace {
+
+/// Whether `{{ junit }}` is given to an option such as --junitxml or --gtest_output=xml:.
+bool promises_report(const Value& script) {
+  const pipeline::Template command = pipeline::to_template(script);
+  for (std::size_t at = 0; at < command.placeholders.size(); ++at) {
+    const Strings before = words(lower_case(command.literals[at]));
+    if (command.placeholders[at].name() != "junit" || before.empty()) continue;
+    if (contains(before.back(), "xml") || contains(before.back(), "junit")) return true;
+  }
+  return false;
+}
+
+bool runs_only_pytest(const Value& script) {
+  const Strings programs = programs_of(script);
+  const std::string text = join(pipeline::to_template(script).literals, " ");
+  return programs.size() == 1 &&
+         (programs.front().ends_with("pytest") || contains(text, " -m pytest"));
+}
+
+/// The signal that killed a command, or 0. A shell reports that of its child as a status.
+int fatal_signal(const ExitStatus& status) {
+  constexpr std::array crashes{SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGKILL, SIGSEGV, SIGSYS};
+  return std::ranges::count(crashes, status.code - 128) > 0 ? status.code - 128 : status.signal;
+}
+
+}  // namespace
+
+Referee::Referee(const Value& settings)
+    : promises_report_(promises_report(settings["command"])),
+      runs_only_pytest_(runs_only_pytest(settings["command"])),
+      timeout_(pipeline::with_holes_shown(settings["timeout"]).string_or("")) {}
+
+void Referee::judge(Attempt& attempt, const Evidence& evidence) const {
+  Reports reports = read_reports(evidence.reports);
+  std::tie(attempt.verdict, attempt.reason) = weigh(evidence, reports);
+  attempt.tests = std::move(reports.tests);
+}
+
+Referee::Reports Referee::read_reports(const std::vector<fs::path>& files) {
+  Reports reports;
+  for (const fs::path& file : files) {
+    try {
+      auto tests = read_junit(file);
+      reports.exist |= tests.has_value();
+      if (tests) merge_rank(reports.tests, std::move(*tests));
+    } catch (const Error& error) {
+      reports.fault = error.what();
+    }
+  }
+  return reports;
+}
+
+std::pair<Verdict, std::string> Referee::weigh(const Evidence& evidence,
+                                               const Reports& reports) const {
+  using enum Verdict;
+  const ExitStatus& status = evidence.status;
+  const TestResults& tests = reports.tests;
+  if (!evidence.launch_fault.empty()) return {failed, evidence.launch_fault};
+  if (status.timed_out) return {timed_out, "timed out after " + timeout_};
+  if (const int signal = fatal_signal(status); signal != 0) {
+    return {crashed, fmt::format("crashed with signal {} ({}){}", signal, ::strsignal(signal),
+                                 evidence.culprit)};
+  }
+  if (const auto bad = std::ranges::find_if(tests, &TestResult::is_failure); bad != tests.end()) {
+    return {failed, (status.ok() ? "exited with status 0, but " : "") + describe_failure(*bad)};
+  }
+  // For other programs than pytest, 5 is a failure like any other.
+  const bool may_have_no_tests =
+      reports.exist ? tests.empty() : !promises_report_ && runs_only_pytest_;
+  if (status.code == 5 && may_have_no_tests) return {empty, ""};
+  if (!status.ok()) return {failed, status.describe() + evidence.culprit};
+  if (!reports.fault.empty()) return {failed, reports.fault};
+  if (!reports.exist && promises_report_) {
+    return {failed, "exited with status 0, but wrote no JUnit file"};
+  }
+  if (!reports.exist || count_tests(tests).passed > 0) return {passed, ""};
+  return {tests.empty() ? empty : skipped, ""};
+}
+
+}  // namespace felloe::actions

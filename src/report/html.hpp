@@ -1,0 +1,39 @@
+// The parts of the HTML page.
+//
+// The page has no script and loads nothing, so it reads the same from a CI artifact, a mail or a
+// cluster's file system. Each part is empty if the run has nothing for it, and keeps to a size that
+// a browser shows at once, however many jobs there are.
+#pragma once
+
+#include "report/markup.hpp"
+#include "report/survey.hpp"
+
+namespace felloe::report::html {
+
+// Each is defined in html_<name>.cpp.
+Markup failures(const Survey& survey);
+Markup matrix(const Survey& survey);
+Markup timeline(const Survey& survey);
+Markup scaling(const Survey& survey);
+
+// These are in html_tables.cpp.
+Markup flaky_cases(const Survey& survey);
+Markup slowest_cases(const Survey& survey);
+Markup cache_hits(const Survey& survey);
+Markup wheel_sizes(const Survey& survey);
+Markup jobs(const Survey& survey);
+
+using Cells = std::vector<Markup>;
+
+/// Rows that are cut short, with a remark on the rest. A heading that ends in a space is that of a
+/// column of numbers.
+Markup table(const Strings& headings, const std::vector<Cells>& rows);
+/// A job's state or a case's verdict. Its word is also its class in report.css.
+Markup badge(std::string_view verdict);
+Markup code(std::string_view text);
+/// The class that gives the nth series of a chart its colour.
+std::string series_class(std::size_t index);
+/// The id of a failed job's first entry among the failures.
+std::string anchor_of(const Survey& survey, const SurveyedJob& job);
+
+}  // namespace felloe::report::html

@@ -1,0 +1,78 @@
+#include "base/json.hpp"
+#include "report/reports.hpp"
+#include "report/scaling.hpp"
+#include "report/summary.hpp"
+
+namespace felloe::report {
+namespace {
+
+constexpr int format = 1;
+
+template <typename Item, typename Convert>
+Value list_of(const std::vector<Item>& items, Convert convert) {
+  Value::List list;
+  list.reserve(items.size());
+  for (const Item& item : items) list.push_back(convert(item));
+  return list;
+}
+
+Value counts_value(const actions::TestCounts& counts) {
+  return Value::table(
+      {{"passed", counts.passed}, {"failed", counts.failed}, {"skipped", counts.skipped}});
+}
+
+Value wheel_value(const WheelSize& wheel) {
+  Value archs = Value::table();
+  for (const WheelSize::Share& share : wheel.device_code) archs.set(share.arch, share.bytes);
+  return Value::table({{"name", wheel.name}, {"bytes", wheel.bytes}, {"device_code", archs}});
+}
+
+Value incident_value(const Incident& incident) {
+  return Value::table({{"job", incident.job->record->id},
+                       {"case", incident.result ? Value(incident.result->name) : Value()},
+                       {"verdict", incident.verdict()},
+                       {"reason", incident.reason()}});
+}
+
+Value point_value(const SweepPoint& point) {
+  return Value::table({{"job", point.job->record->id},
+                       {"nodes", point.nodes},
+                       {"ranks", point.ranks},
+                       {"seconds", point.time ? Value(in_seconds(*point.time)) : Value()},
+                       {"speedup", point.speedup ? Value(*point.speedup) : Value()},
+                       {"efficiency", point.efficiency ? Value(*point.efficiency) : Value()}});
+}
+
+Value sweep_value(const Sweep& sweep) {
+  return Value::table({{"step", sweep.step},
+                       {"label", sweep.label},
+                       {"unit", sweep.unit},
+                       {"common_cases", sweep.common_cases},
+                       {"points", list_of(sweep.points, point_value)}});
+}
+
+Value job_value(const engine::RunRecord& run, const SurveyedJob& job) {
+  Value value = to_value(run, *job.record);
+  if (!job.tests.cases.empty()) {
+    value.set("tests", counts_value(job.tests.counts()));
+    value.set("cases", to_value(job.tests)["cases"]);
+  }
+  if (!job.wheels.empty()) value.set("wheels", list_of(job.wheels, wheel_value));
+  return value;
+}
+
+}  // namespace
+
+std::string json_report(const Survey& survey) {
+  Value document = outline(survey.run);
+  document.set("format", format);
+  document.set("tests", counts_value(survey.tests));
+  document.set("failures", list_of(survey.failures, incident_value));
+  document.set("flaky", list_of(survey.flaky, incident_value));
+  document.set("scaling", list_of(find_sweeps(survey), sweep_value));
+  document.set("jobs", list_of(survey.jobs,
+                               [&](const SurveyedJob& job) { return job_value(survey.run, job); }));
+  return to_json(document) + "\n";
+}
+
+}  // namespace felloe::report

@@ -1,0 +1,147 @@
+// A summary in GitHub's Markdown. Every list in it is cut short, since GitHub drops a step summary
+// of more than 1 MiB.
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "report/reports.hpp"
+#include "report/scaling.hpp"
+#include "report/summary.hpp"
+
+namespace felloe::report {
+namespace {
+
+constexpr std::size_t most_rows = 100;
+
+std::string one_line(std::string_view text) {
+  constexpr std::size_t longest = 200;
+  const std::string line = printable(replace_all(text, "\n", " "));
+  return std::string(code_point_slice(line, 0, longest)) +
+         (code_point_count(line) > longest ? "…" : "");
+}
+
+/// More backticks than `text` has in a row.
+std::string fence_for(std::string_view text, std::size_t at_least) {
+  std::string fence(at_least, '`');
+  while (contains(text, fence)) fence += '`';
+  return fence;
+}
+
+/// Users' text is always set as code, where there are no links, mentions, emoji or HTML.
+std::string code(std::string_view text) {
+  const std::string line = one_line(text);
+  if (trim(line).empty()) return {};
+  return fmt::format("{0}{1}{2}{1}{0}", fence_for(line, 1), contains(line, "`") ? " " : "", line);
+}
+
+std::string code_block(std::string_view text) {
+  constexpr std::size_t longest = 4000;
+  const std::size_t count = code_point_count(text);
+  text = code_point_slice(text, count - std::min(count, longest), longest);
+  return fmt::format("{0}text\n{1}\n{0}\n", fence_for(text, 3), text);
+}
+
+std::string table_row(Strings cells) {
+  for (std::string& cell : cells) cell = replace_all(cell, "|", "\\|");
+  return "| " + join(cells, " | ") + " |\n";
+}
+
+std::string more_than_shown(std::size_t count, std::size_t shown) {
+  return count > shown ? fmt::format("\nAnd {} more; see report.json.\n", count - shown) : "";
+}
+
+/// Nothing if there are no rows.
+std::string table(std::string_view title, const Strings& headings,
+                  const std::vector<Strings>& rows) {
+  if (rows.empty()) return {};
+  std::string text = fmt::format("\n### {}\n\n{}{}", title, table_row(headings),
+                                 table_row(Strings(headings.size(), "---")));
+  for (std::size_t at = 0; at < std::min(rows.size(), most_rows); ++at) text += table_row(rows[at]);
+  return text + more_than_shown(rows.size(), most_rows);
+}
+
+std::string_view mark_of(engine::State state) {
+  if (state == engine::State::failed) return "❌";
+  return is_success(state) ? "✅" : "⚪";
+}
+
+std::string heading(const Survey& survey) {
+  const engine::RunRecord& run = survey.run;
+  std::string_view mark = "⏳";
+  if (run.finished) mark = run.ok() ? "✅" : "❌";
+  std::string text =
+      fmt::format("## {} {}: run {} {}\n\n**Jobs:** {}", mark, code(survey.project_name()), run.id,
+                  run.finished ? survey.verdict() : "is running", state_counts(run));
+  if (survey.tests.total() > 0) text += " · **Tests:** " + describe(survey.tests);
+  if (!survey.flaky.empty()) text += " · **Flaky:** " + counted(survey.flaky.size(), "case");
+  if (run.time > Duration::zero()) text += " · **Time:** " + format_duration(run.time);
+  return text + "\n";
+}
+
+std::string failures(const Survey& survey) {
+  constexpr std::size_t most = 20;
+  constexpr std::size_t log_lines = 30;
+  if (survey.failures.empty()) return {};
+  std::string text = "\n### Failures\n";
+  for (std::size_t at = 0; at < std::min(survey.failures.size(), most); ++at) {
+    const Incident& failure = survey.failures[at];
+    text += fmt::format("\n**{}** {}{}: {}\n", failure.verdict(),
+                        failure.result ? code(failure.result->name) + " in " : "",
+                        code(failure.job->record->id), code(failure.reason()));
+    if (const std::string log = failure.log(survey.run, log_lines); !log.empty()) {
+      text += fmt::format("\n<details><summary>Log</summary>\n\n{}\n</details>\n", code_block(log));
+    }
+  }
+  return text + more_than_shown(survey.failures.size(), most);
+}
+
+std::string flaky_cases(const Survey& survey) {
+  std::vector<Strings> rows;
+  for (const Incident& flaky : survey.flaky) {
+    rows.push_back({code(flaky.result->name), code(flaky.job->record->id),
+                    std::to_string(flaky.result->attempts.size()), code(flaky.reason())});
+  }
+  return table("Flaky cases", {"Case", "Job", "Attempts", "Before it passed"}, rows);
+}
+
+std::string jobs(const Survey& survey) {
+  std::vector<Strings> rows;
+  for (const JobRow& row : job_rows(survey.run)) {
+    rows.push_back({code(row.name), fmt::format("{} {}", mark_of(row.state), state_name(row.state)),
+                    row.time, code(row.note)});
+  }
+  return table("Jobs", {"Job", "State", "Time", "Note"}, rows);
+}
+
+std::string scaling(const Survey& survey) {
+  std::vector<Strings> rows;
+  for (const Sweep& sweep : find_sweeps(survey)) {
+    for (const SweepPoint& point : sweep.points) {
+      rows.push_back(point.figures());
+      rows.back().insert(rows.back().begin(), code(point.job->record->id));
+    }
+  }
+  return table("Scaling", {"Job", "Nodes", "Ranks", "Time", "Speed-up", "Efficiency"}, rows);
+}
+
+std::string wheels(const Survey& survey) {
+  std::vector<Strings> rows;
+  for (const SurveyedJob& job : survey.jobs) {
+    for (const WheelSize& wheel : job.wheels) {
+      Strings shares;
+      for (const WheelSize::Share& share : wheel.device_code) {
+        shares.push_back(code(share.arch) + " " + format_size(share.bytes));
+      }
+      rows.push_back({code(wheel.name), format_size(wheel.bytes), join(shares, ", ")});
+    }
+  }
+  return table("Wheels", {"Wheel", "Size", "Device code"}, rows);
+}
+
+}  // namespace
+
+std::string markdown_report(const Survey& survey) {
+  return heading(survey) + failures(survey) + flaky_cases(survey) + jobs(survey) + scaling(survey) +
+         wheels(survey);
+}
+
+}  // namespace felloe::report

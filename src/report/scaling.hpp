@@ -1,0 +1,36 @@
+// Finding the scaling sweeps in a run: jobs that differ in one axis, and with it in their number of
+// nodes or ranks.
+#pragma once
+
+#include "report/survey.hpp"
+
+namespace felloe::report {
+
+struct SweepPoint {
+  const SurveyedJob* job;
+  int nodes = 1;
+  int ranks = 0;
+  int size = 1;  ///< Nodes, or ranks in a sweep that keeps the nodes.
+  /// Nothing for a job that did not succeed, or whose time is not known.
+  std::optional<Duration> time;
+  /// Against the sweep's first point with a time. Nothing if they did different work.
+  std::optional<double> speedup;
+  std::optional<double> efficiency;
+
+  /// Nodes, ranks, time, speed-up and efficiency, for a table.
+  Strings figures() const;
+};
+
+struct Sweep {
+  std::string step;
+  std::string label;  ///< The values of the other axes: "gpu=rocm7".
+  std::string unit;   ///< "nodes" or "ranks"
+  /// How many cases all its points have in common; only these are timed, if there are any.
+  std::size_t common_cases = 0;
+  std::vector<SweepPoint> points;  ///< By size.
+};
+
+/// Those of one step stand together.
+std::vector<Sweep> find_sweeps(const Survey& survey);
+
+}  // namespace felloe::report

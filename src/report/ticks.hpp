@@ -1,0 +1,17 @@
+#pragma once
+
+#include <vector>
+
+#include "base/units.hpp"
+
+namespace felloe::report {
+
+struct Tick {
+  Duration at;
+  std::string label;
+};
+
+/// Round times for a chart's axis, from 0 to the first at or after `end`; about `count` at most.
+std::vector<Tick> time_ticks(Duration end, int count);
+
+}  // namespace felloe::report

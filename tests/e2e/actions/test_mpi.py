@@ -1,0 +1,137 @@
+"""Cases under a launcher, with real Open MPI and MPICH."""
+
+import json
+
+import pytest
+from mpi import ENVIRONMENT, compile_ranks, seen
+
+from harness import is_alive, log
+
+
+@pytest.fixture(scope="module")
+def programs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("mpi")
+    return {mpi: compile_ranks(folder, mpi) for mpi in ("openmpi", "mpich")}
+
+
+@pytest.fixture
+def launch(felloe, programs):
+    """Runs one step with these keys of `test`, and gives its job."""
+    felloe.env |= ENVIRONMENT
+
+    def run(*args, mpi="openmpi", step="", status=0, env=None, **keys):
+        command = f"{programs[mpi]} {{{{ case }}}} {{{{ job.ranks }}}}"
+        keys = {"cases": ["a"], "command": command, "ranks_per_node": 2, "timeout": "2m"} | keys
+        lines = [f"test.{key.replace('_', '-')} = {json.dumps(keys[key])}" for key in keys]
+        felloe.pipeline("\n".join(["[steps.t]", step, *lines]))
+        return felloe.run(*args, status=status, env=env)["t"]
+
+    return run
+
+
+def own_launcher(felloe, script):
+    felloe.write("launch.sh", "#!/bin/sh\n" + script).chmod(0o755)
+    return "./launch.sh"
+
+
+@pytest.mark.parametrize("mpi", ["openmpi", "mpich"])
+def test_ranks_make_one_world_and_each_sees_its_own_gpus(launch, mpi):
+    job = launch(
+        *("--gpus", "rocm:4"),
+        mpi=mpi,
+        launcher=f"mpirun.{mpi}",
+        gpus=4,
+        gpus_per_rank=2,
+        env={"ROCR_VISIBLE_DEVICES": "7,5,3,1"},
+    )
+    assert seen(log(job)) == ["a 0/2 - 7,5 -", "a 1/2 - 3,1 -"]
+
+
+def test_cases_run_side_by_side_on_gpus_of_their_own(launch):
+    job = launch("--gpus", "cuda:4", cases=["a", "b"], gpus=2)
+    assert [line.split()[1] for line in seen(log(job))] == ["0/2", "1/2"] * 2
+    assert sorted(line[-1] for line in seen(log(job))) == ["0", "1", "2", "3"]
+
+
+def test_the_rank_that_fails_is_named_and_the_other_cases_go_on(launch):
+    job = launch(cases=["crash", "fail", "a"], status=1)
+    assert job["reason"] == (
+        "2 of 3 cases failed: crash crashed with signal 11 (Segmentation fault) on rank 1; "
+        "fail exited with status 3 on rank 1"
+    )
+    assert seen(log(job)) == ["a 0/2 - - -", "a 1/2 - - -"]
+
+
+def test_a_timeout_ends_the_ranks(felloe, launch):
+    assert "hang timed out" in launch(cases=["hang"], timeout="5s", status=1)["reason"]
+    assert not is_alive((felloe.folder / "hung.pid").read_text())
+
+
+@pytest.mark.parametrize(
+    ("mpi", "other", "name"), [("mpich", "openmpi", "MPICH"), ("openmpi", "mpich", "Open MPI")]
+)
+def test_separate_programs_of_one_rank_each_do_not_pass(launch, mpi, other, name):
+    job = launch(mpi=mpi, launcher=f"mpirun.{other}", cases=["trusting"], status=1)
+    assert seen(log(job)) == ["trusting 0/1 - - -"] * 2
+    assert f"uses {name}, whose ranks cannot find each other" in job["reason"]
+
+
+def test_a_launcher_of_ones_own_with_its_own_variable(felloe, launch):
+    script = 'n=$1; shift; for i in $(seq 0 $((n - 1))); do SLOT=$i "$@" & done; wait'
+    job = launch(
+        *("--gpus", "rocm:3"),
+        launcher=own_launcher(felloe, script) + " {{ job.ranks }}",
+        ranks_per_node=3,
+        gpus=3,
+        rank_var="SLOT",
+        cases=['it\'s $a "case"'],
+        command="echo seen {{ case }} $SLOT $ROCR_VISIBLE_DEVICES",
+    )
+    assert seen(log(job)) == [f'it\'s $a "case" {n} {n}' for n in range(3)]
+
+
+@pytest.mark.parametrize(
+    ("script", "command", "expected"),
+    [
+        ("true", "true", "started no rank"),
+        ('SLURM_LOCALID=0 "$@"', "true", "ran on 1 rank instead of 2"),
+        ('"$@"; "$@"', "true", "name the launcher's variable in test.rank-var"),
+        ('export SLURM_LOCALID=0; "$@"; "$@"', "true", "has two ranks on GPU 0"),
+        ('SLURM_LOCALID=0 "$@"; SLURM_LOCALID=2 "$@"', "true", "no GPUs are left"),
+        ('for i in 0 1; do SLURM_LOCALID=$i "$@" & done; wait', "false", "status 1 on rank 0"),
+        ('for i in 0 1; do SLURM_LOCALID=$i "$@"; done; true', "kill -9 $PPID", "had not ended"),
+    ],
+)
+def test_a_launcher_that_exits_0_is_not_believed(felloe, launch, script, command, expected):
+    launcher = own_launcher(felloe, script + "; true")
+    job = launch("--gpus", "rocm:2", launcher=launcher, gpus=2, command=command, status=1)
+    assert expected in job["reason"]
+
+
+def test_each_rank_writes_its_own_junit_file_and_the_worst_counts(felloe, launch):
+    felloe.write(
+        "test_it.py",
+        """
+        import os
+        def test_everywhere(): pass
+        def test_not_on_rank_1(): assert os.environ["SLURM_PROCID"] != "1"
+        """,
+    )
+    launch(
+        launcher=own_launcher(felloe, 'for i in 0 1; do SLURM_PROCID=$i "$@"; done'),
+        command="pytest test_it.py --junitxml {{ junit }}",
+        status=1,
+    )
+    assert felloe.json("report", status=1)["tests"] == {"passed": 1, "failed": 1, "skipped": 0}
+
+
+def test_mistakes_in_the_keys(launch):
+    assert "not the name of a variable" in launch(rank_var="$X", status=1)["reason"]
+    assert launch(launcher="jsrun -n 2", status=1)["reason"] == "cannot find the launcher jsrun"
+
+
+def test_a_dry_run_shows_the_launcher_with_only_the_options_not_given(launch):
+    (command,) = launch("--dry-run", launcher="srun -n2 --export=NONE", command="x")["commands"]
+    assert command == (
+        "srun --nodes=1 --ntasks-per-node=2 --kill-on-bad-exit=1 -n2 --export=NONE bash -c x"
+    )
