@@ -7,12 +7,19 @@ namespace felloe::cli {
 namespace {
 
 Value to_value(const store::Usage& usage) {
-  return Value::table({{"entries", usage.entries}, {"blobs", usage.blobs}, {"bytes", usage.bytes}});
+  return Value::table({{"entries", usage.entries},
+                       {"blobs", usage.blobs},
+                       {"sources", usage.sources},
+                       {"bytes", usage.bytes}});
 }
 
 std::string to_text(const store::Usage& usage) {
-  return fmt::format("{} and {}, {}", counted(usage.entries, "entry", "entries"),
-                     counted(usage.blobs, "blob"), format_size(usage.bytes));
+  const std::string sources = usage.sources == 0
+                                  ? ""
+                                  : ", " + counted(usage.sources, "mirror or unfinished download",
+                                                   "mirrors or unfinished downloads");
+  return fmt::format("{} and {}{}, {}", counted(usage.entries, "entry", "entries"),
+                     counted(usage.blobs, "blob"), sources, format_size(usage.bytes));
 }
 
 /// Prints `text`, or the cache's usage with `more` as JSON.

@@ -1,5 +1,8 @@
 #include "store/store.hpp"
 
+#include <algorithm>
+
+#include "base/bytes.hpp"
 #include "base/env.hpp"
 #include "base/json.hpp"
 
@@ -14,6 +17,28 @@ Digest checksum(const Digest& key, std::string_view json) {
 }
 
 }  // namespace
+
+std::string encode_entry(const Digest& key, const Entry& entry) {
+  const std::string json =
+      to_json(Value::table({{"format", format}, {"blobs", entry.blobs}, {"data", entry.data}}));
+  return fmt::format("{}\n{}", checksum(key, json), json);
+}
+
+std::optional<Entry> decode_entry(const Digest& key, std::string_view text) {
+  const auto parts = split_once(text, '\n');
+  if (!parts || parts->first != checksum(key, parts->second)) return std::nullopt;
+  const Value value = parse_json(parts->second);
+  return Entry{value["blobs"].strings(), value["data"]};
+}
+
+void hash_stretch(Sha256& hash, const File& file, std::uint64_t offset, std::uint64_t count) {
+  std::string buffer;
+  for (const std::uint64_t end = offset + count; offset < end; offset += buffer.size()) {
+    buffer.resize(std::min(end - offset, 256 * kib));
+    if (file.read_at(offset, buffer) < buffer.size()) throw Error("{} is cut short", file.name());
+    hash.update(buffer);
+  }
+}
 
 fs::path default_folder() {
   if (const auto folder = get_env("FELLOE_CACHE_DIR")) {
@@ -38,10 +63,14 @@ Digest Store::BlobWriter::commit() {
   return digest;
 }
 
-void Store::put_blob(const Digest& digest, const fs::path& file) const {
+bool Store::keep_sound_blob(const Digest& digest) const {
   // Touching it first keeps a concurrent gc away until the entry is written.
   const std::string path = blob_path(digest);
-  if (touch(path) && is_file(path) && sha256_file(path) == digest) return;
+  return touch(path) && is_file(path) && sha256_file(path) == digest;
+}
+
+void Store::put_blob(const Digest& digest, const fs::path& file) const {
+  if (keep_sound_blob(digest)) return;
   BlobWriter writer(*this);
   File::open(file).stream([&](std::string_view bytes) { writer.write(bytes); });
   if (writer.commit() != digest) throw Error("{} changed while it was stored", file.string());
@@ -59,29 +88,27 @@ void Store::read_blob(const Digest& digest, const ByteSink& sink) const {
 }
 
 void Store::put_entry(const Digest& key, const Entry& entry) const {
-  const std::string json =
-      to_json(Value::table({{"format", format}, {"blobs", entry.blobs}, {"data", entry.data}}));
   PendingFile pending = pending_file();
-  pending.file().write(fmt::format("{}\n{}", checksum(key, json), json));
+  pending.file().write(encode_entry(key, entry));
   pending.commit(entry_path(key));
 }
 
 std::optional<Entry> Store::read_entry(const Digest& key) const {
   const auto text = read_file_if_exists(entry_path(key));
   if (!text) return std::nullopt;
-  const auto parts = split_once(*text, '\n');
-  if (!parts || parts->first != checksum(key, parts->second)) {
-    throw Error("the entry {} is damaged", entry_path(key));
-  }
-  const Value value = parse_json(parts->second);
-  return Entry{value["blobs"].strings(), value["data"]};
+  if (auto entry = decode_entry(key, *text)) return entry;
+  throw Error("the entry {} is damaged", entry_path(key));
 }
 
 bool Store::keep_entry(const Digest& key) const { return touch(entry_path(key)); }
 
-std::string Store::path_of(std::string_view kind, const Digest& digest) const {
+std::string Store::name_of(std::string_view kind, const Digest& digest) {
   if (!is_digest(digest)) throw Error("'{}' is not a SHA-256", digest);
-  return fmt::format("{}/{}/{:.2}/{}", root_, kind, digest, digest);
+  return fmt::format("v{}/{}/{:.2}/{}", format, kind, digest, digest);
+}
+
+std::string Store::path_of(std::string_view kind, const Digest& digest) const {
+  return folder_.native() + "/" + name_of(kind, digest);
 }
 
 PendingFile Store::pending_file() const {

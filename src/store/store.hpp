@@ -23,6 +23,13 @@ struct Entry {
   Value data;
 };
 
+/// An entry as it is kept, and back; nothing if the text is damaged or was made for another key.
+std::string encode_entry(const Digest& key, const Entry& entry);
+std::optional<Entry> decode_entry(const Digest& key, std::string_view text);
+
+/// Adds `count` bytes of a file to `hash`.
+void hash_stretch(Sha256& hash, const File& file, std::uint64_t offset, std::uint64_t count);
+
 /// $FELLOE_CACHE_DIR, else `felloe` in the XDG cache folder.
 fs::path default_folder();
 
@@ -46,6 +53,8 @@ class Store {
     Sha256 hash_;
   };
 
+  /// Whether the blob is there and sound. It also tells `gc` that it is in use.
+  bool keep_sound_blob(const Digest& digest) const;
   /// Copies in a file, unless a sound blob `digest` is there. Throws if the content is another.
   void put_blob(const Digest& digest, const fs::path& file) const;
   /// Streams a blob. Throws an Error at the end if it is missing or damaged: the caller then
@@ -65,9 +74,13 @@ class Store {
   std::string blob_path(const Digest& digest) const { return path_of("blobs", digest); }
   std::string entry_path(const Digest& key) const { return path_of("entries", key); }
 
+  /// The same, relative to the folder of any store.
+  static std::string name_of(std::string_view kind, const Digest& digest);
+  /// A file that can be committed to one of these paths.
+  PendingFile pending_file() const;
+
  private:
   std::string path_of(std::string_view kind, const Digest& digest) const;
-  PendingFile pending_file() const;
 
   fs::path folder_;
   std::string root_;

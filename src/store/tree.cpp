@@ -2,10 +2,13 @@
 
 #include <linux/fs.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <ranges>
-#include <set>
+
+#include "base/bytes.hpp"
+#include "base/stop.hpp"
 
 namespace felloe::store {
 namespace {
@@ -100,7 +103,8 @@ Entry put_tree(const Store& store, const Tree& tree, const fs::path& root) {
   return stored;
 }
 
-void restore_tree(const Store& store, const Entry& entry, const fs::path& root) {
+void restore_tree(const Store& store, const Entry& entry, const fs::path& root,
+                  const std::set<Digest>& sound) {
   const Value::List& files = entry.data["files"].items();
   const auto permissions = [](const Value& file) {
     return static_cast<mode_t>(file["mode"].integer() & 0777);
@@ -112,8 +116,11 @@ void restore_tree(const Store& store, const Entry& entry, const fs::path& root) 
     if (link_status(root / path)) throw Error("the entry names '{}' twice", path);
     if (!file["blob"].is_null()) {
       PendingFile pending(root);
-      store.read_blob(file["blob"].string(),
-                      [&](std::string_view bytes) { pending.file().write(bytes); });
+      if (const Digest& blob = file["blob"].string(); sound.contains(blob)) {
+        copy_content(File::open(store.blob_path(blob)), pending.file());
+      } else {
+        store.read_blob(blob, [&](std::string_view bytes) { pending.file().write(bytes); });
+      }
       pending.file().set_permissions(permissions(file));
       pending.commit(root / path);
     } else if (!file["link"].is_null()) {
@@ -134,7 +141,12 @@ void restore_tree(const Store& store, const Entry& entry, const fs::path& root) 
 
 void copy_content(const File& from, const File& to) {
   if (::ioctl(to.descriptor(), FICLONE, from.descriptor()) == 0) return;
-  from.stream([&](std::string_view bytes) { to.write(bytes); });
+  // The kernel copies without a detour through felloe, and an NFS server without one through here.
+  off_t copied = 0;
+  while (::copy_file_range(from.descriptor(), &copied, to.descriptor(), nullptr, 64 * mib, 0) > 0) {
+    throw_if_interrupted();
+  }
+  from.stream([&](std::string_view bytes) { to.write(bytes); }, copied);
 }
 
 }  // namespace felloe::store

@@ -1,6 +1,8 @@
 // Folders as lists of entries, and their way into the store and back.
 #pragma once
 
+#include <set>
+
 #include "store/store.hpp"
 
 namespace felloe::store {
@@ -35,8 +37,9 @@ Digest stat_digest(const Tree& tree);
 /// Puts the blobs of a hashed tree, and returns an entry whose data lists it under "files".
 Entry put_tree(const Store& store, const Tree& tree, const fs::path& root);
 /// Recreates the tree of such an entry in the empty folder `root`. Throws an Error if it is
-/// damaged.
-void restore_tree(const Store& store, const Entry& entry, const fs::path& root);
+/// damaged. The blobs in `sound` have just been verified, and are only copied.
+void restore_tree(const Store& store, const Entry& entry, const fs::path& root,
+                  const std::set<Digest>& sound = {});
 
 /// Copies a file's bytes, sharing the blocks where the file system can.
 void copy_content(const File& from, const File& to);

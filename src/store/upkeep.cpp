@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "store/shelf.hpp"
 #include "store/tree.hpp"
 
 namespace felloe::store {
@@ -21,9 +22,8 @@ Listing list(const fs::path& folder) {
   return listing;
 }
 
-Duration age_of(const FileStatus& status) {
-  return std::chrono::duration_cast<Duration>(
-      std::chrono::nanoseconds(now_ns() - status.modified_ns));
+Duration age_of(std::int64_t time_ns) {
+  return std::chrono::duration_cast<Duration>(std::chrono::nanoseconds(now_ns() - time_ns));
 }
 
 /// Nothing if the entry is damaged or gone.
@@ -37,14 +37,14 @@ std::optional<std::vector<Digest>> blobs_of(const Store& store, const Digest& ke
 }
 
 /// Removes the entries that the policy has no room for, and returns the blobs of the others.
+/// `total` grows by what is kept.
 std::set<Digest> evict_entries(const Store& store, const Listing& blobs, const GcPolicy& policy,
-                               Usage& removed) {
+                               std::uint64_t& total, Usage& removed) {
   const Listing listing = list(store.entries_folder());
   std::vector<std::pair<Digest, FileStatus>> entries(listing.begin(), listing.end());
   std::ranges::sort(entries, std::greater(),
                     [](const auto& entry) { return entry.second.modified_ns; });
   std::set<Digest> kept;
-  std::uint64_t total = 0;
   for (const auto& [key, status] : entries) {
     const auto used = blobs_of(store, key);
     std::set<Digest> added;
@@ -54,7 +54,7 @@ std::set<Digest> evict_entries(const Store& store, const Listing& blobs, const G
         bytes += blobs.at(blob).size;
       }
     }
-    if (used && age_of(status) <= policy.max_age && total + bytes <= policy.max_bytes) {
+    if (used && age_of(status.modified_ns) <= policy.max_age && total + bytes <= policy.max_bytes) {
       total += bytes;
       kept.merge(added);
     } else {
@@ -66,6 +66,20 @@ std::set<Digest> evict_entries(const Store& store, const Listing& blobs, const G
   return kept;
 }
 
+void evict_sources(const Store& store, const GcPolicy& policy, std::uint64_t total,
+                   Usage& removed) {
+  std::vector<ShelfItem> items = list_shelves(store);
+  std::ranges::sort(items, std::greater(), &ShelfItem::used_ns);
+  for (const ShelfItem& item : items) {
+    if (age_of(item.used_ns) <= policy.max_age && total + item.bytes <= policy.max_bytes) {
+      total += item.bytes;
+    } else if (remove_from_shelf(item)) {
+      ++removed.sources;
+      removed.bytes += item.bytes;
+    }
+  }
+}
+
 }  // namespace
 
 Usage measure(const Store& store) {
@@ -74,6 +88,10 @@ Usage measure(const Store& store) {
   Usage usage{entries.size(), blobs.size()};
   for (const Listing* listing : {&entries, &blobs}) {
     for (const auto& [name, status] : *listing) usage.bytes += status.size;
+  }
+  for (const ShelfItem& item : list_shelves(store)) {
+    ++usage.sources;
+    usage.bytes += item.bytes;
   }
   return usage;
 }
@@ -108,12 +126,14 @@ Strings verify(const Store& store) {
 Collected collect_garbage(const Store& store, const GcPolicy& policy) {
   Collected collected;
   const Listing blobs = list(store.blobs_folder());
-  const std::set<Digest> kept = evict_entries(store, blobs, policy, collected.removed);
+  std::uint64_t total = 0;
+  const std::set<Digest> kept = evict_entries(store, blobs, policy, total, collected.removed);
+  evict_sources(store, policy, total, collected.removed);
   const auto drop = [&](const std::string& path) {
     // Looked at afresh: a writer touches a blob when it finds it already there.
     const auto status = link_status(path);
     if (!status) return;
-    const bool recent = age_of(*status) < policy.grace;
+    const bool recent = age_of(status->modified_ns) < policy.grace;
     if (!recent) remove_tree(path);
     Usage& usage = recent ? collected.spared : collected.removed;
     ++usage.blobs;

@@ -11,6 +11,7 @@ struct Usage {
   std::size_t entries = 0;
   std::size_t blobs = 0;
   std::uint64_t bytes = 0;
+  std::size_t sources = 0;  ///< Mirrors of git repositories, and unfinished downloads.
 };
 
 Usage measure(const Store& store);
@@ -31,7 +32,8 @@ struct Collected {
   Usage spared;  ///< Unused blobs that are within the grace period.
 };
 
-/// Drops the entries that were used least recently, then the blobs that no entry uses.
+/// Drops the entries that were used least recently, then the blobs that no entry uses. Mirrors and
+/// unfinished downloads get the room that is left.
 Collected collect_garbage(const Store& store, const GcPolicy& policy);
 
 }  // namespace felloe::store

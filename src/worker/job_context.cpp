@@ -23,6 +23,9 @@ JobContext::JobContext(Site& at, const pipeline::Job& described, const Assignmen
   for (const std::string& name : described.keys["secrets"].strings()) {
     if (const auto value = get_env(name)) secrets_.push_back(*value);
   }
+  // Only an uncached job inherits the variables that these came from.
+  if (!described.cacheable())
+    secrets_.insert(secrets_.end(), at.remote.secrets().begin(), at.remote.secrets().end());
 }
 
 void JobContext::fill(bool tolerant) {

@@ -15,6 +15,10 @@ Digest pinned(const Digest& key, const fs::path& project) {
   return Sha256().field(key).field(project.native()).hex();
 }
 
+Strings entry_keys(const JobContext& context, const Digest& key) {
+  return {key, pinned(key, context.paths.project)};
+}
+
 /// A file written in the same tick of the clock as the result could be written again unnoticed.
 bool is_racy(const Tree& tree, const Result& result) {
   return std::ranges::any_of(
@@ -155,7 +159,18 @@ Digest digest_for_dependents(const JobContext& context, const Survey& outputs, c
   return hash.hex();
 }
 
-void put(JobContext& context, const Tree& tree, const Result& result) {
+Work transfer_work(JobContext& context) {
+  return {.warn = [&](const Diagnostic& warning) { context.warn(warning); },
+          .progress =
+              [&](const Progress& progress) { context.progress(progress.done, progress.total); }};
+}
+
+bool fits_here(const JobContext& context, const store::Entry& entry) {
+  return changed_host_files(context.site, entry.data["host_files"]).empty();
+}
+
+/// False, after a warning, if the local store cannot be written.
+bool put(JobContext& context, const Tree& tree, const Result& result) {
   const store::Store& store = context.site.store;
   try {
     store::Entry entry = store::put_tree(store, tree, context.paths.out);
@@ -172,10 +187,12 @@ void put(JobContext& context, const Tree& tree, const Result& result) {
     entry.data.set("values", result.values);
     entry.data.set("host_files", result.host_files);
     store.put_entry(result.key, entry);
+    return true;
   } catch (const Error& error) {
     context.warn(
         {.message = fmt::format("its outputs were not stored in the cache: {}", error.what()),
          .fix = error.first().fix});
+    return false;
   }
 }
 
@@ -197,22 +214,19 @@ std::optional<Result> keep_standing(JobContext& context, const Digest& key) {
   if (!context.site.store.keep_entry(result->key)) {
     tree = store::scan_tree(context.paths.out);
     store::hash_tree(tree, context.paths.out);
-    if (store::content_digest(watched(tree, *result)) == result->content)
+    if (store::content_digest(watched(tree, *result)) == result->content) {
       put(context, tree, *result);
+    }
   }
   return result;
 }
 
-std::optional<Result> restore(JobContext& context, const Digest& entry_key) {
+Result restore(JobContext& context, const Digest& entry_key, const store::Entry& entry,
+               const std::set<Digest>& sound = {}) {
   const store::Store& store = context.site.store;
-  const auto entry = store.read_entry(entry_key);
-  if (!entry || !changed_host_files(context.site, entry->data["host_files"]).empty()) {
-    return std::nullopt;
-  }
-  const Value& data = entry->data;
-  store.keep_entry(entry_key);
+  const Value& data = entry.data;
   reset_folder(context.folder);
-  store::restore_tree(store, *entry, context.paths.out);
+  store::restore_tree(store, entry, context.paths.out, sound);
   const fs::path log = context.paths.project / context.log_name();
   PendingFile pending(log.parent_path());
   if (!data["log"].is_null()) {
@@ -239,6 +253,38 @@ std::optional<Result> restore(JobContext& context, const Digest& entry_key) {
   return result;
 }
 
+std::optional<Result> restore_local(JobContext& context, const Digest& entry_key) {
+  const store::Store& store = context.site.store;
+  try {
+    const auto entry = store.read_entry(entry_key);
+    if (!entry || !fits_here(context, *entry)) return std::nullopt;
+    store.keep_entry(entry_key);
+    return restore(context, entry_key, *entry);
+  } catch (const Error& error) {
+    context.warn({.message = fmt::format("its cache entry cannot be used: {}", error.what())});
+    return std::nullopt;
+  }
+}
+
+std::optional<store::Manifest> find_shared(JobContext& context, const Digest& entry_key) {
+  const auto is_usable = [&](const store::Entry& entry) { return fits_here(context, entry); };
+  return context.site.remote.find(entry_key, is_usable, transfer_work(context));
+}
+
+std::optional<Result> restore_shared(JobContext& context, const Digest& entry_key) {
+  const auto manifest = find_shared(context, entry_key);
+  if (!manifest) return std::nullopt;
+  const store::Entry& entry = manifest->entry;
+  std::optional<Result> result;
+  // The local store takes the entry only once that has proved sound.
+  const auto use = [&] {
+    result = restore(context, entry_key, entry, {entry.blobs.begin(), entry.blobs.end()});
+    context.site.store.put_entry(entry_key, entry);
+  };
+  context.site.remote.pull(*manifest, use, transfer_work(context));
+  return result;
+}
+
 }  // namespace
 
 void reset_folder(const JobFolder& folder) {
@@ -246,8 +292,9 @@ void reset_folder(const JobFolder& folder) {
   if (!left.empty()) remove_tree(folder.result());
   for (const std::string& name : left) {
     const std::string path = folder.root() + "/" + name;
-    if (!is_one_of(path, {folder.exported(), folder.description(), folder.history()}))
+    if (!is_one_of(path, {folder.exported(), folder.description(), folder.history()})) {
       remove_tree(path);
+    }
   }
   if (left.empty()) make_folders(folder.root());
   make_folders(folder.out());
@@ -271,34 +318,40 @@ std::optional<Result> standing_result(const JobContext& context, const Digest& k
   return result && is_intact(context.folder, *result) ? result : std::nullopt;
 }
 
-bool is_stored(const JobContext& context, const Digest& key) {
-  return std::ranges::any_of(
-      Strings{key, pinned(key, context.paths.project)}, [&](const Digest& entry_key) {
-        try {
-          const auto entry = context.site.store.read_entry(entry_key);
-          return entry && changed_host_files(context.site, entry->data["host_files"]).empty();
-        } catch (const Error&) {
-          return false;
-        }
-      });
+bool is_stored(JobContext& context, const Digest& key) {
+  const auto is_local = [&](const Digest& entry_key) {
+    try {
+      const auto entry = context.site.store.read_entry(entry_key);
+      return entry && fits_here(context, *entry);
+    } catch (const Error&) {
+      return false;
+    }
+  };
+  const auto is_shared = [&](const Digest& entry_key) {
+    return find_shared(context, entry_key).has_value();
+  };
+  const Strings keys = entry_keys(context, key);
+  return std::ranges::any_of(keys, is_local) || std::ranges::any_of(keys, is_shared);
 }
 
 std::optional<Result> reuse(JobContext& context, const Digest& key) {
-  if (auto result = keep_standing(context, key)) return result;
-  for (const Digest& entry_key : {key, pinned(key, context.paths.project)}) {
-    try {
-      if (auto result = restore(context, entry_key)) return result;
-    } catch (const Error& error) {
-      context.warn({.message = fmt::format("its cache entry cannot be used, so it runs again: {}",
-                                           error.what())});
-    }
-  }
-  return std::nullopt;
+  const auto first_of = [&](const auto& restore_from) {
+    auto result = restore_from(context, key);
+    return result ? result : restore_from(context, pinned(key, context.paths.project));
+  };
+  auto result = keep_standing(context, key);
+  if (!result) result = first_of(restore_local);
+  if (!result) return first_of(restore_shared);
+  // It may have been built before there was a shared cache, or while that was down.
+  context.site.remote.offer(result->key, transfer_work(context));
+  return result;
 }
 
-void retract(const JobContext& context, const Digest& key) {
-  context.site.store.remove_entry(key);
-  context.site.store.remove_entry(pinned(key, context.paths.project));
+void retract(JobContext& context, const Digest& key) {
+  for (const Digest& entry_key : entry_keys(context, key)) {
+    context.site.store.remove_entry(entry_key);
+    context.site.remote.retract(entry_key, transfer_work(context));
+  }
 }
 
 Result record_success(JobContext& context, const actions::Product& product, const Digest& key) {
@@ -318,7 +371,9 @@ Result record_success(JobContext& context, const actions::Product& product, cons
     context.warn({.message = "its outputs hold a secret, so they were not stored in the cache"});
   } else if (!key.empty()) {
     result.key = outputs.holds_project_path ? pinned(key, context.paths.project) : key;
-    put(context, outputs.tree, result);
+    if (put(context, outputs.tree, result)) {
+      context.site.remote.push(result.key, transfer_work(context));
+    }
   }
   write_result(context.folder, result);
   return result;

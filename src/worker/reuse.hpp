@@ -1,5 +1,5 @@
-// A job's outputs on their way into the cache, and the two ways back: an `out` that is still as the
-// last run left it, or an entry of the store.
+// A job's outputs on their way into the cache, and the three ways back: an `out` that is still as
+// the last run left it, an entry of the local store, or one of the shared cache.
 #pragma once
 
 #include "worker/job_context.hpp"
@@ -17,15 +17,15 @@ Strings changed_host_files(Site& site, const Value& host_files);
 
 /// The last result, if it was made for `key` and still holds.
 std::optional<Result> standing_result(const JobContext& context, const Digest& key);
-/// Whether the store has something for `key`; its blobs are not looked at.
-bool is_stored(const JobContext& context, const Digest& key);
+/// Whether the local or the shared cache has something for `key`; its blobs are not looked at.
+bool is_stored(JobContext& context, const Digest& key);
 
 /// The result for `key` without running the job, written into place; nothing on a miss. A damaged
 /// entry is a miss with a warning.
 std::optional<Result> reuse(JobContext& context, const Digest& key);
 
 /// Takes back an earlier success, after the same key has failed.
-void retract(const JobContext& context, const Digest& key);
+void retract(JobContext& context, const Digest& key);
 
 /// Hashes the outputs of a job that has just succeeded, stores them under `key` unless that is
 /// empty, and writes the result. A store that cannot be written is a warning.

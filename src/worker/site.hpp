@@ -1,7 +1,7 @@
 #pragma once
 
 #include "exec/host.hpp"
-#include "store/store.hpp"
+#include "store/remote.hpp"
 #include "worker/environment.hpp"
 #include "worker/sources.hpp"
 #include "worker/toolchain.hpp"
@@ -18,12 +18,13 @@ struct RemoteCache {
 struct Site {
   /// `secrets` are those of every step: a job gets only its own.
   Site(fs::path project_folder, const exec::Host& executor, const std::set<std::string>& secrets,
-       Exclusions exports, RemoteCache remote = {});
+       Exclusions exports, RemoteCache shared = {});
 
   const fs::path project;
   const exec::Host& host;
   const RemoteCache remote_cache;
   const store::Store store;
+  const store::Remote remote;
   const Inheritance inheritance;
   Exclusions exclusions;
   store::DigestMemo digests;

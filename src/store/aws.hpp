@@ -1,0 +1,38 @@
+// The settings that AWS's own tools read, and its way of signing a request.
+#pragma once
+
+#include <ctime>
+
+#include "base/hash.hpp"
+#include "base/http.hpp"
+#include "base/url.hpp"
+
+namespace felloe::store {
+
+struct AwsCredentials {
+  std::string id;
+  std::string secret;
+  std::string token;  ///< Of a temporary session.
+};
+
+struct AwsSettings {
+  std::optional<AwsCredentials> credentials;  ///< Requests are anonymous without them.
+  std::string region;
+  std::string endpoint;  ///< Empty for AWS itself.
+  std::string ca_bundle;
+};
+
+/// From the variables, then the profile's files. It asks no metadata service and runs no program.
+/// Throws an Error if the profile is missing, or needs either.
+AwsSettings read_aws_settings(const Environment& env);
+
+/// Where the objects under s3://bucket/prefix are.
+http::Url bucket_url(const AwsSettings& settings, const std::string& bucket,
+                     std::string_view prefix);
+
+/// Adds the headers of Signature Version 4 for S3, which covers all that the request has so far.
+/// Its URL must be percent-encoded as `http::percent_encode` does it.
+void sign_request(http::Request& request, const Digest& payload, const AwsCredentials& credentials,
+                  const std::string& region, std::time_t now);
+
+}  // namespace felloe::store
