@@ -1,1 +1,97 @@
-namespace felloe::doctor {}
+#include "doctor/doctor.hpp"
+
+#include <algorithm>
+
+#include "doctor/checks.hpp"
+#include "gpu/detect_vendors.hpp"
+#include "wheel/name.hpp"
+
+namespace felloe::doctor {
+namespace {
+
+template <typename Item>
+void append(std::vector<Item>& all, std::vector<Item> more) {
+  std::ranges::move(more, std::back_inserter(all));
+}
+
+void read_wheels(const Strings& paths, Report& report) {
+  for (const std::string& path : paths) {
+    try {
+      Package package = read_wheel(path);
+      // It would replace its installed namesake.
+      std::erase_if(report.packages, [&](const Package& old) {
+        return !old.info.empty() && old.name == package.name;
+      });
+      report.packages.push_back(std::move(package));
+    } catch (const Error& error) {
+      report.findings.push_back(
+          {{"unreadable", Severity::error, path, error.what(), "download or build it again"}});
+    }
+  }
+}
+
+/// A plugin's library is judged as any other, also where no package has brought it.
+void read_loose_plugins(Report& report) {
+  for (const Plugin& plugin : report.plugins) {
+    const auto holds_it = [&](const Package& package) {
+      return std::ranges::count(package.binaries, plugin.path.native(), &wheel::Binary::path) > 0;
+    };
+    if (is_file(plugin.path) && std::ranges::none_of(report.packages, holds_it)) {
+      report.packages.push_back(read_library(plugin.path));
+    }
+  }
+}
+
+bool is_ignored(const Options& options, std::string_view name) {
+  return std::ranges::any_of(options.ignored, [&](const std::string& item) {
+    return !name.empty() && wheel::normal_project_name(item) == wheel::normal_project_name(name);
+  });
+}
+
+}  // namespace
+
+Report examine(const Options& options) {
+  Report report{look_at_machine(inherited_environment(), options.sysroot)};
+  Findings& findings = report.findings;
+  const auto python = options.python ? std::optional(ask_python(*options.python)) : std::nullopt;
+  if (python) {
+    report.packages = read_installed(*python);
+    report.plugins = installed_plugins(*python, report.packages, findings);
+  }
+  append(report.plugins, plugins_from_variable(inherited_environment(), findings));
+  for (const std::string& path : options.plugins) report.plugins.push_back(plugin_at(path));
+  read_loose_plugins(report);
+  read_wheels(options.wheels, report);
+
+  std::vector<Need> needs;
+  if (!python && options.wheels.empty() && report.plugins.empty()) {
+    needs.emplace_back(gpu::all_vendors.begin(), gpu::all_vendors.end());
+  }
+  for (const Package& package : report.packages) {
+    append(findings, tag_findings(package, report.machine, python));
+    append(findings, code_findings(package, report.machine));
+    const Need need = vendors_of(package);
+    if (!need.empty() && !package.is_toolkit_part() && !is_ignored(options, package.name)) {
+      needs.push_back(need);
+    }
+  }
+  append(findings, library_findings(report.packages, report.machine));
+  for (Plugin& plugin : report.plugins) {
+    if (!is_file(plugin.path) || is_ignored(options, plugin.package)) continue;
+    if (auto finding = probe(plugin, report.machine, options.timeout)) {
+      findings.push_back(std::move(*finding));
+      if (plugin.vendor()) needs.push_back({*plugin.vendor()});
+    }
+  }
+
+  // The machine's come first, since they cause so many of the others.
+  const Findings of_machine = machine_findings(report.machine, needs);
+  findings.insert(findings.begin(), of_machine.begin(), of_machine.end());
+  std::erase_if(findings, [&](const Finding& finding) {
+    return is_ignored(options, finding.rule) || is_ignored(options, finding.package);
+  });
+  std::ranges::stable_sort(findings, std::greater(), &Finding::severity);
+  return report;
+}
+
+}  // namespace felloe::doctor

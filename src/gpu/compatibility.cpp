@@ -70,16 +70,21 @@ struct Demands {
     }
   }
 
-  std::string driver() const {
+  int nvidia_driver() const {
     constexpr int first_with_zstd = 550;
+    // Machine code needs only a driver of its toolkit's major version.
+    const int of_toolkit = newest_ptx > 0 ? driver_for_ptx(newest_ptx / 10 * 10) : 0;
+    return std::max({of_toolkit, compiled_ptx > 0 ? driver_for_ptx(compiled_ptx) : 0,
+                     zstd ? first_with_zstd : 0});
+  }
+
+  std::string driver() const {
     if (generic) return "a ROCm that knows generic targets";
     if (compiled_ptx > 0 && driver_for_ptx(compiled_ptx) == 0) {
       return fmt::format("an NVIDIA driver that knows PTX {}.{}", compiled_ptx / 10,
                          compiled_ptx % 10);
     }
-    // Machine code needs only a driver of its toolkit's major version.
-    const int ptx = std::max(compiled_ptx, newest_ptx / 10 * 10);
-    const int least = std::max(ptx > 0 ? driver_for_ptx(ptx) : 0, zstd ? first_with_zstd : 0);
+    const int least = nvidia_driver();
     return least > 0 ? fmt::format("NVIDIA {} or later", least) : "";
   }
 };
@@ -122,7 +127,7 @@ Verdict runs_on(const Containers& containers, const Arch& gpu) {
 
   const std::string total = counted(usable + counts[Fit::none], "container");
   Verdict verdict{Runs::yes, fmt::format("there is machine code in {} of {}", usable, total),
-                  demands.driver()};
+                  demands.driver(), demands.nvidia_driver()};
   if (counts[Fit::none] > 0) {
     verdict.runs = Runs::partly;
     verdict.reason =

@@ -12,7 +12,8 @@ std::string_view runs_name(Runs runs);
 struct Verdict {
   Runs runs = Runs::no;
   std::string reason;
-  std::string driver;  ///< The least that the code itself asks for; empty if it does not tell.
+  std::string driver;     ///< The least that the code itself asks for; empty if it does not tell.
+  int nvidia_driver = 0;  ///< The same as a major version, or as much of it as is known.
 };
 
 /// Each container is judged on its own: the union of a file's architectures would hide the kernels

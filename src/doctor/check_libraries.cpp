@@ -1,0 +1,250 @@
+#include <algorithm>
+
+#include "doctor/checks.hpp"
+#include "gpu/detect_vendors.hpp"
+#include "gpu/libraries.hpp"
+#include "wheel/resolve.hpp"
+
+namespace felloe::doctor {
+namespace {
+
+using wheel::Binary;
+
+/// Why a library is not found, from the most to the least serious.
+enum class Absence {
+  driver,  ///< It comes with a driver.
+  everywhere,
+  requirement,  ///< The wheel looks for it in one that was not given.
+  optional,     ///< Only a library needs it that none of the package's modules does.
+  search_path,  ///< Some package has it, and Python code may load it first.
+};
+
+/// The symbols of installed files are not read, so those are judged by their names.
+bool is_module(const Binary& binary) {
+  const std::string_view name = binary.file_name();
+  return binary.is_extension || contains(name, ".cpython-") || name.ends_with(".abi3.so") ||
+         (!binary.in_wheel() && name.ends_with(".so") && !name.starts_with("lib"));
+}
+
+class LibraryCheck {
+ public:
+  LibraryCheck(const std::vector<Package>& packages, const Machine& machine)
+      : machine_(machine),
+        resolver_(members_of(packages), {.libc = machine.libc, .search = machine.search}) {
+    for (const Package& package : packages) {
+      for (const Binary& binary : package.binaries) {
+        shipped_.emplace(binary.file_name(), &binary);
+        shipped_.emplace(binary.linkage.soname, &binary);
+      }
+    }
+  }
+
+  /// Each library is judged as it would be loaded: first with the modules, else by itself.
+  void judge(const Package& package) {
+    std::vector<const Binary*> roots;
+    std::set<std::string_view> needed;
+    for (const Binary& binary : package.binaries) {
+      if (machine_.processor != nullptr &&
+          wheel::arch_of(binary.linkage.target) != machine_.processor)
+        continue;
+      roots.push_back(&binary);
+      needed.insert(binary.linkage.needed.begin(), binary.linkage.needed.end());
+    }
+    std::ranges::stable_sort(roots, {}, [&](const Binary* binary) {
+      return std::pair(!is_module(*binary), needed.contains(binary->file_name()));
+    });
+    missing_.clear();
+    reported_.clear();
+    std::set<std::string> loaded;
+    for (const Binary* root : roots) {
+      if (!is_module(*root) && loaded.contains(root->path)) continue;
+      const wheel::Tree tree = resolver_.resolve(*root);
+      judge_versions(package, *root, tree);
+      judge_runtimes(package, tree);
+      for (const auto& [soname, library] : tree.libraries) {
+        if (library.binary == nullptr) {
+          note_missing(package, soname, tree);
+        } else if (loaded.insert(library.binary->path).second) {
+          judge_versions(package, *library.binary, tree);
+        }
+      }
+    }
+    for (const auto& [absence, libraries] : missing_) report_missing(package, absence, libraries);
+  }
+
+  Findings findings() && {
+    for (const auto& [stem, users] : runtime_users_) {
+      if (users.size() < 2 || clashing_.contains(stem)) continue;
+      Strings uses;
+      for (const auto& [major, label] : users)
+        uses.push_back(fmt::format("{} uses {}.so.{}", label, stem, major));
+      findings_.push_back(
+          {{"runtime-conflict", Severity::warning, "", join(uses, ", while "),
+            "install builds for one major version, or never import both in one process"}});
+    }
+    return std::move(findings_);
+  }
+
+ private:
+  struct Missing {
+    std::set<std::string> users;
+    std::set<std::string> sonames;
+  };
+
+  static std::vector<const Binary*> members_of(const std::vector<Package>& packages) {
+    std::vector<const Binary*> members;
+    for (const Package& package : packages) {
+      for (const Binary& binary : package.binaries) {
+        if (binary.in_wheel()) members.push_back(&binary);
+      }
+    }
+    return members;
+  }
+
+  /// The folders of other wheels that a member looks in, as "/nvidia/cublas/lib/".
+  static Strings foreign_folders(const Binary& member) {
+    Strings folders;
+    const std::string own = fs::path("/" + member.path).parent_path() / "";
+    for (const std::string& entry : member.linkage.search_path) {
+      const auto folder = wheel::from_origin(entry, "/" + member.path);
+      const std::string normal = folder ? (*folder / "").lexically_normal().string() : own;
+      if (member.in_wheel() && !normal.starts_with(own)) folders.push_back(normal);
+    }
+    return folders;
+  }
+
+  std::optional<Absence> absence_of(const Package& package, const std::string& soname,
+                                    const wheel::Tree& tree) const {
+    if (wheel::is_libpython(soname) || wheel::is_loader(soname)) return std::nullopt;
+    const Strings folders = foreign_folders(tree.user_of(soname));
+    if (const auto provider = shipped_.find(soname); provider != shipped_.end()) {
+      const bool is_reached = std::ranges::any_of(folders, [&](const std::string& folder) {
+        return provider->second->path.ends_with(folder + soname);
+      });
+      return is_reached || !is_module(*tree.root) ? std::nullopt
+                                                  : std::optional(Absence::search_path);
+    }
+    const bool is_side_library = !package.info.empty() && !is_module(*tree.root) &&
+                                 std::ranges::any_of(package.binaries, is_module);
+    if (is_side_library || package.is_toolkit_part()) return Absence::optional;
+    if (gpu::is_driver_library(soname)) return Absence::driver;
+    return package.has_requirements && !folders.empty() ? Absence::requirement
+                                                        : Absence::everywhere;
+  }
+
+  void note_missing(const Package& package, const std::string& soname, const wheel::Tree& tree) {
+    const auto absence = absence_of(package, soname, tree);
+    if (!absence || !reported_.insert(soname).second) return;
+    missing_[*absence].users.insert(tree.root->path);
+    missing_[*absence].sonames.insert(soname);
+  }
+
+  std::string where_to_get(const std::set<std::string>& sonames) const {
+    for (const Toolkit& toolkit : machine_.toolkits) {
+      for (const std::string& soname : sonames) {
+        if (toolkit.libraries.empty() || !is_file(toolkit.libraries / soname)) continue;
+        return fmt::format("add {}, which has {}, to LD_LIBRARY_PATH", toolkit.libraries.string(),
+                           soname);
+      }
+    }
+    const auto runtime = std::ranges::find_if(sonames, gpu::is_runtime);
+    return fmt::format(
+        "install {}, and add its folder to LD_LIBRARY_PATH",
+        runtime == sonames.end() ? "what provides them" : "the toolkit that has " + *runtime);
+  }
+
+  void report_missing(const Package& package, Absence absence, const Missing& missing) {
+    const std::string& user = *missing.users.begin();
+    const std::string needs = fmt::format(
+        "{} {}, which",
+        missing.users.size() == 1 ? short_path(package, user) + " needs" : "its files need",
+        join({missing.sonames.begin(), missing.sonames.end()}, ", "));
+    const auto add = [&](std::string rule, Severity severity, std::string_view rest,
+                         std::string fix) {
+      findings_.push_back(about(package, std::move(rule), severity, user,
+                                fmt::format("{} {}", needs, rest), std::move(fix)));
+    };
+    switch (absence) {
+      case Absence::driver:
+        add("unresolved-library", Severity::error, "only a GPU driver can provide",
+            fmt::format("install the driver, or start the container with {}",
+                        facts_of(gpu::Vendor::cuda).container_flags));
+        break;
+      case Absence::everywhere:
+        add("unresolved-library", Severity::error, "cannot be found",
+            where_to_get(missing.sonames));
+        break;
+      case Absence::requirement:
+        add("library-from-requirement", Severity::warning, "it expects from another package",
+            "install the wheel with its requirements, and check that environment with --python");
+        break;
+      case Absence::optional:
+        add("unresolved-library", Severity::warning,
+            "cannot be found; it matters only if that file is loaded",
+            where_to_get(missing.sonames));
+        break;
+      case Absence::search_path:
+        add("unreachable-library", Severity::warning, "it finds only once that is loaded",
+            fmt::format("import first what loads {}, or add its folder to LD_LIBRARY_PATH",
+                        shipped_.find(*missing.sonames.begin())->second->path));
+        break;
+    }
+  }
+
+  void judge_versions(const Package& package, const Binary& user, const wheel::Tree& tree) {
+    for (const auto& [soname, versions] : user.linkage.versions) {
+      const auto library = tree.libraries.find(soname);
+      if (library == tree.libraries.end() || library->second.binary == nullptr) continue;
+      const std::set<std::string>& defined = library->second.binary->linkage.defined_versions;
+      Strings lacking;
+      std::ranges::set_difference(versions, defined, std::back_inserter(lacking));
+      if (defined.empty() || lacking.empty() || !reported_.insert(soname).second) continue;
+      findings_.push_back(
+          about(package, "missing-version", Severity::error, user.path,
+                fmt::format("{} needs {}, which {} lacks", user.file_name(), join(lacking, ", "),
+                            library->second.binary->path),
+                fmt::format("install a newer {}, or a build made on an older system", soname)));
+    }
+  }
+
+  void judge_runtimes(const Package& package, const wheel::Tree& tree) {
+    std::map<std::string, std::map<std::string, std::string>> majors;  // With a soname for each.
+    for (const auto& [soname, library] : tree.libraries) {
+      const std::string major = gpu::library_major(soname);
+      if (!gpu::is_runtime(soname) || major.empty()) continue;
+      majors[gpu::library_stem(soname)].emplace(major, soname);
+      runtime_users_[gpu::library_stem(soname)].emplace(major, package.label);
+    }
+    for (const auto& [stem, sonames] : majors) {
+      if (sonames.size() < 2 || !reported_.insert(stem).second) continue;
+      clashing_.insert(stem);
+      findings_.push_back(
+          about(package, "runtime-conflict", Severity::error, tree.root->path,
+                fmt::format("{} loads both {} and {}", short_path(package, tree.root->path),
+                            sonames.begin()->second, sonames.rbegin()->second),
+                "use builds of it and of its libraries that were made with one toolkit"));
+    }
+  }
+
+  const Machine& machine_;
+  wheel::Resolver resolver_;
+  std::map<std::string, const Binary*, std::less<>> shipped_;  ///< By file name and by soname.
+  /// For each runtime and each of its majors, the first package that uses it.
+  std::map<std::string, std::map<std::string, std::string>> runtime_users_;
+  std::set<std::string> clashing_;
+  Findings findings_;
+
+  // Of the package that is being judged.
+  std::map<Absence, Missing> missing_;
+  std::set<std::string> reported_;
+};
+
+}  // namespace
+
+Findings library_findings(const std::vector<Package>& packages, const Machine& machine) {
+  LibraryCheck check(packages, machine);
+  for (const Package& package : packages) check.judge(package);
+  return std::move(check).findings();
+}
+
+}  // namespace felloe::doctor

@@ -1,0 +1,34 @@
+// Whether packages will run on a machine.
+#pragma once
+
+#include "doctor/machine.hpp"
+#include "doctor/package.hpp"
+
+namespace felloe::doctor {
+
+/// Its tags against the processor, the C library and, if there is one, the interpreter.
+Findings tag_findings(const Package& package, const Machine& machine,
+                      const std::optional<Python>& python);
+
+/// Its device code against the GPUs and their drivers.
+Findings code_findings(const Package& package, const Machine& machine);
+/// Those that it has device code for.
+std::set<gpu::Vendor> vendors_of(const Package& package);
+
+/// The libraries that all of these would load, if they were installed together.
+Findings library_findings(const std::vector<Package>& packages, const Machine& machine);
+
+inline Finding about(const Package& package, std::string rule, Severity severity, std::string path,
+                     std::string_view message, std::string fix) {
+  return {{std::move(rule), severity, std::move(path),
+           fmt::format("{}: {}", package.label, message), std::move(fix)},
+          package.name};
+}
+
+/// A file's path within its package.
+inline std::string short_path(const Package& package, const std::string& path) {
+  if (!package.info.empty()) return fs::path(path).lexically_relative(package.info.parent_path());
+  return package.name.empty() ? "it" : path;
+}
+
+}  // namespace felloe::doctor

@@ -1,0 +1,39 @@
+// The machine that something is to run on.
+#pragma once
+
+#include "doctor/findings.hpp"
+#include "gpu/detect.hpp"
+#include "wheel/search.hpp"
+
+namespace felloe::doctor {
+
+struct Toolkit {
+  gpu::Vendor vendor;
+  std::string version;  ///< Empty if it does not tell.
+  fs::path path;
+  fs::path libraries;  ///< Empty if it has no such folder.
+};
+
+struct Machine {
+  gpu::Survey survey;
+  std::vector<Toolkit> toolkits;
+  std::optional<std::uint64_t> shared_memory;  ///< The size of /dev/shm.
+  const wheel::Arch* processor = nullptr;
+  wheel::Libc libc = wheel::Libc::glibc;
+  std::optional<int> glibc_minor;
+  wheel::SearchPath search;
+
+  bool has_usable_gpu(gpu::Vendor vendor) const;
+};
+
+/// A `sysroot` without a C library is a capture of devices only, and this machine's libraries stand
+/// in for its own.
+Machine look_at_machine(const Environment& env, const fs::path& sysroot);
+
+/// The vendors of which one has to have a usable GPU here.
+using Need = std::set<gpu::Vendor>;
+
+/// What keeps a process from the GPUs: an error where it leaves a need unmet, else a warning.
+Findings machine_findings(const Machine& machine, const std::vector<Need>& needs);
+
+}  // namespace felloe::doctor

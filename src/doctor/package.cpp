@@ -1,0 +1,141 @@
+#include "doctor/package.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "base/env.hpp"
+#include "base/threads.hpp"
+#include "gpu/scan.hpp"
+#include "wheel/metadata.hpp"
+#include "wheel/platform.hpp"
+#include "wheel/record.hpp"
+#include "zip/member.hpp"
+
+namespace felloe::doctor {
+namespace {
+
+bool may_be_binary(std::string_view path) {
+  const auto has = [&](std::string_view suffix) { return path.ends_with(suffix); };
+  return contains(path, ".so.") ||
+         std::ranges::any_of(std::array{".so", ".co", ".hsaco", ".cubin", ".fatbin"}, has);
+}
+
+struct Reading {
+  wheel::Inspected file;
+  std::optional<wheel::Binary> binary;
+};
+
+/// `open` returns the file's Source.
+template <typename Open>
+Reading read_one(const std::string& path, Open open) {
+  Reading reading{{path}};
+  const auto attempt = [&](const auto& work) {
+    try {
+      work();
+    } catch (const Error& error) {
+      reading.file.fault = error.first();
+    }
+  };
+  attempt([&] {
+    auto source = open();
+    attempt([&] { reading.file.containers = gpu::scan(source).value_or(gpu::Containers()); });
+    if (elf::has_magic(source)) reading.binary = wheel::read_binary(source);
+  });
+  return reading;
+}
+
+Reading read_file_at(const std::string& path) {
+  return read_one(path, [&] { return FileSource(path); });
+}
+
+void add(Package& package, Reading reading) {
+  if (reading.binary && wheel::arch_of(reading.binary->linkage.target) != nullptr) {
+    package.binaries.push_back(std::move(*reading.binary));
+  }
+  if (!reading.file.containers.empty() || reading.file.fault) {
+    package.files.push_back(std::move(reading.file));
+  }
+}
+
+std::string text_of(const fs::path& path) { return read_file_if_exists(path).value_or(""); }
+
+Package installed_package(const fs::path& info) {
+  const std::string stem = info.stem();
+  const auto [name, version] = split_once(stem, '-').value_or(std::pair(stem, ""));
+  return {.label = fmt::format("{} {}", name, version),
+          .name = wheel::normal_project_name(name),
+          .version = std::string(version),
+          .info = info,
+          .tags = wheel::field_values(text_of(info / "WHEEL"), "Tag")};
+}
+
+Strings installed_binaries(Package& package) {
+  Strings paths;
+  const std::string record = text_of(package.info / "RECORD");
+  // Most rows are of no interest, and to parse them would take longer than all the rest.
+  for (const std::string_view line : lines(record)) {
+    if (!may_be_binary(line.substr(0, line.rfind(',', line.rfind(',') - 1))) &&
+        !line.starts_with('"'))
+      continue;
+    wheel::visit_rows(line, [&](const Strings& row) {
+      if (!may_be_binary(row.front())) return;
+      const std::string path = absolute_in(package.info.parent_path(), row.front());
+      (is_file(path) ? paths : package.lost_files).push_back(path);
+    });
+  }
+  return paths;
+}
+
+}  // namespace
+
+Package read_wheel(const fs::path& path) {
+  const wheel::Wheel wheel(path);
+  Package package{
+      .label = path.filename(),
+      .name = wheel::normal_project_name(wheel.name().distribution),
+      .version = wheel.name().version,
+      .tags = wheel.name().tags(),
+      .has_requirements =
+          !wheel::field_values(wheel.read_metadata("METADATA"), "Requires-Dist").empty()};
+  std::vector<const zip::Entry*> members;
+  for (const zip::Entry& entry : wheel.archive().entries()) {
+    if (may_be_binary(entry.name)) members.push_back(&entry);
+  }
+  std::vector<Reading> readings(members.size());
+  parallel_for(members.size(), usable_cpus(), [&](std::size_t i) {
+    readings[i] =
+        read_one(members[i]->name, [&] { return zip::MemberSource(wheel.archive(), *members[i]); });
+  });
+  for (Reading& reading : readings) add(package, std::move(reading));
+  return package;
+}
+
+std::vector<Package> read_installed(const Python& python) {
+  std::vector<Package> packages;
+  std::vector<std::pair<std::size_t, std::string>> files;  // With their package's index.
+  std::set<std::string> names;
+  for (const std::string& folder : python.path) {
+    for (const std::string& name : list_folder(folder)) {
+      if (!name.ends_with(".dist-info") && !name.ends_with(".egg-info")) continue;
+      Package package = installed_package(absolute_in(fs::current_path(), folder) / name);
+      if (!names.insert(package.name).second) continue;
+      for (const std::string& path : installed_binaries(package))
+        files.emplace_back(packages.size(), path);
+      packages.push_back(std::move(package));
+    }
+  }
+  std::vector<Reading> readings(files.size());
+  parallel_for(files.size(), usable_cpus(),
+               [&](std::size_t i) { readings[i] = read_file_at(files[i].second); });
+  for (std::size_t i = 0; i < files.size(); ++i)
+    add(packages[files[i].first], std::move(readings[i]));
+  return packages;
+}
+
+Package read_library(const fs::path& path) {
+  Package package{.label = path.filename()};
+  add(package, read_file_at(path));
+  return package;
+}
+
+}  // namespace felloe::doctor

@@ -1,0 +1,35 @@
+// Wheels, installed packages and loose libraries, read into one form.
+#pragma once
+
+#include "doctor/python.hpp"
+#include "wheel/binary.hpp"
+#include "wheel/inspect.hpp"
+
+namespace felloe::doctor {
+
+struct Package {
+  std::string label;  ///< For messages: a file's name, or "numpy 2.1.0".
+  std::string name;   ///< In normal form.
+  std::string version;
+  fs::path info;  ///< Its dist-info folder, if it is installed.
+  Strings tags;   ///< As "cp312-cp312-manylinux_2_28_x86_64".
+  bool has_requirements = false;
+
+  std::vector<wheel::Binary> binaries;  ///< Those for a processor, not for a GPU.
+  /// The files that hold device code, and those that cannot be read.
+  std::vector<wheel::Inspected> files;
+  Strings lost_files;  ///< Binaries that were installed, and are gone.
+
+  /// Whether it was installed as a piece of a vendor's toolkit, much of which is never loaded.
+  bool is_toolkit_part() const {
+    return !info.empty() && (name.starts_with("nvidia_") || name.starts_with("rocm_sdk_"));
+  }
+};
+
+/// Throws an Error if it cannot be opened as a wheel.
+Package read_wheel(const fs::path& path);
+/// In the order of the search path. One that an earlier one of its name hides is left out.
+std::vector<Package> read_installed(const Python& python);
+Package read_library(const fs::path& path);
+
+}  // namespace felloe::doctor

@@ -1,0 +1,271 @@
+#include "doctor/plugins.hpp"
+
+#include <algorithm>
+
+#include "base/json.hpp"
+#include "gpu/detect_vendors.hpp"
+#include "wheel/name.hpp"
+#include "wheel/pjrt.hpp"
+
+namespace felloe::doctor {
+namespace {
+
+constexpr std::string_view group = "jax_plugins";
+constexpr std::string_view variable = "PJRT_NAMES_AND_LIBRARY_PATHS";
+
+/// "rocm" and "7" of "rocm7".
+std::pair<std::string, std::string> split_major(const std::string& name) {
+  const std::size_t end = name.find_last_not_of("0123456789") + 1;
+  return {name.substr(0, end), name.substr(end)};
+}
+
+/// The same of jax_plugins.xla_rocm7; nothing for a module that is named otherwise.
+std::pair<std::string, std::string> platform_of_module(const std::string& module) {
+  const std::string name = module.substr(module.rfind('.') + 1);
+  return split_major(name.starts_with("xla_") ? name.substr(4) : "");
+}
+
+/// The modules that the group `jax_plugins` lists in a package's entry_points.txt.
+Strings advertised_modules(const Package& package) {
+  const std::string text = read_file_if_exists(package.info / "entry_points.txt").value_or("");
+  Strings modules;
+  std::string_view section;
+  for (const std::string_view line : lines(without_bom(text))) {
+    const auto entry = split_once(line, '=');
+    if (trim(line).starts_with('[')) {
+      section = trim(line);
+    } else if (entry && section == fmt::format("[{}]", group) && !trim(line).starts_with('#')) {
+      modules.emplace_back(trim(entry->second));
+    }
+  }
+  return modules;
+}
+
+std::map<std::string, Plugin> find_modules(const Python& python,
+                                           const std::vector<Package>& packages) {
+  std::map<std::string, Plugin> plugins;
+  for (const std::string& site : python.path) {
+    const fs::path folder = fs::path(site) / group;
+    for (const std::string& name : list_folder(folder)) {
+      const bool is_module = name.ends_with(".py") && name != "__init__.py";
+      if (!is_module && !is_file(folder / name / "__init__.py")) continue;
+      const std::string module = fmt::format("{}.{}", group, name.substr(0, name.find('.')));
+      plugins.emplace(module, Plugin{module, "namespace"});
+    }
+  }
+  for (const Package& package : packages) {
+    for (const std::string& module : advertised_modules(package)) {
+      plugins.try_emplace(module, Plugin{module, "entry-point"}).first->second.package =
+          package.name;
+    }
+  }
+  return plugins;
+}
+
+bool is_plugin_library(const std::string& path) {
+  try {
+    if (!contains(fs::path(path).filename().native(), ".so") || !is_file(path)) return false;
+    FileSource file(path);
+    return wheel::exports_pjrt_api(file);
+  } catch (const Error&) {
+    return false;  // Its package's findings say that it is damaged.
+  }
+}
+
+const Package* package_named(const std::vector<Package>& packages, std::string_view name) {
+  const auto found = std::ranges::find(packages, wheel::normal_project_name(name), &Package::name);
+  return found == packages.end() ? nullptr : &*found;
+}
+
+/// A loader's code is not run, so its library is looked for beside it, then in its package.
+fs::path find_library(const fs::path& place, const Package* package) {
+  Strings candidates;
+  const fs::path folder = is_folder(place) ? place : place.parent_path();
+  for (const std::string& name : list_folder(folder)) candidates.push_back(folder / name);
+  if (package != nullptr) {
+    for (const wheel::Binary& binary : package->binaries) candidates.push_back(binary.path);
+  }
+  const auto found = std::ranges::find_if(candidates, is_plugin_library);
+  return found == candidates.end() ? "" : *found;
+}
+
+const Package* owner_of(const std::vector<Package>& packages, const fs::path& library) {
+  const auto found = std::ranges::find_if(packages, [&](const Package& package) {
+    return std::ranges::count(package.binaries, library.native(), &wheel::Binary::path) > 0;
+  });
+  return found == packages.end() ? nullptr : &*found;
+}
+
+class Pairing {
+ public:
+  Pairing(const Python& python, const std::vector<Package>& packages, Findings& findings)
+      : python_(python), packages_(packages), findings_(findings) {}
+
+  /// `module` is the companion that the plugin's loader imports, if it says so.
+  void pair(Plugin& plugin, const std::string& module) {
+    const std::string major = platform_of_module(plugin.name).second;
+    const bool is_conventional = plugin.vendor() && !major.empty();
+    if (module.empty() && !is_conventional) return;
+    const std::string wanted = module.empty()
+                                   ? fmt::format("jax_{}{}_plugin", plugin.platform, major)
+                                   : module.substr(0, module.find('.'));
+    if (locate_modules(python_, {module.empty() ? wanted : module}).front().empty()) {
+      report_absent(plugin, wanted, module.empty());
+      return;
+    }
+    plugin.companion = wanted;
+    const Package* own = package_named(packages_, plugin.package);
+    const Package* companion = package_named(packages_, wanted);
+    if (own != nullptr && companion != nullptr && release_of(*own) != release_of(*companion)) {
+      add(plugin, "companion-version", Severity::warning,
+          fmt::format("it comes from {}, but its companion is {}", own->label, companion->label),
+          "install the same version of both");
+    }
+    if (const Strings others = other_majors(plugin, wanted); module.empty() && !others.empty()) {
+      add(plugin, "companion-mismatch", Severity::warning,
+          fmt::format("{} is installed beside its own {}, and its loader may take that instead",
+                      join(others, ", "), wanted),
+          "run `pip uninstall " + join(others, " ") + "`");
+    }
+  }
+
+ private:
+  static std::string release_of(const Package& package) {
+    return package.version.substr(0, package.version.find('+'));
+  }
+
+  Strings other_majors(const Plugin& plugin, const std::string& own) const {
+    std::set<std::string> others;
+    for (const std::string& site : python_.path) {
+      for (const std::string& name : list_folder(site)) {
+        if (name == own || !name.ends_with("_plugin")) continue;
+        if (split_major(name.substr(0, name.rfind('_'))).first == "jax_" + plugin.platform)
+          others.insert(name);
+      }
+    }
+    return {others.begin(), others.end()};
+  }
+
+  void report_absent(const Plugin& plugin, const std::string& wanted, bool takes_any_major) {
+    const std::string fix = fmt::format("run `pip install {}`", replace_all(wanted, "_", "-"));
+    if (const Strings others = other_majors(plugin, wanted); takes_any_major && !others.empty()) {
+      add(plugin, "companion-mismatch", Severity::error,
+          fmt::format("its companion {} is missing, and its loader may take {} instead", wanted,
+                      join(others, ", ")),
+          fix);
+    } else {
+      add(plugin, "companion-missing", Severity::warning,
+          fmt::format("its companion {} is missing, so custom calls will fail", wanted), fix);
+    }
+  }
+
+  void add(const Plugin& plugin, std::string rule, Severity severity, std::string_view message,
+           std::string fix) {
+    findings_.push_back(about(plugin, std::move(rule), severity, message, std::move(fix)));
+  }
+
+  const Python& python_;
+  const std::vector<Package>& packages_;
+  Findings& findings_;
+};
+
+/// What the loader that felloe writes has been told; null for any other.
+Value loader_settings(const fs::path& place) {
+  const auto text = read_file_if_exists(place / wheel::pjrt_settings_file);
+  return text ? while_doing("reading " + (place / wheel::pjrt_settings_file).string(),
+                            [&] { return parse_json(*text); })
+              : Value();
+}
+
+void report_conflicts(const std::vector<Plugin>& plugins, Findings& findings) {
+  for (const Plugin& plugin : plugins) {
+    const Plugin& first = *std::ranges::find(plugins, plugin.platform, &Plugin::platform);
+    if (plugin.platform.empty() || &first == &plugin) continue;
+    findings.push_back(about(plugin, "plugin-conflict", Severity::error,
+                             fmt::format("{} registers {} too, and JAX takes one of them by chance",
+                                         first.name, plugin.platform),
+                             "uninstall one of the two, with its companion"));
+  }
+}
+
+}  // namespace
+
+std::optional<gpu::Vendor> Plugin::vendor() const {
+  const auto* found = std::ranges::find(gpu::all_vendors, platform, gpu::vendor_name);
+  return found == gpu::all_vendors.end() ? std::nullopt : std::optional(*found);
+}
+
+std::vector<Plugin> installed_plugins(const Python& python, const std::vector<Package>& packages,
+                                      Findings& findings) {
+  std::vector<Plugin> plugins;
+  Strings modules;
+  for (auto& [module, plugin] : find_modules(python, packages)) {
+    modules.push_back(module);
+    plugins.push_back(std::move(plugin));
+  }
+  const Strings places = locate_modules(python, modules);
+  for (std::size_t i = 0; i < plugins.size(); ++i) {
+    Plugin& plugin = plugins[i];
+    if (places[i].empty()) {
+      findings.push_back(about(plugin, "plugin-missing", Severity::error,
+                               "an entry point names it, but there is no such module",
+                               fmt::format("install {} again, or uninstall it", plugin.package)));
+      continue;
+    }
+    const fs::path place = absolute_in(fs::current_path(), places[i]);
+    const Value settings = loader_settings(place);
+    plugin.platform = settings["platform"].string_or(platform_of_module(plugin.name).first);
+    plugin.options = settings["options"];
+    plugin.path = settings.is_null() ? find_library(place, package_named(packages, plugin.package))
+                                     : absolute_in(place, settings["library"].string());
+    if (const Package* owner = owner_of(packages, plugin.path)) plugin.package = owner->name;
+    if (!is_file(plugin.path)) {
+      // Other loaders may well take a library from elsewhere.
+      findings.push_back(about(plugin, "plugin-missing",
+                               plugin.platform.empty() ? Severity::warning : Severity::error,
+                               fmt::format("there is no PJRT library in {}", place.string()),
+                               "install its package again, or name the library with --plugin"));
+    }
+    Pairing(python, packages, findings).pair(plugin, settings["companion"].string_or(""));
+  }
+  report_conflicts(plugins, findings);
+  return plugins;
+}
+
+std::vector<Plugin> plugins_from_variable(const Environment& env, Findings& findings) {
+  std::vector<Plugin> plugins;
+  for (const std::string& item : split(get_env(variable, env).value_or(""), ',')) {
+    const Strings parts = split(item, ':');
+    Plugin plugin{.name = parts.empty() ? item : parts.front(), .source = "variable"};
+    try {
+      if (parts.size() != 2) throw Error("'{}' is not NAME:PATH", item);
+      plugin.platform = plugin.name;
+      plugin.path = parts[1];
+      if (plugin.path.extension() == ".json") {
+        const Value config = parse_json(without_bom(read_file(plugin.path)));
+        if (!config["library_path"].is_string()) throw Error("{} has no library_path", parts[1]);
+        plugin.path = config["library_path"].string();
+        plugin.options = config["create_options"];
+      }
+      plugin.path = absolute_in(fs::current_path(), plugin.path);
+      if (!is_file(plugin.path)) throw Error("there is no file {}", plugin.path.string());
+      plugins.push_back(plugin);
+    } catch (const Error& error) {
+      findings.push_back(about(
+          plugin, "plugin-missing", Severity::error, error.what(),
+          fmt::format("set {} to NAME:LIBRARY or NAME:FILE.json, with commas between", variable)));
+    }
+  }
+  return plugins;
+}
+
+Plugin plugin_at(const fs::path& library) {
+  Plugin plugin{library.filename(), "argument", absolute_in(fs::current_path(), library)};
+  for (const gpu::Vendor vendor : gpu::all_vendors) {
+    if (plugin.name == fmt::format("xla_{}_plugin.so", vendor_name(vendor)))
+      plugin.platform = vendor_name(vendor);
+  }
+  return plugin;
+}
+
+}  // namespace felloe::doctor

@@ -1,0 +1,41 @@
+// PJRT plugins: found as JAX finds them, and tried out in a child process.
+#pragma once
+
+#include "base/units.hpp"
+#include "base/value.hpp"
+#include "doctor/machine.hpp"
+#include "doctor/package.hpp"
+
+namespace felloe::doctor {
+
+struct Plugin {
+  std::string name;    ///< Its module's, its platform's, or its file's.
+  std::string source;  ///< "namespace", "entry-point", "variable" or "argument".
+  fs::path path;       ///< Empty if its library was not found.
+  std::string package;
+  std::string platform;   ///< "rocm", if its name tells.
+  std::string companion;  ///< The installed package of the same major.
+  Value options;          ///< For its client.
+  Value answers;          ///< See pjrt.hpp.
+
+  std::optional<gpu::Vendor> vendor() const;
+};
+
+/// Those of the `jax_plugins` namespace and group, each paired with its companion.
+std::vector<Plugin> installed_plugins(const Python& python, const std::vector<Package>& packages,
+                                      Findings& findings);
+/// Those of PJRT_NAMES_AND_LIBRARY_PATHS.
+std::vector<Plugin> plugins_from_variable(const Environment& env, Findings& findings);
+Plugin plugin_at(const fs::path& library);
+
+/// Fills `plugin.answers`, and says what went wrong.
+std::optional<Finding> probe(Plugin& plugin, const Machine& machine, Duration timeout);
+
+inline Finding about(const Plugin& plugin, std::string rule, Severity severity,
+                     std::string_view message, std::string fix) {
+  return {{std::move(rule), severity, plugin.path,
+           fmt::format("plugin {}: {}", plugin.name, message), std::move(fix)},
+          plugin.package};
+}
+
+}  // namespace felloe::doctor

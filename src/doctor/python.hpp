@@ -1,0 +1,22 @@
+// A Python environment, as its interpreter describes it. None of its packages is imported.
+#pragma once
+
+#include "base/file.hpp"
+#include "base/text.hpp"
+
+namespace felloe::doctor {
+
+struct Python {
+  std::string program;
+  std::string version;  ///< As in wheel tags: "312", "313t".
+  Strings path;
+};
+
+/// `program` is a name on PATH, a path, or a virtual environment's folder. Throws an Error if it
+/// does not answer.
+Python ask_python(const std::string& program);
+
+/// The folder of each package, or the file of each plain module; empty for one that is not there.
+Strings locate_modules(const Python& python, const Strings& modules);
+
+}  // namespace felloe::doctor
