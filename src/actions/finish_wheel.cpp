@@ -4,6 +4,7 @@
 #include <set>
 
 #include "actions/build.hpp"
+#include "actions/jax_plugin.hpp"
 #include "actions/wheel_additions.hpp"
 #include "base/needle.hpp"
 #include "wheel/check.hpp"
@@ -17,17 +18,6 @@ namespace felloe::actions {
 namespace {
 
 using Wheels = std::vector<fs::path>;
-
-Work work_for(Context& context) {
-  return {.threads = context.cpus,
-          .log = [&context](std::string_view line) { context.log(fmt::format("{}\n", line)); },
-          .warn = [&context](const Diagnostic& diagnostic) { context.warn(diagnostic); },
-          .progress = [&context](const Progress&) { context.check_time(); }};
-}
-
-std::optional<std::int64_t> source_date(const Context& context) {
-  return parse_int(build_environment(context).at("SOURCE_DATE_EPOCH"));
-}
 
 fs::path rename(Context& context, const fs::path& built) {
   const auto given = [&](std::string_view key) {
@@ -55,6 +45,9 @@ wheel::SearchPath search_path(const Context& context) {
   for (const fs::path& out : context.upstream_outs) {
     search.library_path.insert(search.library_path.end(), {out / "lib", out / "lib64", out});
   }
+  // Its $ORIGIN is another folder once it is in the wheel.
+  if (const auto plugin = jax_plugin_file(context))
+    search.fallback.push_back(plugin->parent_path());
   // Toolkits are often missing from ld.so.conf.
   for (const std::string_view variable : {"CUDA_HOME", "CUDA_PATH", "ROCM_HOME", "ROCM_PATH"}) {
     if (const auto root = get_env(variable, context.env)) {
@@ -177,6 +170,17 @@ bool holds_text(const Context& context, const fs::path& finished, const std::str
 }
 
 }  // namespace
+
+Work work_for(Context& context) {
+  return {.threads = context.cpus,
+          .log = [&context](std::string_view line) { context.log(fmt::format("{}\n", line)); },
+          .warn = [&context](const Diagnostic& diagnostic) { context.warn(diagnostic); },
+          .progress = [&context](const Progress&) { context.check_time(); }};
+}
+
+std::optional<std::int64_t> source_date(const Context& context) {
+  return parse_int(build_environment(context).at("SOURCE_DATE_EPOCH"));
+}
 
 Product finish_wheels(Context& context, const Wheels& built, const fs::path& python) {
   Product product;

@@ -1,8 +1,13 @@
 #pragma once
 
 #include "actions/action.hpp"
+#include "base/work.hpp"
 
 namespace felloe::actions {
+
+/// The job's processors, log and time limit, for the wheel tools.
+Work work_for(Context& context);
+std::optional<std::int64_t> source_date(const Context& context);
 
 /// Takes a job's wheels as its build left them into `out`: renamed, repaired, pruned and checked as
 /// the keys of the `wheel` action ask. `built` is used up. `provided-by` looks for installed

@@ -3,6 +3,7 @@
 #include "actions/action.hpp"
 #include "actions/build.hpp"
 #include "actions/finish_wheel.hpp"
+#include "actions/jax_plugin.hpp"
 #include "actions/venv.hpp"
 #include "pipeline/document.hpp"
 
@@ -40,6 +41,7 @@ class Wheel final : public Action {
     }
     system_ = read_build_system(project);
     venv_.prepare(ingredients);
+    prepare_jax_plugin(context_, ingredients);
     prepare_finish(context_, ingredients);
     if (!isolated()) note_installed_packages(ingredients);
     return ingredients;
@@ -50,7 +52,7 @@ class Wheel final : public Action {
       if (!isolated()) share_installed_packages();
     });
     context_.require(has_command() ? "wheel.command" : "the build", build_command());
-    return finish_wheels(context_, take_built_wheels(), venv_.python());
+    return finish_wheels(context_, add_jax_plugin(context_, take_built_wheels()), venv_.python());
   }
 
   std::vector<Command> commands() const override {
@@ -154,6 +156,9 @@ class Wheel final : public Action {
 
 }  // namespace
 
-std::unique_ptr<Action> make_wheel(Context& context) { return std::make_unique<Wheel>(context); }
+std::unique_ptr<Action> make_wheel(Context& context) {
+  if (is_bare_jax_plugin(context)) return make_bare_jax_plugin(context);
+  return std::make_unique<Wheel>(context);
+}
 
 }  // namespace felloe::actions

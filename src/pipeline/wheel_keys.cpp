@@ -5,6 +5,18 @@ namespace felloe::pipeline {
 using enum Type;
 
 Keys wheel_keys() {
+  const Keys jax_plugin{
+      {"platform", text, "The name that JAX knows it by, such as rocm"},
+      {"library", text, "A file, or a member of the built wheel"},
+      {"major", count, "The toolkit's major version, which names the module and its companion"},
+      {"module", text, "The loader's name under jax_plugins"},
+      {"companion", text, "The module with its custom calls; empty for none"},
+      {.name = "priority",
+       .type = count,
+       .help = "JAX's default platform has the highest",
+       .min = -1000},
+      map_of("options", "For the plugin's client", {{}, define}),
+  };
   return build_keys() +
          Keys{
              {"python", text, "A version such as 3.12, or an interpreter"},
@@ -26,8 +38,8 @@ Keys wheel_keys() {
              {"allow", texts, "Rules of the check whose errors count as warnings"},
              {"fast", flag, "Compress grafts quickly, at a few percent of size"},
              {"max-size", size, "A larger wheel fails"},
-         } +
-         not_built_yet({"jax-plugin"});
+             {"jax-plugin", table, "Package a PJRT library as a plugin for JAX", jax_plugin},
+         };
 }
 
 }  // namespace felloe::pipeline
