@@ -5,8 +5,8 @@
 
 #include "actions/build.hpp"
 #include "actions/jax_plugin.hpp"
-#include "actions/wheel_additions.hpp"
 #include "base/needle.hpp"
+#include "pipeline/filters.hpp"
 #include "wheel/check.hpp"
 #include "wheel/edit.hpp"
 #include "wheel/members.hpp"
@@ -70,6 +70,28 @@ Strings provider_items(const Context& context) {
     if (wheel::is_provider_path(item)) item = absolute_in(context.paths.project, item);
   }
   return items;
+}
+
+std::vector<wheel::Addition> read_additions(const Value& tables, const fs::path& project) {
+  std::vector<wheel::Addition> additions;
+  for (const Value& table : tables.items()) {
+    if (table["from"].is_null() || table["to"].is_null()) {
+      throw Error("each item of 'wheel.add' needs `from` and `to`")
+          .fix(R"(write { from = "libnuma.so", to = "mypackage/lib/" })");
+    }
+    wheel::Folders search;
+    for (const std::string& folder : pipeline::to_texts(table["search"])) {
+      search.push_back(absolute_in(project, folder));
+    }
+    for (const std::string& from : pipeline::to_texts(table["from"])) {
+      wheel::Addition addition{from, table["to"].string(), search,
+                               table["optional"].boolean_or(false)};
+      wheel::require_valid(addition);
+      if (!addition.is_searched_for()) addition.from = absolute_in(project, from);
+      additions.push_back(std::move(addition));
+    }
+  }
+  return additions;
 }
 
 wheel::RepairOptions repair_options(Context& context, const fs::path& python) {

@@ -50,23 +50,19 @@ constexpr std::array nvidia_capabilities{30, 32, 35, 37, 50, 52, 53,  60,  61,  
                                          80, 86, 87, 88, 89, 90, 100, 101, 103, 107, 110, 120, 121};
 constexpr std::array tegra_capabilities{32, 53, 62, 72, 87, 101, 110};
 
-/// Removes the first of `affixes` that `text` begins or ends with, and returns it.
-std::string_view take_affix(std::string& text, std::initializer_list<std::string_view> affixes) {
-  for (const std::string_view affix : affixes) {
-    if (!text.starts_with(affix) && !text.ends_with(affix)) continue;
-    text.erase(text.starts_with(affix) ? 0 : text.size() - affix.size(), affix.size());
-    return affix;
-  }
-  return {};
-}
-
 std::optional<Arch> parse_nvidia(std::string name) {
-  const std::string_view prefix = take_affix(name, {"sm_", "sm", "compute_"});
-  const std::string_view ending = take_affix(name, {"+ptx", "-real", "-virtual"});
+  const bool with_ptx =
+      name.starts_with("compute_") || name.ends_with("+ptx") || name.ends_with("-virtual");
+  for (const std::string_view prefix : {"sm_", "sm", "compute_"}) {
+    if (name.starts_with(prefix)) name.erase(0, prefix.size());
+  }
+  for (const std::string_view ending : {"+ptx", "-real", "-virtual"}) {
+    if (name.ends_with(ending)) name.erase(name.size() - ending.size());
+  }
   const std::size_t digits = std::min(name.find_first_not_of("0123456789."), name.size());
   if (digits > 2 && name[digits - 2] == '.') name.erase(digits - 2, 1);
   Arch arch = split_arch(Vendor::cuda, "sm_" + name);
-  arch.with_ptx = prefix == "compute_" || is_one_of(ending, {"+ptx", "-virtual"});
+  arch.with_ptx = with_ptx;
   // Numbers from 100 up are still being given out, while sm_91 is a slip of the fingers.
   const bool exists = std::ranges::count(nvidia_capabilities, arch.capability) > 0 ||
                       (arch.capability > 100 && arch.capability < 300);

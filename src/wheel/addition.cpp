@@ -62,11 +62,11 @@ std::optional<fs::path> locate(const Addition& addition, const SearchPath& searc
     consulted.push_back(fs::absolute(addition.from));
     return file_status(addition.from) ? std::optional(consulted.back()) : std::nullopt;
   }
-  for (const fs::path& folder : folders_for(addition, search)) {
-    consulted.push_back(fs::absolute(folder / name));
-    if (const auto found = library_in(folder.empty() ? "." : folder, name, arch)) {
-      return fs::absolute(*found);
-    }
+  for (const fs::path& given : folders_for(addition, search)) {
+    const fs::path folder = fs::current_path() / given;
+    // It may turn up under any version, so the whole listing counts.
+    consulted.push_back(folder);
+    if (auto found = library_in(folder, name, arch)) return found;
   }
   return std::nullopt;
 }

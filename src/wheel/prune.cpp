@@ -62,10 +62,13 @@ std::string Pruned::summary() const {
 }
 
 Pruned prune(const fs::path& wheel, const PruneOptions& options) {
+  // More threads would only hold more chunks in memory, waiting for the one that inflates.
+  Work work = options.work;
+  work.threads = std::min(work.threads, 4);
   const Wheel input(wheel);
-  Contents contents = scan(input, {.hashes = true, .device_code = true}, options.work);
+  Contents contents = scan(input, {.hashes = true, .device_code = true}, work);
   require_true_record(input, contents.hashes);
-  require_readable(contents.device_code, options.work);
+  require_readable(contents.device_code, work);
   require_code(input, contents.device_code, options);
   std::map<std::string, gpu::Containers> device_code;
   for (Inspected& file : contents.device_code) device_code[file.path] = std::move(file.containers);
@@ -77,7 +80,7 @@ Pruned prune(const fs::path& wheel, const PruneOptions& options) {
                  .spared = options.spared,
                  .compression = {.fast = options.fast},
                  .source_date_epoch = options.source_date_epoch},
-                options.work);
+                work);
   for (const zip::Entry* entry : members_to_pack(input, false)) {
     const gpu::Containers& code = device_code[entry->name];
     if (is_useless(entry->name, code, gpus)) {

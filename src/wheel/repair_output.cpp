@@ -56,7 +56,12 @@ void log_changes(const std::string& name, const elf::Changes& changes, const Wor
 std::set<std::string> new_members(const Wheel& input, const GraftPlan& plan) {
   std::set<std::string> names;
   for (const GraftedLibrary& library : plan.libraries) names.insert(library.graft.member);
-  for (const auto& [member, path] : plan.files.by_member) names.insert(member);
+  for (const auto& [member, path] : plan.files.by_member) {
+    if (names.insert(member).second) continue;
+    throw Error("cannot add {} as {}, where a graft goes", path.string(), member)
+        .fix("add it under another name")
+        .usage();
+  }
   const auto clash = [](const std::string& name) {
     return Error("{} would be both a file and a folder in the wheel", name)
         .fix("add to another path; one that ends in a slash is a folder to add into")

@@ -1,10 +1,14 @@
 """Real device code, compiled by nvcc and clang."""
 
+import hashlib
 import os
+import re
 import shutil
 import subprocess
 import sysconfig
 from collections import Counter
+
+from harness import REPO
 
 # The machine's own, else the one that `make test` has installed from PyPI.
 NVCC = shutil.which("nvcc") or f"{sysconfig.get_path('purelib')}/nvidia/cu13/bin/nvcc"
@@ -61,3 +65,27 @@ def counts(felloe, path):
     return Counter(
         {f"{code['arch']} {code['kind']}": code["count"] for code in file["device_code"]}
     )
+
+
+def cubins(path, folder):
+    """The machine code that cuobjdump extracts, by architecture."""
+    folder.mkdir()
+    run(run(REPO / "scripts/cuobjdump.sh").strip(), "-xelf", "all", path, cwd=folder)
+    return digests(folder, r"sm_\d+a?(?=f?\.cubin)")
+
+
+def code_objects(path, folder):
+    """The same for HIP, from llvm-objdump, which writes beside its input."""
+    folder.mkdir()
+    (folder / "k").symlink_to(path)
+    run("llvm-objdump-22", "--offloading", "k", cwd=folder)
+    return digests(folder, r"gfx.*")
+
+
+def digests(folder, arch_pattern):
+    found = {}
+    for file in folder.iterdir():
+        if arch := re.search(arch_pattern, file.name):
+            found.setdefault(arch[0], Counter())[hashlib.sha256(file.read_bytes()).digest()] += 1
+    shutil.rmtree(folder)
+    return found

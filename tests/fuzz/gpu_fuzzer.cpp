@@ -1,17 +1,66 @@
-// Any bytes must give a listing and verdicts, or an Error.
+// Any bytes must give a listing and verdicts, or an Error. What has a listing can be pruned to a
+// file of the same size, on which the chosen GPUs fare as before.
+#include <cstdlib>
+
 #include "base/error.hpp"
 #include "gpu/compatibility.hpp"
+#include "gpu/libraries.hpp"
+#include "gpu/prune.hpp"
 #include "gpu/scan.hpp"
+
+namespace {
+
+using namespace felloe;
+using namespace felloe::gpu;
+
+void require(bool condition) {
+  if (!condition) std::abort();
+}
+
+template <typename Work>
+void tolerate_errors(Work work) {
+  try {
+    work();
+  } catch (const Error&) {
+    return;
+  }
+}
+
+void scan_and_prune(Source& file) {
+  static const Archs gpus = parse_archs({"sm_90 gfx90a:xnack- pvc"});
+  const Containers found = scan(file).value_or(Containers());
+  std::string bytes;
+  prune(file, found, gpus, [&](std::string_view piece) { bytes += piece; });
+  require(bytes.size() == file.size());
+  for (const Arch& gpu : gpus) runs_on(found, gpu);
+  // In an ELF file a container may overlap the very headers that lead to it.
+  if (bytes.starts_with(elf::magic) || bytes.starts_with('!')) return;
+  MemorySource pruned("pruned", bytes);
+  try {
+    const Containers left = scan(pruned).value_or(Containers());
+    require(left.size() == found.size());
+    for (const Arch& gpu : gpus) {
+      require(runs_on(found, gpu).runs != Runs::yes || runs_on(left, gpu).runs == Runs::yes);
+    }
+  } catch (const Error&) {
+    std::abort();
+  }
+}
+
+void read_names(const std::string& text) {
+  arch_in_path(text);
+  library_stem(text);
+  library_major(text);
+  gpus_of(parse_archs({text}));
+}
+
+}  // namespace
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
-  using namespace felloe::gpu;
-  felloe::MemorySource file("input", {data, size});
-  try {
-    const Containers found = scan(file).value_or(Containers());
-    for (const char* gpu : {"sm_90", "gfx90a:xnack-", "pvc"}) runs_on(found, parse_arch(gpu));
-  } catch (const felloe::Error&) {
-    return 0;
-  }
+  MemorySource file("input", {data, size});
+  tolerate_errors([&] { scan_and_prune(file); });
+  tolerate_errors([&] { companions_of(elf::read_image(file), "libcudnn.so.9"); });
+  if (size < 100) tolerate_errors([&] { read_names({data, size}); });
   return 0;
 }

@@ -5,7 +5,7 @@ import zipfile
 from importlib.metadata import distribution
 
 import pytest
-from wheelkit import agreed_report, contents, findings, install, kept_folder, repair, run, write_zip
+from wheelkit import agreed_report, contents, download, findings, install, repair, run, write_zip
 
 CORPUS = {
     "manylinux_2_28_x86_64": "numpy==2.2.6 scipy==1.15.3 pillow==11.3.0 cupy-cuda12x==13.6.0 "
@@ -34,18 +34,6 @@ FAULTS = {
     ("manylinux_2_28_aarch64", "scipy==1.15.3"): {"rpath-build-machine"},
     ("manylinux_2_28_x86_64", "cupy-cuda12x==13.6.0"): {"tag-metadata", "unresolved-library"},
 }
-
-
-def download(platform, requirement):
-    folder = kept_folder(f"corpus/{platform}/{requirement}")
-    if not any(folder.iterdir()):
-        family, major, minor, arch = platform.split("_", 3)
-        older = [f"{family}_{major}_{number}_{arch}" for number in range(int(minor), 0, -1)]
-        older += [f"manylinux2014_{arch}"] * (family == "manylinux")
-        options = ["--no-deps", "--only-binary=:all:", "--python-version=3.11", "-d", folder]
-        platforms = [f"--platform={tag}" for tag in older]
-        run(sys.executable, "-m", "pip", "download", *options, *platforms, requirement)
-    return next(folder.iterdir())
 
 
 def test_an_installed_wheel_with_many_grafts(felloe, tmp_path):

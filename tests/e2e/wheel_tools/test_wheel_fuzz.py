@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 from rewritten import LINKERS, build_forms
-from wheelkit import TARGETS, kept_folder, library, run, versioned_library, write_zip
+from wheelkit import TARGETS, kept_folder, library, opener, run, versioned_library, write_zip
 
 from harness import REPO
 from kernels import cuda, hip
@@ -55,15 +55,20 @@ def elf_seeds(folder, scratch):
 
 
 def gpu_seeds(folder, scratch):
+    device_only = ["--offload-device-only"]
     made = [
-        cuda(scratch / "a.fatbin", "sm_90a", "compute_90", flags=["-fatbin"]),
+        cuda(scratch / "a.fatbin", "sm_80", "sm_90a", "compute_90", flags=["-fatbin"]),
         cuda(scratch / "b.cubin", "sm_90a", flags=["-cubin"]),
         cuda(scratch / "c.o", "sm_80"),
-        hip(scratch / "d.o", "gfx90a:xnack-"),
-        hip(scratch / "e.co", "gfx942", flags=["--offload-device-only", "--offload-compress"]),
+        hip(scratch / "d.o", "gfx90a:xnack-", "gfx942"),
+        hip(scratch / "e.co", "gfx90a", "gfx942", flags=[*device_only, "--offload-compress"]),
+        hip(scratch / "h.co", "gfx90a", "gfx942", flags=device_only),
+        opener(scratch / "i.so", "libcudnn_ops.so", "-Wl,-z,noseparate-code"),
         hip(scratch / "f.o", "gfx942", flags=["-c", "-fgpu-rdc", "--offload-new-driver"]),
     ]
     run("ar", "rcs", folder / "g.a", made[2])
+    for index, text in enumerate(["8.0;9.0+PTX 100f", "a/gfx90a68-xnack-", "liba-1a2b3c4d.so.1"]):
+        (folder / f"text{index}").write_text(text)
     for path in made:
         path.rename(folder / path.name)
 

@@ -193,3 +193,26 @@ def kept_folder(name):
     folder = Path(root) / name
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def download(platform, requirement):
+    folder = kept_folder(f"corpus/{platform}/{requirement}")
+    if not any(folder.iterdir()):
+        family, major, minor, arch = platform.split("_", 3)
+        older = [f"{family}_{major}_{number}_{arch}" for number in range(int(minor), 0, -1)]
+        older += [f"manylinux2014_{arch}"] * (family == "manylinux")
+        options = ["--no-deps", "--only-binary=:all:", "--python-version=3.11", "-d", folder]
+        platforms = [f"--platform={tag}" for tag in older]
+        run(sys.executable, "-m", "pip", "download", *options, *platforms, requirement)
+    return next(folder.iterdir())
+
+
+def opener(path, opened, *flags, function="answer", calls="inner"):
+    """A library that gets its answer from one that it opens with dlopen; -1 if it cannot."""
+    source = f"""
+        #include <dlfcn.h>
+        int {function}(void) {{
+          void *library = dlopen("{opened}", RTLD_NOW);
+          return library ? ((int (*)(void))dlsym(library, "{calls}"))() : -1;
+        }}"""
+    return library(path, source, *flags)

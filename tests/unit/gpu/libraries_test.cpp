@@ -20,5 +20,14 @@ TEST(LinkStubs, AreTheVendorsLibrariesInAStubsFolder) {
   EXPECT_FALSE(is_link_stub("/work/stubs/libmine.so"));
 }
 
+TEST(LibraryNames, LoseTheirHashesAndVersions) {
+  EXPECT_EQ(library_stem("libcudart-1a2b3c4d-00ff00ff.so.13.0.96"), "libcudart");
+  EXPECT_EQ(library_stem("libnvrtc-1a2b3c4d.alt.so.13"), "libnvrtc.alt");
+  EXPECT_EQ(library_stem("libnvrtc-builtins.so"), "libnvrtc-builtins");
+  EXPECT_EQ(library_stem("notes.something"), "");
+  EXPECT_EQ(library_major("libcudart.so.13.0"), "13");
+  EXPECT_EQ(library_major("libtorch.so"), "");
+}
+
 }  // namespace
 }  // namespace felloe::gpu
