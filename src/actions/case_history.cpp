@@ -42,7 +42,7 @@ std::vector<std::size_t> CaseHistory::longest_first(const Strings& cases) const 
   for (const std::string& name : cases) times.push_back(entry_of(name).time);
   std::vector<std::size_t> order(cases.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](std::size_t at) { return times[at]; });
+  std::ranges::sort(order, {}, [&](std::size_t at) { return std::pair(-times[at], at); });
   return order;
 }
 

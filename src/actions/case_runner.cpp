@@ -91,8 +91,9 @@ void CaseRunner::run_case(CaseResult& result, std::size_t index) {
     try {
       try_case(result, index, log);
     } catch (const std::exception&) {
-      if (attempt.started_ms > 0)
+      if (attempt.started_ms > 0) {
         attempt.time = Duration(now_ns() / 1'000'000 - attempt.started_ms);
+      }
       attempt.output = log.tail();
       log.finish(log_order_);
       throw;

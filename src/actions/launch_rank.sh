@@ -36,7 +36,7 @@ _take_gpus() {
 }
 
 # Slurm's come last: the ranks of any other launcher inherit those of the batch script.
-_first_set OMPI_COMM_WORLD_RANK PMI_RANK PMIX_RANK PALS_RANKID FLUX_TASK_RANK SLURM_PROCID
+_first_set OMPI_COMM_WORLD_RANK PMI_RANK PMIX_RANK PALS_RANKID FLUX_TASK_RANK RANK SLURM_PROCID
 _rank=$_value
 _first_set "${_index_variables[@]}"
 _index=$_value
@@ -51,8 +51,9 @@ _note pmix "${PMIX_RANK:-}${OMPI_COMM_WORLD_RANK:-}"
 ((_gpus_per_rank == 0)) || _take_gpus
 [[ -z $_gpu_variable ]] || _note gpus "${!_gpu_variable:-}"
 
-# The loader's trace tells which MPI the command uses, even one that Python opens.
-if [[ ${_rank:-0} == 0 && -z ${LD_DEBUG:-} ]]; then
+# The loader's trace tells which MPI the command uses, even one that Python opens. Where
+# WORLD_SIZE is set, as by torchrun, the ranks meet without MPI although they may load it.
+if [[ ${_rank:-0} == 0 && -z ${LD_DEBUG:-}${WORLD_SIZE:-} ]]; then
   export LD_DEBUG=files LD_DEBUG_OUTPUT=$_folder/loaded
 fi
 
@@ -60,5 +61,6 @@ fi
 trap : TERM
 "${_command[@]//$_token/$_name}"
 _status=$?
+_note ended_us "${EPOCHREALTIME//[!0-9]/}"
 _note status "$_status"
 exit "$_status"

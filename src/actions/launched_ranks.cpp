@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/error.hpp"
+#include "gpu/detect_vendors.hpp"
 #include "gpu/devices.hpp"
 
 namespace felloe::actions {
@@ -15,10 +16,10 @@ constexpr std::string_view rank_script =
 #include "launch_rank.sh.inc"
     ;
 
-// Of Open MPI, MPICH and Intel MPI, MVAPICH, Cray's PALS, Flux, jsrun and, last again, Slurm.
+// Of Open MPI, MPICH and Intel MPI, MVAPICH, Cray's PALS, Flux, jsrun, torchrun and Slurm.
 constexpr std::string_view usual_index_variables =
     "OMPI_COMM_WORLD_LOCAL_RANK MPI_LOCALRANKID MV2_COMM_WORLD_LOCAL_RANK PALS_LOCAL_RANKID "
-    "FLUX_TASK_LOCAL_ID JSM_NAMESPACE_LOCAL_RANK SLURM_LOCALID";
+    "FLUX_TASK_LOCAL_ID JSM_NAMESPACE_LOCAL_RANK LOCAL_RANK SLURM_LOCALID";
 
 Rank read_rank(const fs::path& record) {
   std::map<std::string_view, std::string_view> fields;
@@ -31,6 +32,7 @@ Rank read_rank(const fs::path& record) {
           .host = std::string(fields["host"]),
           .gpus = split(fields["gpus"], ','),
           .status = parse_int(fields["status"]),
+          .ended_us = parse_int(fields["ended_us"]).value_or(0),
           .refusal = std::string(fields["refusal"]),
           .has_pmi = !fields["pmi"].empty(),
           .has_pmix = !fields["pmix"].empty()};
@@ -97,12 +99,6 @@ std::string shared_gpu(const std::vector<Rank>& ranks) {
   return {};
 }
 
-std::string variable_of(gpu::Vendor vendor) {
-  Environment only;
-  gpu::set_visible(only, {{vendor}});
-  return only.begin()->first;
-}
-
 /// srun sets every vendor's variable for the node, and HIP applies the others on top of its own.
 /// These commands put them as they would be for a process that was lent a rank's share.
 std::string settle_other_variables(const RankPlan& plan, Environment env) {
@@ -111,7 +107,7 @@ std::string settle_other_variables(const RankPlan& plan, Environment env) {
   Strings commands;
   for (const std::string name : {"CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL",
                                  "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"}) {
-    if (name == variable_of(*plan.vendor)) continue;
+    if (name == gpu::facts_of(*plan.vendor).variable) continue;
     commands.push_back(env.contains(name) ? "export " + name + "=" + shell_word(env[name])
                                           : "unset " + name);
   }
@@ -127,7 +123,8 @@ fs::path write_rank_script(const fs::path& folder, const RankPlan& plan, const C
       "_folder={}\n_command=({})\n_token={}\n_index_variables=({})\n_gpus_per_rank={}\n"
       "_gpu_variable={}\n_settle_others() {{ {}; }}\n\n",
       shell_word(folder.native()), shell_line(command.argv), rank_name_token,
-      shell_line(index_variables), plan.gpus_each, plan.vendor ? variable_of(*plan.vendor) : "",
+      shell_line(index_variables), plan.gpus_each,
+      plan.vendor ? gpu::facts_of(*plan.vendor).variable : "",
       settle_other_variables(plan, command.env));
   fs::path script = folder / "rank.sh";
   write_file(script, settings + std::string(rank_script));
@@ -139,7 +136,7 @@ std::vector<Rank> read_ranks(const fs::path& folder) {
   for (const std::string& name : list_folder(folder)) {
     if (name.ends_with(".rank")) ranks.push_back(read_rank(folder / name));
   }
-  std::ranges::stable_sort(ranks, {}, &Rank::number);
+  std::ranges::sort(ranks, {}, [](const Rank& rank) { return std::tie(rank.number, rank.name); });
   return ranks;
 }
 
@@ -169,7 +166,8 @@ const Rank* culprit_among(const std::vector<Rank>& ranks) {
     if (status == 128 + SIGTERM || status == 128 + SIGKILL) return 1;
     return status > 128 ? 3 : 2;
   };
-  const auto worst = std::ranges::max_element(ranks, {}, guilt);
+  const auto worst = std::ranges::max_element(
+      ranks, {}, [&](const Rank& rank) { return std::pair(guilt(rank), -rank.ended_us); });
   return worst == ranks.end() || guilt(*worst) == 0 ? nullptr : &*worst;
 }
 

@@ -27,6 +27,7 @@ struct Rank {
   std::string host;
   Strings gpus;
   std::optional<int> status;  ///< As a shell gives it; nothing if the rank was killed.
+  std::int64_t ended_us = 0;  ///< 0 before bash 5.
   std::string refusal;        ///< Why it did not start the command.
   bool has_pmi = false;       ///< The launcher offered it this protocol.
   bool has_pmix = false;
@@ -42,7 +43,7 @@ std::vector<Rank> read_ranks(const fs::path& folder);
 std::string launch_fault(const fs::path& folder, const RankPlan& plan,
                          const std::vector<Rank>& ranks, const ExitStatus& launcher);
 
-/// The rank that made the case fail, rather than one that was ended for it; null if none did.
+/// The rank that made the case fail, rather than one that followed it; null if none did.
 const Rank* culprit_among(const std::vector<Rank>& ranks);
 
 }  // namespace felloe::actions

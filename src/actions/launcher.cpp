@@ -23,8 +23,9 @@ bool has_default_mpi(std::string_view slurm_configuration) {
 
 Strings launcher_words(const Context& context) {
   Strings given = context.settings["launcher"].strings();
-  if (given.size() == 1 && !is_file(context.paths.cwd / given.front()))
+  if (given.size() == 1 && !is_file(context.paths.cwd / given.front())) {
     given = words(given.front());
+  }
   return given.empty() ? Strings{context.in_allocation ? "srun" : "mpirun"} : given;
 }
 

@@ -59,8 +59,9 @@ class Test final : public Action {
     }
     if (!settings_["cases-from"].is_null() || cases.empty()) cases.emplace_back("<case>");
     const CaseRunner runner(context_, surroundings());
-    for (std::size_t at = 0; at < cases.size(); ++at)
+    for (std::size_t at = 0; at < cases.size(); ++at) {
       steps.push_back(runner.preview(cases[at], at));
+    }
     return steps;
   }
 

@@ -29,8 +29,9 @@ int write_report(const Arguments& arguments) {
   if (format != nullptr) {
     print(format->render(survey));
   } else {
-    for (const report::Format& each : report::formats())
+    for (const report::Format& each : report::formats()) {
       print((folder / each.file).string() + "\n");
+    }
   }
   return run.ok() ? 0 : 1;
 }

@@ -75,22 +75,27 @@ Markup mosaic(const Survey& survey, const StepJobs& step) {
 Markup grid(const Survey& survey, const StepJobs& step) {
   constexpr std::size_t most_columns = 12;
   constexpr std::size_t most_rows = 40;
+  constexpr std::size_t short_axis = 3;  // On its own it goes down, in line with other steps' rows.
   Labels rows;
   Labels columns;
   std::map<std::pair<std::size_t, std::size_t>, const SurveyedJob*> places;
   for (const SurveyedJob* job : step.jobs) {
     Strings values;
     for (const Member& axis : job->record->axes.members()) values.push_back(axis.value.string());
-    const std::size_t column = columns.index_of(values.empty() ? "" : values.back());
-    if (!values.empty()) values.pop_back();
+    if (values.empty() || (values.size() == 1 && step.jobs.size() <= short_axis)) {
+      values.emplace_back();
+    }
+    const std::size_t column = columns.index_of(values.back());
+    values.pop_back();
     places[{rows.index_of(join(values, " · ")), column}] = job;
     if (columns.all().size() > most_columns || rows.all().size() > most_rows) {
       return mosaic(survey, step);
     }
   }
   Markup head;
-  for (const std::string& label : columns.all())
+  for (const std::string& label : columns.all()) {
     head += markup(R"(<th scope="col">{}</th>)", label);
+  }
   Markup body;
   for (std::size_t row = 0; row < rows.all().size(); ++row) {
     Markup cells;

@@ -46,9 +46,10 @@ Markup slowest_cases(const Survey& survey) {
     for (const actions::CaseResult& result : job.tests.cases) cases.push_back({&job, &result});
   }
   const auto time_of = [](const Incident& one) { return one.result->time(); };
-  std::ranges::stable_sort(cases, std::greater(), time_of);
+  std::ranges::sort(cases, std::greater(), time_of);
   cases.resize(std::min(cases.size(), most));
   std::vector<Cells> rows;
+  rows.reserve(cases.size());
   for (const Incident& one : cases) {
     rows.push_back({code(one.result->name), code(one.job->record->id),
                     markup("{}", describe(one.result->counts())),

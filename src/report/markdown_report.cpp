@@ -96,6 +96,7 @@ std::string failures(const Survey& survey) {
 
 std::string flaky_cases(const Survey& survey) {
   std::vector<Strings> rows;
+  rows.reserve(survey.flaky.size());
   for (const Incident& flaky : survey.flaky) {
     rows.push_back({code(flaky.result->name), code(flaky.job->record->id),
                     std::to_string(flaky.result->attempts.size()), code(flaky.reason())});

@@ -77,7 +77,7 @@ class Ledger {
 
 void pack(std::vector<Lane>& lanes, const std::string& gpu, std::vector<Span>& spans) {
   constexpr Duration rounding(2);  // Starts and lengths are read from different clocks.
-  std::ranges::stable_sort(spans, {}, &Span::start);
+  std::ranges::sort(spans, {}, [](const Span& span) { return std::pair(span.start, span.end); });
   const auto first = static_cast<std::ptrdiff_t>(lanes.size());
   for (const Span& span : spans) {
     auto lane = std::find_if(lanes.begin() + first, lanes.end(), [&](const Lane& other) {

@@ -108,6 +108,18 @@ def test_a_launcher_that_exits_0_is_not_believed(felloe, launch, script, command
     assert expected in job["reason"]
 
 
+def test_ranks_that_meet_without_mpi_may_load_it(felloe, launch):
+    script = 'for i in 0 1; do WORLD_SIZE=2 RANK=$i LOCAL_RANK=$i "$@"; done'
+    job = launch(launcher=own_launcher(felloe, script), command="ompi_info --version")
+    assert job["note"] == "1 passed"
+
+
+def test_of_two_ranks_that_fail_the_first_is_named(felloe, launch):
+    launcher = own_launcher(felloe, 'RANK=1 "$@"; RANK=0 "$@"')
+    job = launch(launcher=launcher, command="exit $((RANK + 2))", status=1)
+    assert job["reason"].endswith("exited with status 3 on rank 1")
+
+
 def test_each_rank_writes_its_own_junit_file_and_the_worst_counts(felloe, launch):
     felloe.write(
         "test_it.py",
