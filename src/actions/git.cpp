@@ -83,21 +83,19 @@ class GitAction final : public Action {
   }
 
   Product run() override {
-    const fs::path folder = local_folder();
-    if (folder.empty()) {
-      checkouts_ = check_out(context_, origin(), revision_, options_);
-    } else {
+    const fs::path& out = context_.paths.out;
+    if (const fs::path folder = local_folder(); !folder.empty()) {
       adopt_checkouts(context_, folder, checkouts_, options_);
+      stage_everything();
+      dirty_ =
+          checkouts_.empty() || !Git::own(context_, out).require({"status", "--porcelain"}).empty();
+    } else {
+      checkouts_ = check_out(context_, origin(), revision_, options_);
     }
     for (const Patch& patch : patches_) apply(patch);
-    for (const Replacement& replacement : replacements_) replacement.apply_in(context_.paths.out);
-    // A later build copies what git lists, and that must not depend on anyone's ignore files.
-    if (!folder.empty() || !patches_.empty() || !replacements_.empty()) {
-      for (const Checkout& checkout : checkouts_) {
-        Git::own(context_, context_.paths.out / checkout.path).require({"add", "--force", "--all"});
-      }
-    }
-    store::settle_permissions(context_.paths.out);
+    for (const Replacement& replacement : replacements_) replacement.apply_in(out);
+    if (!patches_.empty() || !replacements_.empty()) stage_everything();
+    store::settle_permissions(out);
     return {.note = note(), .facts = facts()};
   }
 
@@ -159,12 +157,14 @@ class GitAction final : public Action {
       ingredients.facts.emplace_back(
           "the tags" + of, sha256(tags_leading_to(Git::users(context_, folder / path), commit)));
     }
-    dirty_ =
-        checkouts_.empty() || !Git::users(context_, folder)
-                                   .require({"status", "--porcelain", "--untracked-files=normal"})
-                                   .empty();
-    ingredients.facts.emplace_back("having uncommitted changes", to_json(dirty_));
     return ingredients;
+  }
+
+  /// A later build copies what git lists, and that must not depend on anyone's ignore files.
+  void stage_everything() const {
+    for (const Checkout& checkout : checkouts_) {
+      Git::own(context_, context_.paths.out / checkout.path).require({"add", "--force", "--all"});
+    }
   }
 
   void apply(const Patch& patch) const {

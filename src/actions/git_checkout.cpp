@@ -94,6 +94,15 @@ Git write_work_tree(Context& context, const Origin& origin, const Revision& revi
   return write();
 }
 
+void warn_of_lfs(const Git& git, const Origin& origin) {
+  const fs::path attributes = git.folder() / ".gitattributes";
+  if (!is_file(attributes) || !contains(read_file(attributes), "filter=lfs")) return;
+  git.context().warn(
+      {.message =
+           fmt::format("{} uses Git LFS, and the checkout has only the pointers", origin.shown()),
+       .fix = "if the build needs those files, get them with `fetch` steps"});
+}
+
 struct Submodule {
   std::string name;
   std::string url;
@@ -128,6 +137,7 @@ std::vector<Checkout> check_out_at(Context& context, const Origin& origin, const
   const Git git = write_work_tree(context, origin, revision, all.front(), options.full_history);
   context.log(fmt::format("{} is {} of {}\n", path.empty() ? "the checkout" : path,
                           all.front().commit, origin.shown()));
+  warn_of_lfs(git, origin);
   if (!options.submodules) return all;
 
   std::map<std::string, Submodule> declared = declared_submodules(git);
@@ -191,9 +201,13 @@ void adopt_checkouts(Context& context, const fs::path& folder,
     const Git git = write_repository(Git::users(context, folder / checkout.path), checkout,
                                      options.full_history);
     git.require({"read-tree", "HEAD"});
-    // An empty folder keeps a submodule that is not checked out from counting as deleted.
     for (const Checkout& link : gitlinks(git)) {
-      if (is_folder(folder / checkout.path / link.path)) make_folders(git.folder() / link.path);
+      const fs::path place = folder / checkout.path / link.path;
+      if (!is_folder(place) || link_status(place / ".git")) continue;
+      make_folders(git.folder() / link.path);  // Or it would count as deleted.
+      if (!options.submodules) continue;
+      context.warn({.message = fmt::format("the submodule {} is not checked out", place.string()),
+                    .fix = "run `git submodule update --init --recursive` in the local checkout"});
     }
   }
 }

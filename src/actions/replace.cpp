@@ -24,11 +24,14 @@ std::string describe(int code) {
 }
 
 Owned<pcre2_code> compile(const std::string& pattern) {
+  const Owned<pcre2_compile_context> options(pcre2_compile_context_create(nullptr),
+                                             pcre2_compile_context_free);
+  pcre2_set_newline(options.get(), PCRE2_NEWLINE_ANYCRLF);
   int code = 0;
   PCRE2_SIZE offset = 0;
-  Owned<pcre2_code> regex(
-      pcre2_compile(as_units(pattern), pattern.size(), PCRE2_MULTILINE, &code, &offset, nullptr),
-      pcre2_code_free);
+  Owned<pcre2_code> regex(pcre2_compile(as_units(pattern), pattern.size(), PCRE2_MULTILINE, &code,
+                                        &offset, options.get()),
+                          pcre2_code_free);
   if (regex) return regex;
   throw Error("'{}' is not a regular expression: {}", pattern, describe(code))
       .fix("correct it, or use `from` for plain text");

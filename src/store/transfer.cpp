@@ -228,7 +228,13 @@ void download_blobs(const Backend& backend, const Manifest& manifest, const Stor
 
 bool has_manifest(const Backend& backend, const Digest& key) {
   if (const auto size = backend.size_of(manifest_name(key))) return *size > retraction.size();
-  return download_manifest(backend, key).has_value();  // The server may know only GET and PUT.
+  try {
+    return download_manifest(backend, key).has_value();  // The server may know only GET and PUT.
+  } catch (const Error& error) {
+    // Without the right to list, S3 refuses to say that something is missing.
+    if (error.first().rule.empty()) throw;
+    return false;
+  }
 }
 
 void upload_entry(const Backend& backend, const Digest& key, const Entry& entry, const Store& store,

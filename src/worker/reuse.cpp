@@ -341,9 +341,10 @@ std::optional<Result> reuse(JobContext& context, const Digest& key) {
   };
   auto result = keep_standing(context, key);
   if (!result) result = first_of(restore_local);
-  if (!result) return first_of(restore_shared);
-  // It may have been built before there was a shared cache, or while that was down.
-  context.site.remote.offer(result->key, transfer_work(context));
+  if (!result) result = first_of(restore_shared);
+  // It may have been built before there was a shared cache, or while that was down. In a shared
+  // folder, this also tells `gc` that the entry is in use.
+  if (result) context.site.remote.offer(result->key, transfer_work(context));
   return result;
 }
 

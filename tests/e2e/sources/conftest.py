@@ -1,0 +1,1 @@
+from web import server_fixture  # noqa: F401
