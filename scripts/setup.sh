@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs what is missing of the named groups. A group is scripts/packages/GROUP.KIND and
-# GROUP/*.KIND: apt with apt-get, pip into build/venv, and conda from conda-forge into build/conda.
+# GROUP/*.KIND: apt with apt-get, pip into build/venv, conda from conda-forge into build/conda,
+# and deb unpacked into build/deb, for Debian packages that would replace one of the machine's.
 # Without apt-get, it only names the Debian packages.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -55,9 +56,22 @@ install_conda_packages() {
   printf '%s\n' "${missing[@]}" >>build/conda/installed
 }
 
+unpack_debian_packages() {
+  local package
+  for package in "$@"; do
+    ! grep -qsxF "$package" build/deb/installed || continue
+    echo "unpacking into build/deb: $package" >&2
+    mkdir -p build/deb
+    (cd build/deb && apt-get download -qq "$package" 2>/dev/null && dpkg -x ./*.deb . && rm ./*.deb)
+    echo "$package" >>build/deb/installed
+  done
+}
+
+mapfile -t unpacked_packages < <(listed deb "$@")
 mapfile -t conda_packages < <(listed conda "$@")
 mapfile -t debian_packages < <(listed apt "$@")
 mapfile -t python_packages < <(listed pip "$@")
 install_debian_packages "${debian_packages[@]}"
 install_python_packages "${python_packages[@]}"
 install_conda_packages "${conda_packages[@]}"
+unpack_debian_packages "${unpacked_packages[@]}"

@@ -36,6 +36,7 @@ std::unique_ptr<Action> make_action(Context& context) {
   if (name == "fetch") return make_fetch(context);
   if (name == "cmake") return make_cmake(context);
   if (name == "wheel") return make_wheel(context);
+  if (name == "image") return make_image(context);
   if (name == "test") return make_test(context);
   throw Error("unknown action '{}'", name);
 }

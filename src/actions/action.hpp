@@ -36,6 +36,15 @@ struct Redirect {
   bool with_errors = true;
 };
 
+/// The container engine, for the action that builds images. An image is a table of `name`, `id` and
+/// `digests`.
+struct ImageBuilder {
+  fs::path program;
+  std::function<Value(const std::string& name)> find;  ///< Null if the engine has none.
+  std::function<Value(const std::string& name)> get;   ///< Pulls it if need be.
+  std::function<Strings(const std::string& name)> push_command;
+};
+
 /// Its functions are safe from several threads.
 class Context {
  public:
@@ -62,12 +71,18 @@ class Context {
   /// For long work within felloe: throws on an interrupt, or once the job's time is up.
   virtual void check_time() const = 0;
   virtual void log(std::string_view text) = 0;
+  /// `text` with the job's secrets hidden, for what is cut short before it is logged or stored.
+  virtual std::string masked(std::string_view text) const = 0;
   /// Shown to the user at once.
   virtual void warn(const Diagnostic& diagnostic) = 0;
   /// Bytes so far, for the live board. `total` is 0 while it is unknown.
   virtual void progress(std::uint64_t done, std::uint64_t total) = 0;
   /// What reports say of the job. It is kept beside the log, however the job ends.
   virtual void set_details(const Value& details) = 0;
+
+  virtual ImageBuilder image_builder() = 0;
+  /// The facts of the jobs before this one by id, and under "" those of `checkout`.
+  virtual Value origins(const fs::path& checkout) const = 0;
 
   /// Runs a command, and throws "<what> exited with status 1" if it fails.
   void require(std::string_view what, const Command& command);
@@ -95,6 +110,8 @@ struct Ingredients {
   std::vector<std::pair<std::string, std::string>> facts;
   /// Its facts and files say all: the key leaves out its settings, variables, tools and platform.
   bool self_described = false;
+  /// Fingerprints by name, if its tools are not this machine's.
+  std::optional<std::map<std::string, std::string>> tools;
 };
 
 /// What a successful action reports, beside the files in `out`.
@@ -117,6 +134,10 @@ class Action {
   virtual Ingredients prepare() = 0;
   /// Fills the empty `out`, or throws an Error.
   virtual Product run() = 0;
+  /// Whether what an earlier success left outside `out` is still there. It changes nothing.
+  virtual bool stands(const Value& /*facts*/) { return true; }
+  /// Called instead of `run` when such a success is taken from the cache.
+  virtual void reuse(const Value& /*facts*/) {}
   /// What `run` would start, for --dry-run. It works without `prepare`.
   virtual std::vector<Command> commands() const = 0;
   /// The folder and environment of its main command, for `felloe shell`.
@@ -132,6 +153,7 @@ std::unique_ptr<Action> make_git(Context& context);
 std::unique_ptr<Action> make_fetch(Context& context);
 std::unique_ptr<Action> make_cmake(Context& context);
 std::unique_ptr<Action> make_wheel(Context& context);
+std::unique_ptr<Action> make_image(Context& context);
 std::unique_ptr<Action> make_test(Context& context);
 
 /// The programs that a script of the pipeline file starts by name; none if it is absent.

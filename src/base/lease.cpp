@@ -26,11 +26,9 @@ std::int64_t highest_generation(const fs::path& folder) {
 }
 
 std::string describe_self() {
-  utsname machine{};
-  ::uname(&machine);
   return to_json(
       Value::table({{"format", 1},
-                    {"host", machine.nodename},
+                    {"host", host_name()},
                     {"pid_space", pid_space()},
                     {"pid", ::getpid()},
                     {"started", identify_process(::getpid()).value_or(ProcessId()).started}}));
@@ -97,6 +95,12 @@ Lease::~Lease() {
   // Renamed, not removed: a contender's rename would succeed onto an empty folder.
   std::error_code ignored;
   fs::rename(generation_ / "holder", generation_ / "released", ignored);
+}
+
+std::string host_name() {
+  utsname machine{};
+  ::uname(&machine);
+  return machine.nodename;
 }
 
 std::string pid_space() {

@@ -47,8 +47,7 @@ class Spawner {
     }
   }
 
-  /// With a tag, the child leads a new session.
-  pid_t start(const Command& command, std::string_view tag) {
+  pid_t start(const Command& command, bool new_session, std::string_view tag) {
     const std::string& name = command.argv.at(0);
     const auto program = contains(name, "/") ? fs::path(name) : find_program(name, command.env);
     if (!program) {
@@ -58,7 +57,7 @@ class Spawner {
       ::posix_spawn_file_actions_addchdir_np(&actions_, command.cwd.c_str());
     }
     ::posix_spawnattr_setflags(&attributes_,
-                               POSIX_SPAWN_SETSIGDEF | (tag.empty() ? 0 : POSIX_SPAWN_SETSID));
+                               POSIX_SPAWN_SETSIGDEF | (new_session ? POSIX_SPAWN_SETSID : 0));
     Strings arguments = command.argv;
     Strings variables;
     variables.reserve(command.env.size() + 1);
@@ -187,8 +186,8 @@ ExitStatus run_process(const Command& command, const ProcessOptions& options) {
   spawner.connect(STDIN_FILENO, options.input ? options.input->descriptor() : -1);
   spawner.connect(STDOUT_FILENO, output.child_end());
   spawner.connect(STDERR_FILENO, options.errors ? errors.child_end() : output.child_end());
-  const std::string tag = options.tag + random_hex(16);
-  const pid_t pid = spawner.start(command, tag);
+  const std::string tag = options.spares_daemons ? "" : options.tag + random_hex(16);
+  const pid_t pid = spawner.start(command, true, tag);
   Child child(pid, tag);
   output.close_child_end();
   errors.close_child_end();
@@ -230,6 +229,8 @@ Captured capture(const Command& command, std::string_view input, Deadline deadli
   return captured;
 }
 
-ExitStatus run_interactively(const Command& command) { return reap(Spawner().start(command, {})); }
+ExitStatus run_interactively(const Command& command) {
+  return reap(Spawner().start(command, false, {}));
+}
 
 }  // namespace felloe

@@ -42,6 +42,8 @@ struct ProcessOptions {
   std::optional<Output> errors;  ///< Joined with `output` by default.
   Deadline deadline;
   std::string tag;  ///< The start of the tree's tag; see process_tree.hpp.
+  /// What it leaves outside its session is not its own, and is never ended: podman's monitors.
+  bool spares_daemons = false;
   std::function<void(pid_t)> on_start;
 };
 

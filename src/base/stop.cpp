@@ -13,6 +13,7 @@ namespace {
 
 std::atomic<int> first_signal{0};
 std::atomic<int> wake_up{-1};
+thread_local int shields = 0;
 
 void on_signal(int number) {
   const int saved = errno;
@@ -39,16 +40,19 @@ void catch_signals() {
 }
 
 int stop_signal() { return first_signal; }
-int stop_descriptor() { return wake_up; }
+int stop_descriptor() { return shields > 0 ? -1 : wake_up.load(); }
 
 void throw_if_interrupted() {
-  if (first_signal != 0) throw Interrupted();
+  if (first_signal != 0 && shields == 0) throw Interrupted();
 }
+
+Uninterruptible::Uninterruptible() { ++shields; }
+Uninterruptible::~Uninterruptible() { --shields; }
 
 void pause_for(Duration duration) {
   const auto start = Clock::now();
   for (Duration left = duration; left > Duration::zero(); left = duration - elapsed_since(start)) {
-    pollfd stop{.fd = wake_up, .events = POLLIN};
+    pollfd stop{.fd = stop_descriptor(), .events = POLLIN};
     ::poll(&stop, 1, static_cast<int>(std::min<Duration>(left, std::chrono::hours(1)).count()));
     throw_if_interrupted();
   }

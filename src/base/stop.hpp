@@ -26,6 +26,15 @@ void throw_if_interrupted();
 /// Sleeps, unless interrupted.
 void pause_for(Duration duration);
 
+/// While one exists, its thread sees no stop signal: for cleaning up after that signal.
+class Uninterruptible {
+ public:
+  Uninterruptible();
+  Uninterruptible(const Uninterruptible&) = delete;
+  Uninterruptible& operator=(const Uninterruptible&) = delete;
+  ~Uninterruptible();
+};
+
 /// When work has to be over; never, by default.
 using Deadline = std::optional<Clock::time_point>;
 

@@ -42,7 +42,7 @@ class Arguments {
 
 struct Command {
   std::string name;
-  std::string help;
+  std::string help;  ///< Empty for one that is felloe's own business, and is not listed.
   std::vector<Option> options;
   /// Returns the exit status. With --json it prints its document last, or throws.
   std::function<int(const Arguments&)> run;

@@ -35,7 +35,9 @@ void declare(CLI::App& app, const Command& command) {
         ->required(option.required);
   }
   for (const Command& sub : command.subcommands) {
-    declare(*app.add_subcommand(sub.name, sub.help), sub);
+    CLI::App* added = app.add_subcommand(sub.name, sub.help);
+    if (sub.help.empty()) added->group("");
+    declare(*added, sub);
   }
 }
 

@@ -6,12 +6,15 @@
 namespace felloe::cli {
 
 Command cache_command();
+Command cancel_command();
 Command doctor_command();
 Command init_command();
 Command inspect_command();
+Command internal_command();
 Command list_command();
 Command logs_command();
 Command report_command();
+Command resume_command();
 Command run_command();
 Command shell_command();
 Command status_command();

@@ -2,7 +2,7 @@
 #include "base/terminal.hpp"
 #include "cli/commands.hpp"
 #include "cli/project.hpp"
-#include "engine/journal.hpp"
+#include "engine/status.hpp"
 
 namespace felloe::cli {
 namespace {

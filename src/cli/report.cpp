@@ -2,7 +2,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/project.hpp"
-#include "engine/journal.hpp"
+#include "engine/status.hpp"
 #include "report/reports.hpp"
 
 namespace felloe::cli {

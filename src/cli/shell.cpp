@@ -1,6 +1,5 @@
-#include "base/terminal.hpp"
 #include "cli/commands.hpp"
-#include "cli/project.hpp"
+#include "cli/running.hpp"
 #include "engine/preview.hpp"
 
 namespace felloe::cli {
@@ -20,21 +19,9 @@ pipeline::JobIndex one_job(const pipeline::Plan& plan, const std::string& name) 
 }
 
 int shell(const Arguments& arguments) {
-  const pipeline::Plan plan = plan_of(load_pipeline(arguments));
-  felloe::Command command = engine::surroundings(plan, one_job(plan, *arguments.get("job")));
-  if (!is_folder(command.cwd)) {
-    say("its build tree is kept only after a failure, so the shell starts in the project's "
-        "folder\n");
-    command.cwd = plan.project;
-  }
-  // Start-up files would change the very environment that is to be looked at.
-  command.argv = {find_program("bash").value_or("/bin/bash"), "--norc"};
-  if (const auto script = arguments.get("--command")) {
-    command.argv.insert(command.argv.end(), {"-c", *script});
-  }
-  command.env["PS1"] = R"((${FELLOE_JOB}) \W \$ )";
-  const ExitStatus status = run_interactively(command);
-  return status.signal != 0 ? 128 + status.signal : status.code;
+  const std::string name = *arguments.get("job");
+  const engine::Order order = make_order(arguments, load_pipeline(arguments), {name});
+  return engine::open_shell(order, one_job(order.plan, name), arguments.get("--command"));
 }
 
 }  // namespace
@@ -44,7 +31,8 @@ Command shell_command() {
           .help = "Start a shell in a job's environment and build tree",
           .options = with_pipeline_options(
               {{.names = "job", .value = "JOB", .help = "A job's id", .required = true},
-               {"-c,--command", "SCRIPT", "Run this instead of reading commands"}}),
+               {"-c,--command", "SCRIPT", "Run this instead of reading commands"},
+               gpus_option}),
           .run = shell};
 }
 

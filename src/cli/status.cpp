@@ -1,7 +1,8 @@
+#include "engine/status.hpp"
+
 #include "base/json.hpp"
 #include "cli/commands.hpp"
 #include "cli/project.hpp"
-#include "engine/journal.hpp"
 #include "report/summary.hpp"
 
 namespace felloe::cli {

@@ -1,7 +1,7 @@
 #include "base/json.hpp"
 #include "base/terminal.hpp"
 #include "cli/commands.hpp"
-#include "cli/project.hpp"
+#include "cli/running.hpp"
 #include "engine/preview.hpp"
 
 namespace felloe::cli {
@@ -27,16 +27,14 @@ std::string to_text(const std::string& id, const worker::Forecast& forecast) {
 }
 
 int why(const Arguments& arguments) {
-  const pipeline::Pipeline file = load_pipeline(arguments);
-  const pipeline::Plan plan = plan_of(file);
-  const auto selected = pipeline::select_jobs(file, plan, {arguments.all("job")});
-  const std::vector<worker::Forecast> forecasts = engine::preview(plan, selected);
+  const engine::Order order = make_order(arguments, load_pipeline(arguments), arguments.all("job"));
+  const std::vector<worker::Forecast> forecasts = engine::preview(order);
   const std::string name = *arguments.get("job");
   // The jobs that it needs are shown where they are part of the answer.
   std::string text;
   Value::List jobs;
-  for (std::size_t at = 0; at < selected.size(); ++at) {
-    const pipeline::Job& job = plan.jobs[selected[at]];
+  for (std::size_t at = 0; at < forecasts.size(); ++at) {
+    const pipeline::Job& job = order.job(at);
     const worker::Forecast& forecast = forecasts[at];
     if (job.id != name && job.step != name && forecast.course == Course::stands) continue;
     text += to_text(job.id, forecast);
@@ -57,6 +55,7 @@ Command why_command() {
           .help = "Say what has changed since a job last ran",
           .options = with_pipeline_options(
               {{.names = "job", .value = "JOB", .help = "A job's id, or a step", .required = true},
+               gpus_option,
                json_option}),
           .run = why};
 }

@@ -3,263 +3,272 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <condition_variable>
+#include <csignal>
+#include <limits>
 #include <set>
 
-#include "engine/exporter.hpp"
-#include "engine/journal.hpp"
-#include "engine/scheduler.hpp"
-#include "worker/worker.hpp"
+#include "engine/dispatcher.hpp"
+#include "engine/status.hpp"
 
 namespace felloe::engine {
 namespace {
-
-using pipeline::Job;
-using pipeline::JobIndex;
-
-std::vector<Task> tasks_of(const pipeline::Plan& plan, const std::vector<JobIndex>& selected) {
-  std::vector<std::size_t> position(plan.jobs.size());
-  std::vector<Task> tasks;
-  tasks.reserve(selected.size());
-  for (const JobIndex index : selected) {
-    const Job& job = plan.jobs[index];
-    position[index] = tasks.size();
-    Task& task = tasks.emplace_back(Task{
-        .cpus = static_cast<int>(job.keys["cpus"].integer_or(1)),
-        .elastic = job.keys["cpus"].is_null() && (job.action == "cmake" || job.action == "wheel"),
-        .memory = job.keys["memory"].is_null() ? 0 : *parse_size(job.keys["memory"].string()),
-        .locks = job.keys["lock"].strings(),
-        .always = job.always()});
-    for (const JobIndex need : plan.needs[index]) task.needs.push_back(position[need]);
-  }
-  return tasks;
-}
 
 std::uint64_t physical_memory() {
   return static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES)) *
          static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE));
 }
 
-/// Each thread takes jobs from the scheduler itself, so a cached job costs no hand-over.
+template <typename Predicate>
+bool has_job(const Order& order, Predicate holds) {
+  return std::ranges::any_of(order.selected, [&](pipeline::JobIndex index) {
+    return std::invoke(holds, order.plan.jobs[index]);
+  });
+}
+
+gpu::Devices devices_for(const Order& order) {
+  const bool wanted = has_job(
+      order, [](const pipeline::Job& job) { return !job.on_slurm() && job.gpus().max > 0; });
+  return wanted ? machine_devices(order.settings.gpus) : gpu::Devices();
+}
+
+/// Each thread takes jobs from the scheduler itself, so a cached job costs no hand-over. The caller
+/// holds the project's lease.
 class Engine {
  public:
-  Engine(const pipeline::Plan& plan, const std::vector<JobIndex>& selected,
-         const RunSettings& settings, Observer& observer)
-      : plan_(plan),
-        selected_(selected),
-        settings_(settings),
-        observer_(observer),
-        lease_(lease_project(plan.project)),
-        host_(worker::state_folder(plan.project) / "processes"),
-        exporter_(plan, selected),
-        site_(plan.project, host_, plan.secrets, exporter_.exported_paths(), settings.remote_cache),
-        run_(pending_record(plan, selected, next_run_id(plan.project))),
-        journal_(run_),
-        scheduler_(tasks_of(plan, selected), {settings.jobs, physical_memory()},
-                   settings.keep_going) {}
+  Engine(const Order& order, RunRecord record, bool detaches, Observer& observer)
+      : order_(order),
+        detaches_(detaches),
+        devices_(devices_for(order)),
+        workshop_(order, Workshop::Place::driver),
+        logbook_(order, std::move(record), capacity(), observer),
+        dispatcher_(order, logbook_, workshop_) {}
 
   RunRecord run() && {
-    observer_.begun(run_);
     warn_of_surroundings();
+    const bool follows = !detaches_ && has_job(order_, &pipeline::Job::on_slurm);
     {
-      std::vector<std::jthread> threads(std::min<std::size_t>(settings_.jobs, selected_.size()));
+      // One more, so that submitting never waits for a job on this host.
+      std::vector<std::jthread> threads(
+          std::min<std::size_t>(order_.settings.jobs + (follows ? 1 : 0), order_.selected.size()));
       for (std::jthread& thread : threads) thread = std::jthread([this] { serve(); });
+      if (follows) follow();
     }
-    for (std::size_t task = 0; task < run_.jobs.size(); ++task) {
-      if (run_.jobs[task].state == State::pending) {
-        end(task, State::cancelled, "the run was interrupted");
-      }
-    }
-    site_.digests.save();
-    run_.finished = true;
-    run_.time = elapsed_since(started_);
-    write_journal([&] { journal_.finish(run_); });
-    return std::move(run_);
+    if (detaches_ && dispatcher_.detach()) return std::move(logbook_.run);
+    return std::move(*this).cancel("the run was interrupted");
+  }
+
+  /// Ends whatever has not ended.
+  RunRecord cancel(const std::string& reason) && {
+    const bool on_slurm = std::ranges::any_of(logbook_.run.jobs, &JobRecord::is_on_slurm);
+    if (!on_slurm || dispatcher_.cancel()) logbook_.finish(reason);
+    return std::move(logbook_.run);
   }
 
  private:
-  const Job& job_of(std::size_t task) const { return plan_.jobs[selected_[task]]; }
+  Capacity capacity() const {
+    const int queue = SlurmLimits(order_).max_queued.value_or(std::numeric_limits<int>::max());
+    return {order_.settings.jobs, physical_memory(), detaches_ ? 0 : queue, DevicePool(devices_)};
+  }
 
   void warn_of_surroundings() {
-    if (const std::size_t count = host_.leftovers_ended(); count > 0) {
-      observer_.warned({.message = fmt::format("ended {} left by a run that was killed",
-                                               counted(count, "process", "processes"))});
+    if (const std::string ended = workshop_.leftovers_ended(); !ended.empty()) {
+      logbook_.observer.warned(
+          {.message = fmt::format("ended {} left by a run that was killed", ended)});
     }
     std::set<std::string> seen;
-    for (const JobIndex index : selected_) {
-      for (const std::string& name : plan_.jobs[index].keys["secrets"].strings()) {
+    for (const pipeline::JobIndex index : order_.selected) {
+      const pipeline::Job& job = order_.plan.jobs[index];
+      for (const std::string& name : job.keys["secrets"].strings()) {
         if (get_env(name) || !seen.insert(name).second) continue;
-        observer_.warned(
-            {.message = fmt::format("the secret {} of {} is not set", name, plan_.jobs[index].id)});
+        logbook_.observer.warned(
+            {.message = fmt::format("the secret {} of {} is not set", name, job.id)});
       }
+    }
+  }
+
+  void follow() {
+    try {
+      dispatcher_.follow();
+    } catch (const std::exception& exception) {
+      const std::scoped_lock lock(logbook_.mutex);
+      if (stop_signal() == 0) logbook_.observer.warned(as_error(exception).first());
+      lost_track_ = true;
+      logbook_.changed.notify_all();
     }
   }
 
   void serve() {
-    std::unique_lock lock(mutex_);
-    while (!scheduler_.done() && stop_signal() == 0) {
-      const auto start = scheduler_.next();
+    std::unique_lock lock(logbook_.mutex);
+    while (!logbook_.scheduler.done() && stop_signal() == 0 && !lost_track_) {
+      auto start = logbook_.scheduler.next();
+      if (!start && detaches_ && busy_ == 0) break;
       if (!start) {
-        changed_.wait(lock);
+        logbook_.changed.wait(lock);
         continue;
       }
-      changed_.notify_one();  // There may be room for more.
-      const worker::Assignment assignment = assign(*start);
-      const auto began = Clock::now();
-      lock.unlock();
-      const auto outcome = perform(start->task, assignment);
-      lock.lock();
-      run_.jobs[start->task].time = elapsed_since(began);
-      if (outcome) {
-        conclude(start->task, *outcome);
-      } else {
-        end(start->task, State::cancelled, "the run was interrupted");
+      logbook_.changed.notify_one();  // There may be room for more.
+      ++busy_;
+      try {
+        take_on(std::move(*start), lock);
+      } catch (const Interrupted&) {
+        if (!lock.owns_lock()) lock.lock();
       }
+      --busy_;
     }
-    changed_.notify_all();
+    logbook_.changed.notify_all();
+  }
+
+  /// Lets go of the lock meanwhile.
+  void take_on(Scheduler::Start start, std::unique_lock<std::mutex>& lock) {
+    const std::size_t task = start.task;
+    JobRecord& record = logbook_.run.jobs[task];
+    worker::Outcome outcome{.result = {.log = record.log}};
+    const auto began = Clock::now();
+    try {
+      if (order_.job(task).always()) clear_skipped_needs(task);
+      const auto assignment =
+          order_.job(task).on_slurm() ? std::nullopt : std::optional(assign(std::move(start)));
+      lock.unlock();
+      if (assignment) {
+        outcome = workshop_.perform(task, *assignment);
+      } else {
+        dispatcher_.dispatch(task);
+      }
+      lock.lock();
+      if (!assignment) return;
+    } catch (const std::exception& exception) {
+      if (!lock.owns_lock()) lock.lock();
+      record.time = elapsed_since(began);
+      throw_if_interrupted();
+      outcome.error = as_error(exception);
+    }
+    record.time = elapsed_since(began);
+    take_outcome(record, outcome);
+    logbook_.conclude(task, outcome.error ? &*outcome.error : nullptr);
   }
 
   worker::Assignment assign(Scheduler::Start start) {
     const std::size_t task = start.task;
-    const auto on_attempt = [this, task](int attempt, const std::string& why) {
-      const std::scoped_lock lock(mutex_);
-      JobRecord& record = run_.jobs[task];
-      record.state = State::running;
-      record.attempts = attempt;
-      write_journal([&] { journal_.note(task, record); });
-      observer_.started(run_, record, why);
-    };
-    const auto on_warning = [this, task](Diagnostic warning) {
-      warning.message = fmt::format("{}: {}", job_of(task).id, warning.message);
-      const std::scoped_lock lock(mutex_);
-      observer_.warned(warning);
-    };
-    const auto on_progress = [this, task](std::uint64_t done, std::uint64_t total) {
-      const std::scoped_lock lock(mutex_);
-      observer_.progressed(run_.jobs[task], done, total);
-    };
-    run_.jobs[task].started_ms = now_ns() / 1'000'000;
-    const bool wants_gpus = !job_of(task).keys["test"]["gpus"].is_null();
-    return {.log = run_.jobs[task].log,
+    JobRecord& record = logbook_.run.jobs[task];
+    record.started_ms = now_ns() / 1'000'000;
+    record.gpus = labels_of(start.gpus);
+    return {.log = record.log,
             .cpus = start.cpus,
-            .gpus = wants_gpus ? gpu::declare_devices(settings_.gpus) : gpu::Devices(),
-            .force = settings_.force,
-            .only_failed = settings_.only_failed,
-            .on_attempt = on_attempt,
-            .on_warning = on_warning,
-            .on_progress = on_progress};
-  }
-
-  /// Nothing if it was interrupted. The lock is not held.
-  std::optional<worker::Outcome> perform(std::size_t task, const worker::Assignment& assignment) {
-    const Job& job = job_of(task);
-    worker::Outcome outcome{.result = {.log = assignment.log}};
-    try {
-      if (job.always()) clear_skipped_needs(task);
-      outcome = worker::perform(site_, job, assignment);
-      if (!outcome.error && job.export_folder()) export_outputs(job, outcome.result, assignment);
-    } catch (const Interrupted&) {
-      return std::nullopt;
-    } catch (const std::exception& exception) {
-      outcome.error = as_error(exception);
-      outcome.result.log = assignment.log;
-    }
-    return outcome;
+            .gpus = std::move(start.gpus),
+            .gpus_found = fmt::format(
+                "{} {}", order_.settings.gpus.empty() ? "this machine has" : "--gpus declares",
+                describe(devices_)),
+            .vendors = vendors_of(devices_),
+            .on_attempt =
+                [this, task, &record](int attempt, const std::string& why) {
+                  const std::scoped_lock lock(logbook_.mutex);
+                  record.state = State::running;
+                  record.attempts = attempt;
+                  logbook_.note(task);
+                  logbook_.observer.started(logbook_.run, record, why);
+                },
+            .on_warning =
+                [this, task](const Diagnostic& warning) {
+                  const std::scoped_lock lock(logbook_.mutex);
+                  logbook_.warn(task, warning);
+                },
+            .on_progress =
+                [this, &record](std::uint64_t done, std::uint64_t total) {
+                  const std::scoped_lock lock(logbook_.mutex);
+                  logbook_.observer.progressed(record, done, total);
+                }};
   }
 
   void clear_skipped_needs(std::size_t task) {
-    const std::scoped_lock lock(mutex_);
-    for (const JobIndex need : plan_.needs[selected_[task]]) {
-      const std::size_t other = std::ranges::lower_bound(selected_, need) - selected_.begin();
-      if (run_.jobs[other].state == State::skipped && cleared_.insert(other).second) {
-        worker::record_skipped(site_, job_of(other), run_.jobs[other].log);
-      }
+    for (const std::size_t need : order_.needs(task)) {
+      const JobRecord& other = logbook_.run.jobs[need];
+      if (other.state == State::skipped && cleared_.insert(need).second)
+        workshop_.clear(need, other.log);
     }
   }
 
-  void export_outputs(const Job& job, const worker::Result& result,
-                      const worker::Assignment& assignment) {
-    const fs::path log = plan_.project / assignment.log;
-    try {
-      for (const Diagnostic& warning :
-           exporter_.export_job(job, result, fs::path(log).replace_extension(".replaced"))) {
-        assignment.on_warning(warning);
-      }
-    } catch (const Error& error) {
-      File::append_to(log).write(render(error));
-      throw;
-    }
-  }
-
-  void conclude(std::size_t task, const worker::Outcome& outcome) {
-    JobRecord& record = run_.jobs[task];
-    record.log = outcome.result.log;
-    record.attempts = outcome.attempts;
-    if (outcome.error) {
-      end(task, State::failed, outcome.error->what(), &*outcome.error);
-    } else {
-      record.note = outcome.result.note;
-      end(task, outcome.cached ? State::cached : State::succeeded, "");
-    }
-    for (const Scheduler::Skip& skip : scheduler_.finish(task, !outcome.error)) {
-      const std::string& culprit = run_.jobs[skip.culprit].id;
-      end(skip.task, State::skipped,
-          skip.needed_it ? fmt::format("it needs {}, which failed", culprit)
-                         : fmt::format("the run stopped when {} failed; -k keeps going", culprit));
-    }
-  }
-
-  void end(std::size_t task, State state, std::string reason, const Error* error = nullptr) {
-    JobRecord& record = run_.jobs[task];
-    record.state = state;
-    record.reason = std::move(reason);
-    write_journal([&] { journal_.note(task, record); });
-    observer_.ended(run_, record, error);
-  }
-
-  /// After a failed write nothing more is appended, so that the journal stays a true beginning.
-  template <typename Write>
-  void write_journal(Write write) {
-    try {
-      if (journal_works_) write();
-    } catch (const Error& error) {
-      journal_works_ = false;
-      observer_.warned(error.first());
-    }
-  }
-
-  const pipeline::Plan& plan_;
-  const std::vector<JobIndex>& selected_;
-  const RunSettings settings_;
-  Observer& observer_;
-  const Clock::time_point started_ = Clock::now();
-  const Lease lease_;
-  const exec::Host host_;
-  Exporter exporter_;
-  worker::Site site_;
-
-  std::mutex mutex_;  ///< Guards all below, and the observer.
-  std::condition_variable changed_;
-  RunRecord run_;
-  Journal journal_;
-  bool journal_works_ = true;
-  Scheduler scheduler_;
+  const Order& order_;
+  const bool detaches_;
+  const gpu::Devices devices_;
+  Workshop workshop_;
+  Logbook logbook_;  ///< Its mutex guards all below.
+  Dispatcher dispatcher_;
   std::set<std::size_t> cleared_;
+  int busy_ = 0;
+  bool lost_track_ = false;
 };
+
+/// An earlier driver may have died between writing a token and hearing from sbatch.
+void settle_doubts(const Order& order, RunRecord& run) {
+  for (JobRecord& job : run.jobs) {
+    if (!job.is_on_slurm() || !job.slurm_id.empty()) continue;
+    job.slurm_id = Submitter(order, run).find(job.slurm_token);
+    if (job.slurm_id.empty()) job.slurm_token.clear();
+  }
+}
+
+void stop_driver(const fs::path& project) {
+  const auto driver = driver_of(project);
+  if (!driver) return;
+  if (identify_process(driver->process.pid) != driver->process) {
+    throw Error("the run is driven by process {} on {}", driver->process.pid, driver->host)
+        .fix("run `felloe cancel` there");
+  }
+  if (::kill(driver->process.pid, SIGTERM) != 0) throw os_error(errno, "stop the run's driver");
+  ::kill(driver->process.pid, SIGCONT);
+  while (identify_process(driver->process.pid) == driver->process) pause_for(Duration(20));
+}
 
 }  // namespace
 
-RunRecord run(const pipeline::Plan& plan, const std::vector<JobIndex>& selected,
-              const RunSettings& settings, Observer& observer) {
-  return Engine(plan, selected, settings, observer).run();
+RunRecord run(const Order& order, Observer& observer) {
+  if (order.settings.detach) check_detachable(order);
+  const Lease lease = lease_project(order.plan.project);
+  refuse_while_on_slurm(order.plan.project);
+  RunRecord record = pending_record(order, next_run_id(order.plan.project));
+  save_order(order, record.folder());
+  return Engine(order, std::move(record), order.settings.detach, observer).run();
 }
 
-RunRecord pending_record(const pipeline::Plan& plan, const std::vector<JobIndex>& selected,
-                         const std::string& run) {
-  RunRecord record{.project = plan.project, .id = run, .started_ms = now_ns() / 1'000'000};
-  record.jobs.reserve(selected.size());
-  for (const JobIndex index : selected) {
-    const Job& job = plan.jobs[index];
+RunRecord resume(const fs::path& project, const std::optional<std::string>& id,
+                 Observer& observer) {
+  const std::string run_id = id.value_or(latest_run(project));
+  if (RunRecord run = read_journal(project, run_id); run.finished) return run;
+  const Lease lease = lease_project(project);
+  if (run_id != latest_run(project)) {
+    throw Error("run {} cannot go on, since a later one has used its folders", run_id)
+        .fix("start afresh with `felloe run`");
+  }
+  RunRecord run = read_journal(project, run_id);
+  if (run.finished) return run;
+  const Order order = load_order(project, run.folder());
+  settle_doubts(order, run);
+  return Engine(order, std::move(run), false, observer).run();
+}
+
+RunRecord cancel(const fs::path& project, const std::optional<std::string>& id,
+                 Observer& observer) {
+  const std::string latest = latest_run(project);
+  if (id.value_or(latest) != latest || read_journal(project, latest).finished)
+    return read_run(project, id);
+  stop_driver(project);
+  const Lease lease = lease_project(project);
+  RunRecord run = read_journal(project, latest);
+  if (run.finished) return run;
+  const Order order = load_order(project, run.folder());
+  // What has ended keeps its own end.
+  const Journal journal(run);
+  for (const Sighting& sighting : Watch(order, Watch::Mode::glancing).look(run)) {
+    journal.note(sighting.task, run.jobs[sighting.task] = sighting.note.job);
+  }
+  return Engine(order, std::move(run), false, observer).cancel("the run was cancelled");
+}
+
+RunRecord pending_record(const Order& order, const std::string& run) {
+  RunRecord record{.project = order.plan.project, .id = run, .started_ms = now_ns() / 1'000'000};
+  record.jobs.reserve(order.selected.size());
+  for (const pipeline::JobIndex index : order.selected) {
+    const pipeline::Job& job = order.plan.jobs[index];
     record.jobs.push_back(
         {.id = job.id, .step = job.step, .axes = job.axes, .log = log_name(run, job.id)});
   }

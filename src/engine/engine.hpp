@@ -1,9 +1,8 @@
 #pragma once
 
 #include "base/error.hpp"
+#include "engine/order.hpp"
 #include "engine/records.hpp"
-#include "pipeline/plan.hpp"
-#include "worker/site.hpp"
 
 namespace felloe::engine {
 
@@ -29,21 +28,18 @@ class Observer {
   virtual void waiting(const RunRecord& /*run*/, const JobRecord& /*job*/) {}
 };
 
-struct RunSettings {
-  int jobs = 1;
-  bool keep_going = false;
-  bool force = false;
-  bool only_failed = false;
-  Strings gpus;  ///< As declared; they are detected if this is empty.
-  worker::RemoteCache remote_cache;
-};
+/// Runs the order's jobs. A signal ends it early, with its unfinished jobs cancelled. A detached
+/// run is returned unfinished, once its Slurm jobs are submitted.
+RunRecord run(const Order& order, Observer& observer);
 
-/// Runs the selected jobs. A signal ends it early, with its unfinished jobs cancelled.
-RunRecord run(const pipeline::Plan& plan, const std::vector<pipeline::JobIndex>& selected,
-              const RunSettings& settings, Observer& observer);
+/// Goes on with the latest run after its driver has died or detached. It adopts the jobs that Slurm
+/// has, and repeats nothing that has ended. A finished run is returned as it is.
+RunRecord resume(const fs::path& project, const std::optional<std::string>& id, Observer& observer);
+
+/// Stops a run: its driver, its processes and containers, and its Slurm jobs.
+RunRecord cancel(const fs::path& project, const std::optional<std::string>& id, Observer& observer);
 
 /// The jobs as they stand before a run.
-RunRecord pending_record(const pipeline::Plan& plan,
-                         const std::vector<pipeline::JobIndex>& selected, const std::string& run);
+RunRecord pending_record(const Order& order, const std::string& run);
 
 }  // namespace felloe::engine

@@ -44,35 +44,46 @@ void set_aside(const fs::path& path, const fs::path& keepsake) {
 }  // namespace
 
 Exporter::Exporter(const pipeline::Plan& plan, const std::vector<pipeline::JobIndex>& selected)
-    : project_(plan.project), file_name_(plan.file_name) {
+    : project_(plan.project), file_name_(plan.file_name), provenance_(plan) {
   for (const pipeline::Job& job : plan.jobs) {
     const auto folder = job.export_folder();
     if (!folder) continue;
     folders_.insert(absolute_in(project_, *folder));
-    const Value stored =
-        worker::read_record(worker::JobFolder(project_, job.id).exported(), format);
-    if (stored.is_null()) continue;
-    Export record{stored["pipeline"].string(),
-                  stored["folder"].string(),
-                  stored["content"].string(),
-                  {},
-                  stored["stamp"].string()};
-    for (const auto& [path, digest] : stored["files"].members()) {
-      record.files[path] = digest.string();
-    }
-    claim(job.id, record);
-    note_exported(record, record.stamp != stamp_of(record));
+    read_record(job);
   }
   for (const pipeline::JobIndex index : selected) {
     if (plan.jobs[index].export_folder()) has_exported_[plan.jobs[index].id] = false;
   }
 }
 
-worker::Exclusions Exporter::exported_paths() const {
-  return {.export_folders = {folders_.begin(), folders_.end()},
-          .is_exported = [this](const std::string& path) {
+void Exporter::read_record(const pipeline::Job& job) {
+  const Value stored = worker::read_record(worker::JobFolder(project_, job.id).exported(), format);
+  if (stored.is_null()) return;
+  Export record{stored["pipeline"].string(),
+                stored["folder"].string(),
+                stored["content"].string(),
+                {},
+                stored["stamp"].string()};
+  for (const auto& [path, digest] : stored["files"].members()) {
+    record.files[path] = digest.string();
+  }
+  claim(job.id, record);
+  note_exported(record, record.stamp != stamp_of(record));
+}
+
+void Exporter::adopt(const pipeline::Job& job) {
+  if (!job.export_folder()) return;
+  const std::scoped_lock lock(mutex_);
+  read_record(job);
+  has_exported_[job.id] = true;
+}
+
+worker::Exclusions Exporter::exported_paths(const std::string& report_folder) const {
+  Strings folders(folders_.begin(), folders_.end());
+  if (!report_folder.empty()) folders.push_back(report_folder);
+  return {.export_folders = std::move(folders), .is_exported = [this](const std::string& path) {
             const std::scoped_lock lock(exported_mutex_);
-            return exported_.contains(path);
+            return exported_.contains(path) || path.ends_with(provenance_suffix);
           }};
 }
 
@@ -90,7 +101,8 @@ std::vector<Diagnostic> Exporter::export_job(const pipeline::Job& job, const wor
   Export record{file_name_, *job.export_folder(), result.content};
   const auto last = records_.find(job.id);
   if (last != records_.end() && last->second.folder == record.folder &&
-      last->second.content == record.content && last->second.stamp == stamp_of(last->second)) {
+      last->second.content == record.content && last->second.stamp == stamp_of(last->second) &&
+      is_file(provenance_path(folder_of(record), job))) {
     refuse_clashes(job, last->second);
     has_exported_[job.id] = true;
     return {};
@@ -119,6 +131,7 @@ std::vector<Diagnostic> Exporter::export_job(const pipeline::Job& job, const wor
                           link_status(target)->permissions == entry.status.permissions;
     if (!in_place) place(entry, out / entry.path, target);
   }
+  provenance_.write(job, result, tree, folder_of(record));
   record.stamp = stamp_of(record);
   save(job.id, record);
   claim(job.id, record);

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <set>
 
+#include "engine/provenance.hpp"
 #include "pipeline/plan.hpp"
 #include "store/tree.hpp"
 #include "worker/result.hpp"
@@ -19,7 +20,7 @@ class Exporter {
   Exporter(const pipeline::Plan& plan, const std::vector<pipeline::JobIndex>& selected);
 
   /// What is not source. It follows later exports, and must not outlive this.
-  worker::Exclusions exported_paths() const;
+  worker::Exclusions exported_paths(const std::string& report_folder) const;
 
   /// Throws an Error, before it writes anything, if another job has exported something else under
   /// one of its names. A file that it has to replace and did not write is moved into `keepsake`
@@ -27,6 +28,9 @@ class Exporter {
   /// threads.
   std::vector<Diagnostic> export_job(const pipeline::Job& job, const worker::Result& result,
                                      const fs::path& keepsake);
+
+  /// Learns what a job of this run has exported from another machine.
+  void adopt(const pipeline::Job& job);
 
  private:
   struct Export {
@@ -38,6 +42,7 @@ class Exporter {
   };
 
   fs::path folder_of(const Export& record) const { return absolute_in(project_, record.folder); }
+  void read_record(const pipeline::Job& job);
   Digest stamp_of(const Export& record) const;
   void claim(const std::string& job, const Export& record);
   void refuse_clashes(const pipeline::Job& job, const Export& record) const;
@@ -48,6 +53,7 @@ class Exporter {
 
   fs::path project_;
   std::string file_name_;
+  Provenance provenance_;
   std::set<std::string> folders_;
   mutable std::mutex exported_mutex_;  ///< Apart, so that hashing a source never waits for a copy.
   std::set<std::string> exported_;

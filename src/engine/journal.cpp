@@ -27,14 +27,12 @@ std::vector<std::int64_t> run_numbers(const fs::path& project) {
   return numbers;
 }
 
-std::string latest_run(const fs::path& project) {
-  for (const std::int64_t number : run_numbers(project)) {
-    if (is_file(journal_path(project, std::to_string(number)))) return std::to_string(number);
+File open_journal(const RunRecord& run) {
+  const fs::path path = journal_path(run.project, run.id);
+  if (const auto text = read_file_if_exists(path)) {
+    fs::resize_file(path, text->rfind('\n') + 1);  // A line that its last writer left unfinished.
+    return File::append_to(path);
   }
-  throw Error("nothing has run in {} yet", project.string()).fix("start with `felloe run`");
-}
-
-File begin(const RunRecord& run) {
   Value::List jobs;
   jobs.reserve(run.jobs.size());
   for (const JobRecord& job : run.jobs) {
@@ -42,7 +40,6 @@ File begin(const RunRecord& run) {
   }
   Value header = Value::table({{"format", format}, {"started_ms", run.started_ms}});
   header.set("jobs", std::move(jobs));
-  const fs::path path = journal_path(run.project, run.id);
   make_folders(path.parent_path());
   write_file_atomically(path, to_json(header) + "\n");
   return File::append_to(path);
@@ -66,17 +63,7 @@ void read_event(RunRecord& run, const Value& event) {
     run.time = Duration(event["ms"].integer());
     return;
   }
-  JobRecord& job = run.jobs.at(event["job"].integer());
-  job.state = state_named(event["state"].string());
-  job.reason = event["reason"].string();
-  job.note = event["note"].string();
-  job.attempts = static_cast<int>(event["attempts"].integer());
-  job.log = event["log"].string();
-  job.started_ms = event["started_ms"].integer_or(0);
-  job.hosts = event["hosts"].strings();
-  job.gpus = event["gpus"].strings();
-  job.slurm_id = event["slurm_id"].string_or("");
-  job.time = Duration(event["ms"].integer());
+  apply_progress(run.jobs.at(event["job"].integer()), event);
 }
 
 }  // namespace
@@ -93,6 +80,17 @@ Lease lease_project(const fs::path& project) {
       .fix("wait for it to end, or stop it; `felloe status` shows how far it is");
 }
 
+std::string latest_run(const fs::path& project) {
+  for (const std::int64_t number : run_numbers(project)) {
+    if (is_file(journal_path(project, std::to_string(number)))) return std::to_string(number);
+  }
+  throw Error("nothing has run in {} yet", project.string()).fix("start with `felloe run`");
+}
+
+std::optional<LeaseHolder> driver_of(const fs::path& project) {
+  return Lease::holder(lease_folder(project));
+}
+
 std::string next_run_id(const fs::path& project) {
   const auto numbers = run_numbers(project);
   return std::to_string(numbers.empty() ? 1 : numbers.front() + 1);
@@ -102,36 +100,24 @@ std::string log_name(std::string_view run, std::string_view job) {
   return fmt::format(".felloe/runs/{}/{}.log", run, worker::job_slug(job));
 }
 
-Journal::Journal(const RunRecord& run) : file_(begin(run)) {}
+Journal::Journal(const RunRecord& run) : file_(open_journal(run)) {}
 
 void Journal::note(std::size_t index, const JobRecord& job) const {
-  file_.write(to_json(Value::table({{"job", index},
-                                    {"state", state_name(job.state)},
-                                    {"reason", job.reason},
-                                    {"note", job.note},
-                                    {"attempts", job.attempts},
-                                    {"log", job.log},
-                                    {"started_ms", job.started_ms},
-                                    {"hosts", job.hosts},
-                                    {"gpus", job.gpus},
-                                    {"slurm_id", job.slurm_id},
-                                    {"ms", job.time.count()}})) +
-              "\n");
+  Value event = progress_of(job);
+  event.set("job", index);
+  file_.write(to_json(event) + "\n");
 }
 
 void Journal::finish(const RunRecord& run) const {
   file_.write(to_json(Value::table({{"finished", true}, {"ms", run.time.count()}})) + "\n");
 }
 
-RunRecord read_run(const fs::path& project, const std::optional<std::string>& id) {
-  RunRecord run{.project = project, .id = latest_run(project)};
-  // Asked before the journal is read, so that a run which ends in between is not taken for dead.
-  const bool alive = id.value_or(run.id) == run.id && Lease::holder(lease_folder(project));
-  if (id && (!parse_int(*id) || !is_file(journal_path(project, *id)))) {
-    throw Error("there is no run '{}'", *id).fix("the latest is " + run.id).usage();
+RunRecord read_journal(const fs::path& project, const std::string& id) {
+  const fs::path path = journal_path(project, id);
+  if (!parse_int(id) || !is_file(path)) {
+    throw Error("there is no run '{}'", id).fix("the latest is " + latest_run(project)).usage();
   }
-  run.id = id.value_or(run.id);
-  const fs::path path = journal_path(project, run.id);
+  RunRecord run{.project = project, .id = id};
   std::string text = read_file(path);
   text.erase(text.rfind('\n') + 1);  // A line that was being written.
   while_doing("reading " + path.string(), [&] {
@@ -139,13 +125,6 @@ RunRecord read_run(const fs::path& project, const std::optional<std::string>& id
     read_header(run, parse_json(all.empty() ? "" : all.front()));
     for (std::size_t at = 1; at < all.size(); ++at) read_event(run, parse_json(all[at]));
   });
-  if (alive && !run.finished) return run;
-  run.finished = true;
-  for (JobRecord& job : run.jobs) {
-    if (job.state != State::pending && job.state != State::running) continue;
-    job.state = State::cancelled;
-    job.reason = "felloe was killed, or could not write its journal";
-  }
   return run;
 }
 

@@ -13,6 +13,11 @@ namespace felloe::engine {
 /// Makes the project's state folder and takes its lease. Throws an Error if another run has it.
 Lease lease_project(const fs::path& project);
 
+/// The live felloe that holds that lease.
+std::optional<LeaseHolder> driver_of(const fs::path& project);
+
+/// Throws an Error if nothing has run.
+std::string latest_run(const fs::path& project);
 /// The id that the next run gets.
 std::string next_run_id(const fs::path& project);
 /// Relative to the project.
@@ -20,7 +25,7 @@ std::string log_name(std::string_view run, std::string_view job);
 
 class Journal {
  public:
-  /// Begins the record of `run`, whose jobs are all pending.
+  /// Begins the record of `run`, whose jobs are all pending, or goes on with the one it has.
   explicit Journal(const RunRecord& run);
 
   void note(std::size_t index, const JobRecord& job) const;
@@ -30,7 +35,7 @@ class Journal {
   File file_;
 };
 
-/// The latest run if no id is given. Jobs that a killed felloe left behind read as cancelled.
-RunRecord read_run(const fs::path& project, const std::optional<std::string>& id);
+/// A run as far as it was written down. See `read_run` for how it stands now.
+RunRecord read_journal(const fs::path& project, const std::string& id);
 
 }  // namespace felloe::engine

@@ -23,6 +23,36 @@ State state_named(std::string_view name) {
   return static_cast<State>(found - state_names.begin());
 }
 
+Value progress_of(const JobRecord& job) {
+  Value progress = Value::table({{"state", state_name(job.state)},
+                                 {"reason", job.reason},
+                                 {"note", job.note},
+                                 {"attempts", job.attempts},
+                                 {"log", job.log},
+                                 {"started_ms", job.started_ms},
+                                 {"ms", job.time.count()}});
+  if (!job.gpus.empty()) progress.set("gpus", job.gpus);
+  if (job.slurm_token.empty()) return progress;
+  progress.set("hosts", job.hosts);
+  progress.set("slurm_id", job.slurm_id);
+  progress.set("slurm_token", job.slurm_token);
+  return progress;
+}
+
+void apply_progress(JobRecord& job, const Value& progress) {
+  job.state = state_named(progress["state"].string());
+  job.reason = progress["reason"].string();
+  job.note = progress["note"].string();
+  job.attempts = static_cast<int>(progress["attempts"].integer());
+  job.log = progress["log"].string();
+  job.started_ms = progress["started_ms"].integer_or(0);
+  job.time = Duration(progress["ms"].integer());
+  job.gpus = progress["gpus"].strings();
+  job.hosts = progress["hosts"].strings();
+  job.slurm_id = progress["slurm_id"].string_or("");
+  job.slurm_token = progress["slurm_token"].string_or("");
+}
+
 bool RunRecord::ok() const {
   return is_dry() || (finished && std::ranges::all_of(jobs, is_success, &JobRecord::state));
 }

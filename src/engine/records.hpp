@@ -31,8 +31,18 @@ struct JobRecord {
   Strings hosts;                ///< Its Slurm nodes; none on the driver's own machine.
   Strings gpus;                 ///< Those lent to it on its first node: "rocm:0".
   std::string slurm_id;
+  std::string slurm_token;          ///< Names one submission, and is recorded before that is made.
   std::optional<Strings> commands;  ///< In a dry run.
+
+  bool has_ended() const { return state != State::pending && state != State::running; }
+  /// As far as this record knows.
+  bool is_on_slurm() const { return !has_ended() && !slurm_token.empty(); }
+  bool operator==(const JobRecord&) const = default;
 };
+
+/// The members that change as a job goes on, as they are stored.
+Value progress_of(const JobRecord& job);
+void apply_progress(JobRecord& job, const Value& progress);
 
 struct RunRecord {
   std::filesystem::path project;

@@ -1,20 +1,26 @@
 #include "engine/scheduler.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 namespace felloe::engine {
+namespace {
+
+constexpr int longest_search = 64;
+
+}  // namespace
 
 Scheduler::Scheduler(std::vector<Task> tasks, Capacity capacity, bool keep_going)
     : tasks_(std::move(tasks)),
       progress_(tasks_.size()),
-      free_(capacity),
+      free_(std::move(capacity)),
       keep_going_(keep_going),
       unsettled_(tasks_.size()) {
   for (std::size_t index = tasks_.size(); index-- > 0;) {
     Task& task = tasks_[index];
-    task.cpus = std::min(task.cpus, capacity.cpus);
-    task.memory = std::min(task.memory, capacity.memory);
+    task.cpus = std::min(task.cpus, free_.cpus);
+    task.memory = std::min(task.memory, free_.memory);
     progress_[index].waiting_for = task.needs.size();
     for (const std::size_t need : task.needs) {
       progress_[need].dependents.push_back(index);
@@ -26,36 +32,63 @@ Scheduler::Scheduler(std::vector<Task> tasks, Capacity capacity, bool keep_going
 
 std::optional<Scheduler::Start> Scheduler::next() {
   wake_lock_waiters();
+  if (auto start = free_.queue > 0 ? next_of(ready_to_queue_) : std::nullopt) return start;
+  return free_.cpus > 0 ? next_of(ready_) : std::nullopt;
+}
+
+std::optional<Scheduler::Start> Scheduler::next_of(Ready& ready) {
   // Smaller tasks may pass a large one that has to wait, but the search stays short.
-  int looks = 64;
-  for (auto candidate = ready_.begin(); candidate != ready_.end() && free_.cpus > 0 && looks > 0;) {
+  int looks = longest_search;
+  for (auto candidate = ready.begin(); candidate != ready.end() && looks > 0;) {
     const std::size_t index = candidate->second;
     const Task& task = tasks_[index];
     const auto lock = std::ranges::find_if(
         task.locks, [&](const std::string& name) { return held_locks_.contains(name); });
     if (lock != task.locks.end()) {
       waiting_for_lock_[*lock].push_back(index);
-      candidate = ready_.erase(candidate);
-    } else if (task.cpus <= free_.cpus && task.memory <= free_.memory) {
-      ready_.erase(candidate);
-      return start(index);
-    } else {
-      ++candidate;
-      --looks;
+      candidate = ready.erase(candidate);
+      continue;
     }
+    const bool fits = task.cpus <= free_.cpus && task.memory <= free_.memory;
+    if (auto gpus = fits ? take_gpus(task) : std::nullopt) {
+      ready.erase(candidate);
+      return start(index, std::move(*gpus));
+    }
+    ++candidate;
+    --looks;
   }
   return std::nullopt;
 }
 
-Scheduler::Start Scheduler::start(std::size_t task) {
+std::optional<gpu::Devices> Scheduler::take_gpus(const Task& task) {
+  if (task.gpus.max == 0) return gpu::Devices();
+  const auto wants_the_same = [&](const auto& entry) {
+    const pipeline::GpuDemand& other = tasks_[entry.second].gpus;
+    return other.max > 0 && other.vendor == task.gpus.vendor;
+  };
+  const auto takers =
+      std::ranges::count_if(ready_ | std::views::take(longest_search), wants_the_same);
+  return free_.gpus.take(task.gpus,
+                         std::clamp(static_cast<int>(takers), 1, free_.cpus / task.cpus));
+}
+
+Scheduler::Start Scheduler::start(std::size_t task, gpu::Devices gpus) {
   const int share = free_.cpus / static_cast<int>(ready_.size() + 1);
   const int cpus = std::max(tasks_[task].cpus, tasks_[task].elastic ? share : 0);
   progress_[task].started = true;
   progress_[task].granted_cpus = cpus;
+  progress_[task].granted_gpus = gpus;
   free_.cpus -= cpus;
   free_.memory -= tasks_[task].memory;
+  free_.queue -= tasks_[task].queued ? 1 : 0;
   held_locks_.insert(tasks_[task].locks.begin(), tasks_[task].locks.end());
-  return {task, cpus};
+  return {task, cpus, std::move(gpus)};
+}
+
+void Scheduler::adopt(std::size_t task, bool live) {
+  ready_for(task).erase({-progress_[task].chain, task});
+  if (!live) tasks_[task] = {.cpus = 0};
+  start(task, {});
 }
 
 std::vector<Scheduler::Skip> Scheduler::finish(std::size_t task, bool succeeded) {
@@ -79,6 +112,8 @@ std::vector<Scheduler::Skip> Scheduler::finish(std::size_t task, bool succeeded)
 void Scheduler::release(std::size_t task) {
   free_.cpus += progress_[task].granted_cpus;
   free_.memory += tasks_[task].memory;
+  free_.queue += tasks_[task].queued ? 1 : 0;
+  free_.gpus.give_back(progress_[task].granted_gpus);
   for (const std::string& lock : tasks_[task].locks) held_locks_.erase(lock);
 }
 
@@ -103,7 +138,7 @@ void Scheduler::skip(Skip skip, std::vector<Skip>& skips) {
   progress.culprit = skip.culprit;
   if (tasks_[skip.task].always) return;
   progress.started = true;
-  ready_.erase({-progress.chain, skip.task});
+  ready_for(skip.task).erase({-progress.chain, skip.task});
   skips.push_back(skip);
 }
 

@@ -7,7 +7,7 @@
 #include <set>
 #include <vector>
 
-#include "base/text.hpp"
+#include "engine/device_pool.hpp"
 
 namespace felloe::engine {
 
@@ -17,12 +17,16 @@ struct Task {
   bool elastic = false;  ///< Takes its share of whatever else is free when it starts.
   std::uint64_t memory = 0;
   Strings locks;
+  pipeline::GpuDemand gpus;
   bool always = false;
+  bool queued = false;  ///< It runs elsewhere, and takes only its locks and a place in the queue.
 };
 
 struct Capacity {
   int cpus = 1;
   std::uint64_t memory = 0;
+  int queue = 0;
+  DevicePool gpus;
 };
 
 /// Decides what starts when. It starts nothing itself, and has no clock and no threads.
@@ -36,6 +40,7 @@ class Scheduler {
   struct Start {
     std::size_t task;
     int cpus;
+    gpu::Devices gpus;
   };
   struct Skip {
     std::size_t task;
@@ -45,6 +50,9 @@ class Scheduler {
 
   /// Nothing if no task can start before another has finished.
   std::optional<Start> next();
+  /// For a task that an earlier driver started. One that is still `live` keeps its locks and its
+  /// place in the queue. Either way `finish` follows.
+  void adopt(std::size_t task, bool live);
   /// Returns the tasks that will now never start.
   std::vector<Skip> finish(std::size_t task, bool succeeded);
   bool done() const { return unsettled_ == 0; }
@@ -55,12 +63,18 @@ class Scheduler {
     std::size_t waiting_for = 0;
     int chain = 0;
     int granted_cpus = 0;
+    gpu::Devices granted_gpus;
     std::optional<std::size_t> culprit;  ///< It, or a task that it needs however remotely, failed.
     bool started = false;                ///< Or skipped.
   };
 
-  void make_ready(std::size_t task) { ready_.emplace(-progress_[task].chain, task); }
-  Start start(std::size_t task);
+  using Ready = std::set<std::pair<int, std::size_t>>;
+
+  Ready& ready_for(std::size_t task) { return tasks_[task].queued ? ready_to_queue_ : ready_; }
+  void make_ready(std::size_t task) { ready_for(task).emplace(-progress_[task].chain, task); }
+  std::optional<Start> next_of(Ready& ready);
+  std::optional<gpu::Devices> take_gpus(const Task& task);
+  Start start(std::size_t task, gpu::Devices gpus);
   void release(std::size_t task);
   void wake_lock_waiters();
   void skip(Skip skip, std::vector<Skip>& skips);
@@ -72,7 +86,8 @@ class Scheduler {
   bool keep_going_;
   bool stopping_ = false;
   std::size_t unsettled_;
-  std::set<std::pair<int, std::size_t>> ready_;
+  Ready ready_;
+  Ready ready_to_queue_;
   std::set<std::string> held_locks_;
   std::map<std::string, std::deque<std::size_t>> waiting_for_lock_;
 };

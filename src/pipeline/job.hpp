@@ -16,6 +16,13 @@ struct Need {
   bool operator==(const Need&) const = default;
 };
 
+/// Per node. With `max` 0 the job has nothing to do with GPUs.
+struct GpuDemand {
+  std::string vendor;  ///< Any one if empty.
+  int min = 0;
+  int max = 0;
+};
+
 /// Everything that a worker needs to know of one job, on whatever machine it runs.
 struct Job {
   std::string id;  ///< `wheel[gpu=cuda13,python=3.12]`
@@ -33,7 +40,15 @@ struct Job {
   int ranks_per_node() const {
     return static_cast<int>(keys["test"]["ranks-per-node"].integer_or(1));
   }
+  int nodes() const { return static_cast<int>(keys["nodes"].integer_or(1)); }
+  /// Its `gpus`, raised to what one of its test cases needs.
+  GpuDemand gpus() const;
+  bool on_slurm() const;
+  bool in_container() const;
   std::optional<Duration> timeout() const;
+  int attempts() const;
+  /// For the second attempt and later ones.
+  Duration delay_before(int attempt) const;
   /// Relative to the project, or absolute.
   std::optional<std::string> export_folder() const;
 

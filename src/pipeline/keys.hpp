@@ -33,6 +33,11 @@ Keys build_keys();
 Keys git_keys();
 Keys fetch_keys();
 Keys wheel_keys();
+Keys image_keys();
 Keys test_keys();
+
+Keys gpu_keys();
+Keys container_keys();
+Keys slurm_keys();
 
 }  // namespace felloe::pipeline

@@ -18,6 +18,12 @@ struct Claim {
 
 using Claims = std::vector<Claim>;
 
+/// A shorthand as the table that it stands for, which then merges as any other.
+Value spelled_out(const Value& scalar) {
+  if (scalar.is_integer()) return Value::table({{"min", scalar}, {"max", scalar}});
+  return scalar == true ? Value::table() : scalar;
+}
+
 class Merger {
  public:
   Merger(const Step& step, const Scope& scope, Faults& faults)
@@ -54,9 +60,10 @@ class Merger {
     Claims tables;
     for (auto [node, overrides] : claims | std::views::reverse) {
       if (!node->is_table()) {
-        const Value value = resolve(*node);
+        Value value = resolve(*node);
         if (value.is_null() && overrides) break;
         if (value.is_null()) continue;
+        if (key.shorthand && !value.is_table()) value = spelled_out(conform(key, path, value));
         if (!value.is_table() || is_open_text(value) || key.members.empty()) {
           if (!tables.empty()) break;
           return typed(value, key, path);

@@ -133,6 +133,7 @@ class Loader {
   void read_options() {
     if (const Value jobs = option("jobs"); !jobs.is_null()) pipeline_.options.jobs = jobs.integer();
     pipeline_.options.keep_going = option("keep-going").boolean_or(false);
+    pipeline_.options.detach = option("detach").boolean_or(false);
     pipeline_.options.gpus = option("gpus").strings();
     pipeline_.options.remote_cache = option("remote-cache").string_or("");
     pipeline_.options.remote_cache_mode = option("remote-cache-mode").string_or("");

@@ -32,6 +32,7 @@ struct Step {
 struct RunOptions {
   std::optional<int> jobs;
   bool keep_going = false;
+  bool detach = false;
   Strings gpus;
   std::string remote_cache;
   std::string remote_cache_mode;

@@ -77,6 +77,14 @@ void check_action(const Job& job) {
           .fix("add test.files, test.cases or test.cases-from");
     }
   }
+  if (is_one_of(job.action, {"git", "fetch"}) && settings["url"].is_null() &&
+      settings["path"].is_null()) {
+    throw Error("the step '{}' has no {}.url", job.step, job.action)
+        .fix(job.action == "git" ? "set git.url, or git.path" : "");
+  }
+  if (job.action == "image" && settings["push"] == true && settings["tags"].items().empty()) {
+    throw Error("the step '{}' pushes an image that has no name", job.step).fix("add image.tags");
+  }
   const Value& retry = job.keys["retry"];
   if (!retry["reset"].is_null() && retry["attempts"].is_null() && retry["delays"].is_null()) {
     throw Error("the step '{}' has a retry.reset, but only one attempt", job.step)
@@ -88,6 +96,49 @@ void check_action(const Job& job) {
   }
 }
 
+void check_gpus(const Job& job) {
+  const GpuDemand demand = job.gpus();
+  const Strings vendors{"cuda", "rocm", "xpu"};
+  if (!demand.vendor.empty() && std::ranges::count(vendors, demand.vendor) == 0) {
+    throw Error("the step '{}' has the unknown gpus.vendor '{}'", job.step, demand.vendor)
+        .hint(suggestion(demand.vendor, vendors))
+        .fix("write cuda, rocm or xpu");
+  }
+  if (demand.min > demand.max) {
+    throw Error("the step '{}' needs {} per node, but may take only {}", job.step,
+                counted(demand.min, "GPU"), demand.max)
+        .fix("raise `gpus`, or lower what a test case asks for");
+  }
+}
+
+void check_container(const Job& job, const Step& step) {
+  const Value& container = job.keys["container"];
+  const auto names_image = [](const Layer& layer) {
+    const Node* table = layer.table->find("container");
+    return table != nullptr && table->find("image") != nullptr;
+  };
+  const bool is_own = container.is_table() && step.node->find("container") != nullptr;
+  if (is_own && is_one_of(job.action, {"git", "fetch"})) {
+    throw Error("the step '{}' cannot run in a container: `{}` uses this machine's credentials",
+                job.step, job.action)
+        .fix("remove `container`; steps in containers can read its outputs");
+  }
+  if (is_own && job.action != "image" && !job.in_container() &&
+      std::ranges::none_of(step.layers, names_image)) {
+    throw Error("the step '{}' has a container, but no container.image", job.step)
+        .fix("name one here or in a profile");
+  }
+  if (!is_one_of(container["user"].string_or("caller"), {"caller", "root", "0", "0:0"})) {
+    throw Error("container.user is '{}' in the step '{}', who could not write its outputs",
+                container["user"].string(), job.step)
+        .fix(R"(write "root", or leave it out to run as yourself)");
+  }
+  if (job.in_container() && job.nodes() > 1) {
+    throw Error("the step '{}' takes {} nodes, and a container runs on one", job.step, job.nodes())
+        .fix("set container = false, and start each rank's container in the command");
+  }
+}
+
 class Planner {
  public:
   Planner(const Pipeline& pipeline, const ValueCheck& check)
@@ -96,6 +147,7 @@ class Planner {
         plan_{pipeline.project, pipeline.file_name, pipeline.secrets} {}
 
   Plan plan() && {
+    for (const Param& param : pipeline_.params) plan_.params.set(param.name, param.value);
     for (const Step& step : pipeline_.steps) {
       const JobIndex first = plan_.jobs.size();
       agreeing_.clear();
@@ -129,6 +181,8 @@ class Planner {
     if (faults_.empty()) {
       faults_.attempt(step.node->key_span, [&] {
         check_action(job);
+        check_gpus(job);
+        check_container(job, step);
         if (!ids_.insert(job.id).second) {
           throw Error("two jobs have the id {}", job.id).fix("rename an axis value");
         }

@@ -15,6 +15,7 @@ struct Plan {
   fs::path project;
   std::string file_name;
   std::set<std::string> secrets;  ///< Named anywhere in the file. A job gets only its own.
+  Value params;                   ///< By name, for provenance.
   std::vector<Job> jobs;
   std::vector<std::vector<JobIndex>> needs;  ///< For each job, in the order of Job::needs.
 };

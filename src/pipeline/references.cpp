@@ -70,7 +70,8 @@ class NameChecker {
     for (const Node& child : node.children) {
       if (node.is_list()) walk(child, key, place, edges);
       if (node.is_table()) {
-        walk(child, *key.member(child.name), {place.step, place.path + "." + child.name}, edges);
+        walk(child, key.type == Type::data ? key : *key.member(child.name),
+             {place.step, place.path + "." + child.name}, edges);
       }
     }
     for (std::size_t at = 0; at < node.text.placeholders.size(); ++at) {

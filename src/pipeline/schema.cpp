@@ -32,35 +32,49 @@ Keys shared_keys() {
   const Keys extension{{"prepend", texts, "Folders for the front"},
                        {"append", texts, "Folders for the end"}};
   return Keys{
-             {"default", flag, "Whether the step runs when none is named"},
-             {"always", flag, "Whether it runs after a dependency has failed"},
-             late({"inputs", texts, "Globs of files that enter the key"}),
-             late(map_of("env", "Environment variables", {{}, variable, {}, extension})),
-             {"secrets", texts, "Variables that are passed on, masked and never stored"},
-             late({"cwd", text, "Where commands run"}),
-             {"timeout", duration, "The limit for one attempt"},
-             {"retry",
-              table,
-              "What to do after a failure",
-              {
-                  {"attempts", count, "Attempts in all"},
-                  {"delays", durations,
-                   "The wait before each further attempt; the last one repeats"},
-                  late({"reset", script, "Runs before each further attempt"}),
-              }},
-             {"cpus", count, "The share of -j that a job takes"},
-             {"memory", size, "The share of the machine's memory that a job takes"},
-             {"lock", texts, "Jobs that name one lock never overlap"},
-             {"export", text, "A folder to copy the outputs into"},
-             {"container", opt_out, "false: run on the host"},
-             {"slurm", opt_out, "false: run on the host"},
-             late({"git", table, "Check out a repository", git_keys()}),
-             late({"fetch", table, "Download a file", fetch_keys()}),
-             late({"cmake", table, "Configure, build and install a CMake project", cmake_keys()}),
-             late({"wheel", table, "Build, repair and check a wheel", wheel_keys()}),
-             late({"test", table, "Run a command for each test case", test_keys()}),
-         } +
-         not_built_yet({"gpus", "nodes", "modules", "image"});
+      {"default", flag, "Whether the step runs when none is named"},
+      {"always", flag, "Whether it runs after a dependency has failed"},
+      late({"inputs", texts, "Globs of files that enter the key"}),
+      late(map_of("env", "Environment variables", {{}, variable, {}, extension})),
+      {"secrets", texts, "Variables that are passed on, masked and never stored"},
+      late({"cwd", text, "Where commands run"}),
+      {"timeout", duration, "The limit for one attempt"},
+      {"retry",
+       table,
+       "What to do after a failure",
+       {
+           {"attempts", count, "Attempts in all"},
+           {"delays", durations, "The wait before each further attempt; the last one repeats"},
+           late({"reset", script, "Runs before each further attempt"}),
+       }},
+      {"cpus", count, "The share of -j that a job takes"},
+      {"memory", size, "The share of the machine's memory that a job takes"},
+      {"lock", texts, "Jobs that name one lock never overlap"},
+      {"export", text, "A folder to copy the outputs into"},
+      {"nodes", count, "How many nodes a job takes on Slurm"},
+      {.name = "gpus",
+       .type = table,
+       .help = "The GPUs that a job borrows, per node",
+       .members = gpu_keys(),
+       .shorthand = count},
+      {"modules", texts, "Environment modules to load first"},
+      {.name = "container",
+       .type = table,
+       .help = "Run in a container; false: on the host",
+       .members = container_keys(),
+       .shorthand = flag},
+      {.name = "slurm",
+       .type = table,
+       .help = "Run as a Slurm job; false: on this machine",
+       .members = slurm_keys(),
+       .shorthand = flag},
+      late({"git", table, "Check out a repository", git_keys()}),
+      late({"fetch", table, "Download a file", fetch_keys()}),
+      late({"cmake", table, "Configure, build and install a CMake project", cmake_keys()}),
+      late({"wheel", table, "Build, repair and check a wheel", wheel_keys()}),
+      late({"image", table, "Build a container image", image_keys()}),
+      late({"test", table, "Run a command for each test case", test_keys()}),
+  };
 }
 
 Keys job_keys() {
@@ -106,7 +120,8 @@ Keys config_keys() {
            {"remote-cache", text, "--remote-cache"},
            {"remote-cache-mode", text, "--remote-cache-mode"},
            {"report-dir", text, "--report-dir"},
-       } + not_built_yet({"detach"})},
+           {"detach", flag, "--detach"},
+       }},
   };
 }
 
@@ -170,8 +185,7 @@ Value try_conform(const Key& key, std::string_view path, const Value& value) {
       return parse_duration(spelled) > Duration::zero() ? value : Value();
     case size:
       return parse_size(spelled) ? Value(spelled) : Value();
-    case opt_out:
-      return value == false ? value : Value();
+
     default:
       return {};
   }
@@ -220,11 +234,12 @@ const Key& job_schema() {
 }
 
 const Strings& action_names() {
-  static const Strings actions{"run", "git", "fetch", "cmake", "wheel", "test"};
+  static const Strings actions{"run", "git", "fetch", "cmake", "wheel", "image", "test"};
   return actions;
 }
 
 Value conform(const Key& key, std::string_view path, const Value& value) {
+  if (key.shorthand) return conform({.type = *key.shorthand, .min = 0}, path, value);
   Value result = try_conform(key, path, value);
   if (!result.is_null()) return result;
   const std::string found =
@@ -263,8 +278,7 @@ std::string_view describe(Type type) {
       return "a table";
     case tables:
       return "a list of tables, each opened by [[double brackets]]";
-    case opt_out:
-      return "false";
+
     default:
       return "a string, a whole number, a boolean, a list or a table";
   }

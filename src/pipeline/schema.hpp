@@ -1,6 +1,7 @@
 // Every key of the pipeline file, as one table.
 #pragma once
 
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -17,14 +18,14 @@ enum class Type {
   duration,
   durations,
   size,
-  names,      ///< Of steps, axes or profiles. They take no placeholders.
-  variable,   ///< A scalar, or `{ prepend, append }`.
-  define,     ///< A scalar or a list of them.
-  data,       ///< Anything but decimals and dates.
-  table,      ///< With the keys in `Key::members`.
-  map,        ///< With any keys; `Key::members` has one item, for the values.
-  tables,     ///< A list of tables.
-  opt_out,    ///< Only `false` works yet.
+  names,     ///< Of steps, axes or profiles. They take no placeholders.
+  variable,  ///< A scalar, or `{ prepend, append }`.
+  define,    ///< A scalar or a list of them.
+  data,      ///< Anything but decimals and dates.
+  table,     ///< With the keys in `Key::members`.
+  map,       ///< With any keys; `Key::members` has one item, for the values.
+  tables,    ///< A list of tables.
+
   not_built,  ///< Part of the format, but refused because it would do nothing yet.
 };
 
@@ -36,6 +37,9 @@ struct Key {
   /// May hold values that exist only once jobs run, such as `out`. Members inherit it.
   bool late = false;
   int min = 1;
+  /// For a table, the scalar that may stand for it: a flag turns it on or off, and a count is its
+  /// `min` and `max`.
+  std::optional<Type> shorthand;
 
   const Key* member(std::string_view member_name) const;
 };

@@ -77,11 +77,13 @@ class Validator {
 
   /// False if the node has to go.
   bool check(Node& node, const Key& key, const std::string& path) {
-    if (key.type == Type::not_built || (key.type == Type::opt_out && node.scalar != false)) {
+    if (key.type == Type::not_built) {
       faults_.add(node.key_span, not_built(fmt::format("'{}'", path)));
       return false;
     }
-    if (key.type == Type::opt_out) return true;
+    if (key.shorthand && node.kind == Node::Kind::scalar) {
+      return check_shorthand(node, key, path);
+    }
     bool sound = true;
     const Span& place = node.is_table() ? node.key_span : node.span;
     return faults_.attempt(place, [&] {
@@ -92,6 +94,17 @@ class Validator {
   }
 
  private:
+  bool check_shorthand(Node& node, const Key& key, const std::string& path) {
+    const bool is_plain_text = node.scalar.is_string() && !contains(node.scalar.string(), "{{");
+    if (!is_plain_text || parse_int(node.scalar.string()))
+      return check(node, {.name = key.name, .type = *key.shorthand, .min = 0}, path);
+    faults_.add(node.span,
+                Error("'{}' must be a table or {}, not a string", path, describe(*key.shorthand))
+                    .hint(fmt::format("write {}.{} = {}", path, key.members.front().name,
+                                      node.span.spelling())));
+    return false;
+  }
+
   void check_table(Node& node, const Key& key, const std::string& path) {
     const bool fits = key.type == Type::table || key.type == Type::map || key.type == Type::data ||
                       key.type == Type::variable;

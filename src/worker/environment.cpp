@@ -27,7 +27,17 @@ constexpr std::string_view passed_names = R"(
   PIP_TRUSTED_HOST UV_CACHE_DIR UV_INDEX* UV_DEFAULT_INDEX UV_PYTHON_INSTALL_DIR PYENV_ROOT
   CARGO_HOME RUSTUP_HOME CCACHE_* SCCACHE_* CMAKE_BUILD_PARALLEL_LEVEL MAX_JOBS
   CUDA_VISIBLE_DEVICES CUDA_DEVICE_ORDER HIP_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES ZE_AFFINITY_MASK
-  FELLOE_CACHE_DIR
+  GPU_DEVICE_ORDINAL SLURM_* SLURMD_* SRUN_* PMI_* PMIX_* OMPI_MCA_* OMPI_ALLOW_* PRTE_MCA_* UCX_* FI_*
+  HYDRA_* I_MPI_HYDRA_* I_MPI_PMI* I_MPI_FABRICS MPICH_GPU_* MPICH_OFI_*
+  DOCKER_* BUILDKIT_* BUILDX_* CONTAINER_* CONTAINERS_* BUILDAH_* REGISTRY_AUTH_FILE
+  DBUS_SESSION_BUS_ADDRESS FELLOE_CACHE_DIR
+)";
+
+// All others name this machine's files and tools.
+constexpr std::string_view portable = R"(
+  CI TERM TZ SOURCE_DATE_EPOCH CMAKE_BUILD_PARALLEL_LEVEL MAX_JOBS
+  http_proxy https_proxy all_proxy no_proxy HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY
+  PIP_INDEX_URL PIP_EXTRA_INDEX_URL PIP_TRUSTED_HOST PIP_PROXY UV_INDEX* UV_DEFAULT_INDEX
 )";
 
 bool is_listed(const std::string& name, const Strings& list) {
@@ -54,6 +64,24 @@ Inheritance::Inheritance(Environment inherited, const std::set<std::string>& sec
       keyed.insert(variable);
     }
   }
+}
+
+Inheritance Inheritance::after_modules(Environment loaded) const {
+  Inheritance after(std::move(loaded), {});
+  for (const auto& [name, value] : after.everything) {
+    if (get_env(name, everything) != value) after.cached[name] = value;
+  }
+  after.keyed["LOADEDMODULES"] = get_env("LOADEDMODULES", after.everything).value_or("");
+  return after;
+}
+
+Strings portable_names(const Environment& env) {
+  const Strings listed = words(portable);
+  Strings names;
+  for (const auto& variable : env) {
+    if (is_listed(variable.first, listed)) names.push_back(variable.first);
+  }
+  return names;
 }
 
 void apply_env(Environment& env, const Value& step_env) {

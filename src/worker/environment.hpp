@@ -15,7 +15,13 @@ struct Inheritance {
   Environment cached;  ///< For cached jobs: the keyed ones, and those that cannot change an output.
 
   Inheritance(Environment inherited, const std::set<std::string>& secrets);
+
+  /// Whatever modules have set reaches cached jobs too, and the modules enter the key.
+  Inheritance after_modules(Environment loaded) const;
 };
+
+/// The names of those that mean the same inside a container.
+Strings portable_names(const Environment& env);
 
 /// Applies a step's `env`, whose holes have been filled.
 void apply_env(Environment& env, const Value& step_env);

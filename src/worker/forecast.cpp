@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "worker/contained.hpp"
 #include "worker/description.hpp"
 #include "worker/ingredients.hpp"
 #include "worker/reuse.hpp"
@@ -28,45 +29,55 @@ Strings changes_of(JobContext& context, const Key& key) {
   return changes;
 }
 
+std::string_view why_uncached(const pipeline::Job& job) {
+  if (job.action == "cmake") return "it builds in place";
+  return job.action == "fetch" ? "it has no fetch.sha256" : "its step has no `inputs`";
+}
+
+/// A container's command line depends on its engine, which may well be missing here.
+std::vector<Command> commands_once_prepared(actions::Action& action, const pipeline::Job& job) {
+  try {
+    if (job.in_container()) action.prepare();
+  } catch (const Error&) {
+    return action.commands();
+  }
+  return action.commands();
+}
+
 }  // namespace
 
-Forecast forecast(Site& site, const pipeline::Job& job, bool upstream_stands) {
+Forecast forecast(Site& site, const pipeline::Job& job, const gpu::Devices& gpus,
+                  bool upstream_stands) {
   using Course = Forecast::Course;
-  const Assignment assignment{.cpus = static_cast<int>(job.keys["cpus"].integer_or(1))};
+  const Assignment assignment{
+      .cpus = static_cast<int>(job.keys["cpus"].integer_or(1)), .gpus = gpus, .only_looks = true};
   JobContext context(site, job, assignment);
   Forecast result;
   try {
     context.fill(!upstream_stands);
-    const auto action = actions::make_action(context);
+    const auto action = action_for(context);
     result.commands = action->commands();
     if (!job.cacheable()) {
-      result.changes = {job.action == "cmake"
-                            ? "it is never cached, since it builds in place"
-                            : "it is never cached, since its step has no `inputs`"};
+      result.commands = commands_once_prepared(*action, job);
+      result.changes = {fmt::format("it is never cached, since {}", why_uncached(job))};
       return result;
     }
     const actions::Ingredients ingredients = action->prepare();
     result.commands = action->commands();
     const Key key = make_key(context, ingredients, take_snapshot(context, ingredients));
     if (upstream_stands && is_stored(context, key.digest())) result.course = Course::restores;
-    if (upstream_stands && standing_result(context, key.digest())) result.course = Course::stands;
+    const auto standing = upstream_stands ? standing_result(context, key.digest()) : std::nullopt;
+    if (standing) result.course = action->stands(standing->facts) ? Course::stands : Course::runs;
     if (result.course != Course::stands) result.changes = changes_of(context, key);
+    if (standing && result.course == Course::runs)
+      result.changes.emplace_back("its image was deleted");
   } catch (const Error& error) {
     // It may only lack what an upstream job has yet to make.
-    if (upstream_stands) result.changes = {fmt::format("it would fail: {}", error.what())};
+    const bool would_fail = error.first().rule != not_set_up && !job.on_slurm();
+    if (upstream_stands)
+      result.changes = {fmt::format("{}{}", would_fail ? "it would fail: " : "", error.what())};
   }
   return result;
-}
-
-Command surroundings(Site& site, const pipeline::Job& job) {
-  const JobFolder folder(site.project, job.id);
-  const Value last = read_description(folder)["job"];
-  const bool failed = !last.is_null() && !read_result(folder).value_or(Result()).succeeded;
-  const pipeline::Job chosen = failed ? pipeline::job_from_value(last) : job;
-  const Assignment assignment{.cpus = usable_cpus()};
-  JobContext context(site, chosen, assignment);
-  context.fill(true);
-  return actions::make_action(context)->surroundings();
 }
 
 }  // namespace felloe::worker

@@ -16,10 +16,7 @@ struct Forecast {
 };
 
 /// `upstream_stands` says whether the results of the jobs that it needs will stay as they are.
-Forecast forecast(Site& site, const pipeline::Job& job, bool upstream_stands);
-
-/// The folder and environment in which the job's main command runs. For a job that failed, they
-/// are those of that failure, whatever the pipeline file says now.
-Command surroundings(Site& site, const pipeline::Job& job);
+Forecast forecast(Site& site, const pipeline::Job& job, const gpu::Devices& gpus,
+                  bool upstream_stands);
 
 }  // namespace felloe::worker

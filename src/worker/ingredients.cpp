@@ -3,6 +3,9 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <algorithm>
+
+#include "base/json.hpp"
 #include "base/version.hpp"
 #include "pipeline/holes.hpp"
 
@@ -62,14 +65,39 @@ void add_upstream(Key& key, const JobContext& context) {
   }
 }
 
-void add_tools(Key& key, JobContext& context, const actions::Ingredients& ingredients) {
-  Toolchain& toolchain = context.site.toolchain;
-  for (const std::string& name : ingredients.programs) {
-    const std::string fingerprint = toolchain.program(context, name);
-    if (!fingerprint.empty()) key.add(Kind::tool, name, fingerprint);
+void add_surroundings(Key& key, const JobContext& context) {
+  const pipeline::Job& job = *context.job;
+  const std::string& here = platform();
+  key.add(Kind::fact, "the platform", job.in_container() ? here.substr(0, here.find(',')) : here);
+  const Environment& keyed = context.inheritance->keyed;
+  const Strings portable = job.in_container() ? portable_names(keyed) : Strings();
+  for (const auto& [name, value] : keyed) {
+    const bool reaches_it = !job.in_container() || std::ranges::count(portable, name) > 0;
+    if (reaches_it && !job.keys["env"][name].is_string()) key.add(Kind::variable, name, value);
   }
-  const auto compilers = toolchain.compilers(context, ingredients);
-  for (const auto& [name, fingerprint] : *compilers) key.add(Kind::tool, name, fingerprint);
+  if (!job.in_container()) key.add_settings("modules", job.keys["modules"]);
+  for (const char* name : {"mounts", "user", "network", "cap-add", "args"}) {
+    if (job.in_container())
+      key.add_settings(fmt::format("container.{}", name), job.keys["container"][name]);
+  }
+}
+
+/// A test that passed on one kind of GPU, or on none, says nothing of another.
+void add_hardware(Key& key, const JobContext& context) {
+  const pipeline::Job& job = *context.job;
+  if (job.nodes() > 1 && job.action == "test")
+    key.add(Kind::fact, "its nodes", std::to_string(job.nodes()));
+  if (job.gpus().max == 0) return;
+  std::set<std::string> kinds;
+  for (const gpu::Device& device : context.gpus)
+    kinds.insert(fmt::format("{} {}", vendor_name(device.vendor), device.arch));
+  // The driver cannot know what Slurm will give, only what is asked for.
+  const Value& slurm = job.keys["slurm"];
+  key.add(Kind::fact, "its GPUs",
+          job.on_slurm()
+              ? to_json(Value::List{job.gpus().vendor, job.gpus().min > 0, slurm["partition"],
+                                    slurm["constraint"], slurm["options"]})
+              : join({kinds.begin(), kinds.end()}, ", "));
 }
 
 }  // namespace
@@ -96,6 +124,18 @@ Snapshot take_snapshot(const JobContext& context, const actions::Ingredients& in
   return snapshot;
 }
 
+Toolchain::Fingerprints fingerprint_tools(JobContext& context,
+                                          const actions::Ingredients& ingredients) {
+  if (ingredients.tools) return *ingredients.tools;
+  Toolchain& toolchain = context.site.toolchain;
+  Toolchain::Fingerprints tools = *toolchain.compilers(context, ingredients);
+  for (const std::string& name : ingredients.programs) {
+    std::string fingerprint = toolchain.program(context, name);
+    if (!fingerprint.empty()) tools.emplace(name, std::move(fingerprint));
+  }
+  return tools;
+}
+
 Key make_key(JobContext& context, const actions::Ingredients& ingredients,
              const Snapshot& snapshot) {
   const pipeline::Job& job = *context.job;
@@ -110,15 +150,14 @@ Key make_key(JobContext& context, const actions::Ingredients& ingredients,
   add_upstream(key, context);
   if (ingredients.self_described) return key;
 
-  key.add(Kind::fact, "the platform", platform());
+  add_surroundings(key, context);
+  add_hardware(key, context);
   // With their holes open: paths and the job's size stay out, and upstream jobs count by digest.
   for (const std::string& name : Strings{job.action, "env", "cwd"}) {
     key.add_settings(name, job.keys[name]);
   }
-  for (const auto& [name, value] : context.site.inheritance.keyed) {
-    if (!job.keys["env"][name].is_string()) key.add(Kind::variable, name, value);
-  }
-  add_tools(key, context, ingredients);
+  for (const auto& [name, fingerprint] : fingerprint_tools(context, ingredients))
+    key.add(Kind::tool, name, fingerprint);
   return key;
 }
 

@@ -19,6 +19,9 @@ struct Snapshot {
 
 Snapshot take_snapshot(const JobContext& context, const actions::Ingredients& ingredients);
 
+Toolchain::Fingerprints fingerprint_tools(JobContext& context,
+                                          const actions::Ingredients& ingredients);
+
 Key make_key(JobContext& context, const actions::Ingredients& ingredients,
              const Snapshot& snapshot);
 

@@ -2,14 +2,17 @@
 
 #include "base/json.hpp"
 #include "pipeline/holes.hpp"
+#include "worker/images.hpp"
+#include "worker/lineage.hpp"
 
 namespace felloe::worker {
 
-JobContext::JobContext(Site& at, const pipeline::Job& described, const Assignment& assignment)
+JobContext::JobContext(Site& at, const pipeline::Job& described, const Assignment& given)
     : site(at),
       folder(at.project, described.id),
       upstream(read_upstream(at.project, described)),
-      assignment_(assignment),
+      assignment(given),
+      inheritance(&at.inheritance),
       lender_(assignment.gpus) {
   job = &described;
   cpus = assignment.cpus;
@@ -33,7 +36,14 @@ void JobContext::fill(bool tolerant) {
                               [&](const Strings& path) { return hole_value(path, tolerant); });
   settings = keys[job->action];
   if (!keys["cwd"].is_null()) paths.cwd = absolute_in(paths.project, keys["cwd"].string());
-  env = job->cacheable() ? site.inheritance.cached : site.inheritance.everything;
+  try {
+    if (!keys["modules"].items().empty())
+      inheritance = &site.with_modules(keys["modules"].strings());
+  } catch (const Error&) {
+    // They may exist only on the nodes. The key then lacks them, and matches nothing.
+    if (!assignment.only_looks || !job->on_slurm()) throw;
+  }
+  env = job->cacheable() ? inheritance->cached : inheritance->everything;
   env["PWD"] = paths.cwd;
   env["FELLOE_JOB"] = job->id;
   env["FELLOE_VALUES"] = folder.values();
@@ -41,6 +51,10 @@ void JobContext::fill(bool tolerant) {
   if (job->cacheable()) env["PYTHONDONTWRITEBYTECODE"] = "1";
   for (const std::string& name : keys["secrets"].strings()) {
     if (const auto value = get_env(name)) env[name] = *value;
+  }
+  for (const gpu::Vendor vendor : assignment.vendors) {
+    if (job->gpus().max > 0 && (gpus.empty() || vendor != gpus.front().vendor))
+      gpu::hide_vendor(env, vendor);
   }
   if (!gpus.empty()) gpu::set_visible(env, gpus);
   apply_env(env, keys["env"]);
@@ -60,7 +74,7 @@ std::optional<Value> JobContext::hole_value(const Strings& path, bool tolerant) 
 
 const File& JobContext::log_file() {
   const std::scoped_lock lock(log_mutex_);
-  if (!log_) log_ = File::append_to(paths.project / assignment_.log);
+  if (!log_) log_ = File::append_to(paths.project / assignment.log);
   return *log_;
 }
 
@@ -120,7 +134,7 @@ void JobContext::log(std::string_view text) {
 }
 
 void JobContext::set_details(const Value& details) {
-  write_file_atomically(details_beside(paths.project / assignment_.log),
+  write_file_atomically(details_beside(paths.project / assignment.log),
                         to_json(masked_value(details)));
 }
 
@@ -139,10 +153,33 @@ Value JobContext::masked_value(const Value& value) const {
   return members;
 }
 
+actions::ImageBuilder JobContext::image_builder() {
+  const auto images = std::make_shared<Images>(*this);
+  if (images->engine.kind == exec::ContainerEngine::Kind::apptainer) {
+    throw Error("Apptainer cannot build from a Dockerfile")
+        .fix(R"(set container.engine = "podman" or "docker" for this step)");
+  }
+  return {.program = images->engine.program,
+          .find =
+              [images](const std::string& name) {
+                const auto image = images->find(name);
+                return image ? image->to_value() : Value();
+              },
+          .get = [images](const std::string& name) { return images->get(name).to_value(); },
+          .push_command =
+              [images](const std::string& name) { return images->engine.transfer("push", name); }};
+}
+
+Value JobContext::origins(const fs::path& checkout) const {
+  Value all = lineage(paths.project, *job);
+  all.set("", checkout_facts(checkout));
+  return all;
+}
+
 void JobContext::warn(const Diagnostic& diagnostic) {
   Diagnostic shown = diagnostic;
   shown.message = masked(diagnostic.message);
-  assignment_.on_warning(shown);
+  assignment.on_warning(shown);
 }
 
 }  // namespace felloe::worker

@@ -13,9 +13,12 @@ struct Assignment {
   std::string log;  ///< Relative to the project.
   int cpus = 1;
   gpu::Devices gpus;
+  std::string gpus_found;         ///< For when they are too few: "this machine has no GPU".
+  std::set<gpu::Vendor> vendors;  ///< Of all devices here; those of others than its own are hidden.
   bool force = false;
   bool only_failed = false;
   bool in_allocation = false;
+  bool only_looks = false;  ///< It will not run here, so nothing is pulled or set up for it.
   /// The job is really going to run; `why` may be empty.
   std::function<void(int attempt, const std::string& why)> on_attempt = [](int,
                                                                            const std::string&) {};
@@ -26,12 +29,14 @@ struct Assignment {
 /// A job on this machine: its holes filled, its environment, its log and its clock.
 class JobContext final : public actions::Context {
  public:
-  JobContext(Site& at, const pipeline::Job& described, const Assignment& assignment);
+  JobContext(Site& at, const pipeline::Job& described, const Assignment& given);
 
   Site& site;
   const JobFolder folder;
   const std::vector<Upstream> upstream;
-  Value keys;  ///< All of the job's keys, once filled.
+  const Assignment& assignment;
+  Value keys;                      ///< All of the job's keys, once filled.
+  const Inheritance* inheritance;  ///< With its modules loaded, once filled.
 
   /// Sets `keys`, `settings`, `env` and the working folder. With `tolerant`, what upstream jobs
   /// have not given yet reads as its placeholder, instead of being an error.
@@ -39,15 +44,16 @@ class JobContext final : public actions::Context {
   /// Starts the time limit afresh.
   void start_clock() { deadline_ = deadline_after(job->timeout()); }
   void stop_clock() { deadline_.reset(); }
+  Deadline deadline() const { return deadline_; }
   bool is_out_of_time() const { return has_passed(deadline_); }
   /// Ends what the job's earlier commands have left running.
   void end_daemons() const { site.host.end_all(tag_); }
 
-  const std::string& log_name() const { return assignment_.log; }
+  const std::string& log_name() const { return assignment.log; }
   /// Made when it is first needed, which for a cached job is never.
   const File& log_file();
   const Strings& secrets() const { return secrets_; }
-  std::string masked(std::string_view text) const { return Masker(secrets_).finish(text); }
+  std::string masked(std::string_view text) const override { return Masker(secrets_).finish(text); }
   Value masked_value(const Value& value) const;
 
   ExitStatus run(const Command& command, const actions::Resources& resources,
@@ -56,15 +62,16 @@ class JobContext final : public actions::Context {
   void log(std::string_view text) override;
   void warn(const Diagnostic& diagnostic) override;
   void progress(std::uint64_t done, std::uint64_t total) override {
-    assignment_.on_progress(done, total);
+    assignment.on_progress(done, total);
   }
   void set_details(const Value& details) override;
+  actions::ImageBuilder image_builder() override;
+  Value origins(const fs::path& checkout) const override;
 
  private:
   std::optional<Value> hole_value(const Strings& path, bool tolerant) const;
   ExitStatus start(const Command& command, ProcessOptions options) const;
 
-  const Assignment& assignment_;
   exec::Lender lender_;
   Strings secrets_;
   const std::string tag_ = random_hex(16);

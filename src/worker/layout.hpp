@@ -7,6 +7,10 @@ namespace felloe::worker {
 
 fs::path state_folder(const fs::path& project);
 
+inline fs::path container_ledger(const fs::path& project) {
+  return state_folder(project) / "containers";
+}
+
 /// A job's id as a file name that every tool can take: `wheel-cuda13-3.12-1a2b3c4d5e6f`.
 std::string job_slug(std::string_view id);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "exec/container_engine.hpp"
 #include "exec/host.hpp"
 #include "store/remote.hpp"
 #include "worker/environment.hpp"
@@ -25,10 +26,19 @@ struct Site {
   const RemoteCache remote_cache;
   const store::Store store;
   const store::Remote remote;
-  const Inheritance inheritance;
+  Inheritance inheritance;
   Exclusions exclusions;
   store::DigestMemo digests;
   Toolchain toolchain;
+
+  /// Each of these does its work once.
+  const Inheritance& with_modules(const Strings& names);
+  exec::ContainerEngine engine(const std::string& wanted, const Environment& env);
+
+ private:
+  std::mutex mutex_;
+  std::map<Strings, Inheritance> by_modules_;
+  std::map<Strings, exec::ContainerEngine> engines_;
 };
 
 }  // namespace felloe::worker

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "pipeline/holes.hpp"
+#include "worker/contained.hpp"
 #include "worker/description.hpp"
 #include "worker/ingredients.hpp"
 #include "worker/reuse.hpp"
@@ -17,6 +18,7 @@ class Performance {
 
   Outcome perform() && {
     try {
+      check_resources();
       prepare();
       if (!take_from_cache()) execute();
     } catch (const Interrupted&) {
@@ -29,11 +31,39 @@ class Performance {
     return std::move(outcome_);
   }
 
+  std::optional<Outcome> take_cached() && {
+    try {
+      if (job_.cacheable()) prepare();
+      if (take_from_cache()) return std::move(outcome_);
+    } catch (const Error&) {
+      return std::nullopt;  // It may need what only the place where it runs has.
+    }
+    return std::nullopt;
+  }
+
  private:
+  void check_resources() const {
+    const pipeline::GpuDemand demand = job_.gpus();
+    if (std::ssize(assignment_.gpus) < demand.min) {
+      const std::string kind = demand.vendor.empty() ? "GPU" : demand.vendor + " GPU";
+      throw Error({{.message = fmt::format("it needs {}, and {}", counted(demand.min, kind),
+                                           assignment_.gpus_found),
+                    .notes = gpu::detection_notes(),
+                    .fix = "see `felloe doctor`; gpus.min = 0 lets a step run without any"}});
+    }
+    // A test's launcher may reach other hosts by itself, as may any command inside an allocation.
+    const bool has_nodes = job_.action == "test" ||
+                           parse_int(get_env("SLURM_JOB_NUM_NODES").value_or("1")) >= job_.nodes();
+    if (!has_nodes && !assignment_.in_allocation) {
+      throw Error("it needs {} nodes, and does not run on Slurm", job_.nodes())
+          .fix("choose a profile that sets `slurm`");
+    }
+  }
+
   void prepare() {
     context_.fill();
     context_.start_clock();
-    action_ = actions::make_action(context_);
+    action_ = action_for(context_);
     ingredients_ = action_->prepare();
     if (!job_.cacheable()) return;
     started_ns_ = now_ns();
@@ -52,22 +82,19 @@ class Performance {
 
   bool take_from_cache() {
     auto result = key_ && !assignment_.force ? reuse(context_, key_->digest()) : std::nullopt;
-    if (!result) return false;
+    if (!result || !action_->stands(result->facts)) return false;
+    action_->reuse(result->facts);
     if (result->log == assignment_.log) write_description(context_.folder, job_, &*key_);
     outcome_ = {.result = std::move(*result), .cached = true};
     return true;
   }
 
   void execute() {
-    const Value& retry = context_.keys["retry"];
-    const Strings delays = retry["delays"].strings();
-    // Delays without a count ask for one further attempt each.
-    const std::int64_t attempts =
-        retry["attempts"].integer_or(static_cast<std::int64_t>(delays.size()) + 1);
+    const int attempts = job_.attempts();
     std::string why = first_change();
     for (outcome_.attempts = 1;; ++outcome_.attempts) {
       assignment_.on_attempt(outcome_.attempts, why);
-      if (outcome_.attempts > 1) prepare_retry(delays, retry["reset"]);
+      if (outcome_.attempts > 1) prepare_retry();
       try {
         finish(attempt());
         return;
@@ -90,15 +117,16 @@ class Performance {
            (changes.size() > 1 ? fmt::format(", and {} more", changes.size() - 1) : "");
   }
 
-  void prepare_retry(const Strings& delays, const Value& reset) {
-    if (!delays.empty()) {
-      pause_for(
-          *parse_duration(delays[std::min<std::size_t>(outcome_.attempts - 1, delays.size()) - 1]));
-    }
+  void prepare_retry() {
+    const Value& reset = context_.keys["retry"]["reset"];
+    pause_for(job_.delay_before(outcome_.attempts));
     context_.start_clock();
     if (reset.is_null()) return;
     // What it was meant to clean up may not exist; the next attempt will tell.
-    const ExitStatus status = context_.run(context_.script(reset.string()), {}, {});
+    auto* contained = dynamic_cast<Contained*>(action_.get());
+    const ExitStatus status = contained != nullptr
+                                  ? contained->reset()
+                                  : context_.run(context_.script(reset.string()), {}, {});
     if (!status.ok()) context_.warn({.message = "retry.reset " + status.describe()});
   }
 
@@ -106,6 +134,8 @@ class Performance {
     reset_folder(context_.folder);
     write_description(context_.folder, job_, key_ ? &*key_ : nullptr);
     folder_is_fresh_ = true;
+    // Its node may vanish, and an `always` job should still find its log.
+    if (assignment_.in_allocation) write_result(context_.folder, {.log = assignment_.log});
     context_.log_file();
     if (ingredients_.source) {
       copy_was_exact_ = make_private_copy(context_, *ingredients_.source, snapshot_);
@@ -183,10 +213,15 @@ Outcome perform(Site& site, const pipeline::Job& job, const Assignment& assignme
   return Performance(site, job, assignment).perform();
 }
 
+std::optional<Outcome> take_cached(Site& site, const pipeline::Job& job,
+                                   const Assignment& assignment) {
+  return Performance(site, job, assignment).take_cached();
+}
+
 void record_skipped(const Site& site, const pipeline::Job& job, const std::string& log) {
   const JobFolder folder(site.project, job.id);
   reset_folder(folder);
-  write_file(site.project / log, "");
+  File::append_to(site.project / log);
   write_result(folder, {.log = log});
 }
 

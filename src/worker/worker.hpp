@@ -15,6 +15,10 @@ struct Outcome {
 /// Throws nothing but Interrupted. The caller holds the project's lease.
 Outcome perform(Site& site, const pipeline::Job& job, const Assignment& assignment);
 
+/// The first half of that, for a job that runs elsewhere: nothing unless the cache has it.
+std::optional<Outcome> take_cached(Site& site, const pipeline::Job& job,
+                                   const Assignment& assignment);
+
 /// Empties the outputs of a job that was not run, so that an `always` job cannot take an earlier
 /// run's for this one's.
 void record_skipped(const Site& site, const pipeline::Job& job, const std::string& log);

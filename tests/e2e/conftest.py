@@ -4,6 +4,8 @@ import pytest
 
 from harness import Felloe
 
+pytest_plugins = ["cluster", "engines"]
+
 
 @pytest.fixture
 def felloe(tmp_path):

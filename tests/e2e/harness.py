@@ -1,8 +1,10 @@
 """Runs the felloe under test: $FELLOE, or the one in build/."""
 
+import contextlib
 import json
 import os
 import shutil
+import socket
 import subprocess
 import textwrap
 import time
@@ -21,12 +23,13 @@ class Felloe:
             "FELLOE_CACHE_DIR": str(cache),
             "XDG_CONFIG_HOME": str(cache.parent / "config"),
         }
+        self.program = [BINARY]
         self.background = []
 
     def __call__(self, *args, status=0, env=None, **options):
         """Runs a command to its end and checks its exit status, unless that is None."""
         done = subprocess.run(
-            [BINARY, *map(str, args)],
+            [*self.program, *map(str, args)],
             env=self.env | (env or {}),
             capture_output=True,
             text=True,
@@ -41,7 +44,7 @@ class Felloe:
 
     def start(self, *args):
         process = subprocess.Popen(
-            [BINARY, *map(str, args)],
+            [*self.program, *map(str, args)],
             cwd=self.folder,
             env=self.env,
             stdout=subprocess.PIPE,
@@ -115,10 +118,10 @@ def log(job):
 
 
 def wait_for(condition):
-    deadline = time.monotonic() + 60
+    began = time.monotonic()
     while not condition():
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.01)
+        assert time.monotonic() < began + 120, "waited in vain"
+        time.sleep(min(0.2, 0.01 + (time.monotonic() - began) / 10))
 
 
 def is_alive(pid):
@@ -126,3 +129,14 @@ def is_alive(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
     except (FileNotFoundError, ProcessLookupError):
         return False
+
+
+def free_ports(count):
+    with contextlib.ExitStack() as held:
+        probes = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [probe.getsockname()[1] for probe in probes]
+
+
+def accepts(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

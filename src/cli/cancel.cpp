@@ -1,0 +1,31 @@
+#include "base/json.hpp"
+#include "cli/commands.hpp"
+#include "cli/running.hpp"
+#include "engine/engine.hpp"
+#include "report/console.hpp"
+#include "report/summary.hpp"
+
+namespace felloe::cli {
+namespace {
+
+int cancel(const Arguments& arguments) {
+  const engine::RunRecord run = engine::cancel(project_folder(arguments), arguments.get("run"),
+                                               *std::make_unique<report::Console>());
+  write_reports(run, arguments.has("run") ? "" : saved_report_dir(run));
+  say(report::summary(run, stderr_terminal().colour));
+  if (arguments.has("--json")) print(to_pretty_json(report::to_value(run)));
+  return run.finished ? 0 : 1;
+}
+
+}  // namespace
+
+Command cancel_command() {
+  return {
+      .name = "cancel",
+      .help = "Stop a run, with its containers and Slurm jobs",
+      .options = {{"run", "RUN", "Its number; the latest by default"}, file_option, json_option},
+      .run = cancel,
+      .json_on_error = no_run()};
+}
+
+}  // namespace felloe::cli

@@ -1,0 +1,158 @@
+#include "cli/running.hpp"
+
+#include "base/json.hpp"
+#include "engine/engine.hpp"
+#include "engine/preview.hpp"
+#include "report/console.hpp"
+#include "report/reports.hpp"
+#include "report/summary.hpp"
+
+namespace felloe::cli {
+namespace {
+
+worker::RemoteCache remote_cache(const Arguments& arguments, const pipeline::Pipeline& file) {
+  const auto given = [&](std::string_view option, std::string_view variable) {
+    return arguments.has(option) ? arguments.get(option) : get_env(variable);
+  };
+  const std::string mode = given("--remote-cache-mode", "FELLOE_REMOTE_CACHE_MODE")
+                               .value_or(file.options.remote_cache_mode);
+  if (!is_one_of(mode, {"", "read-only", "read-write"})) {
+    throw Error("unknown remote cache mode '{}'", mode)
+        .fix("write read-only or read-write")
+        .usage();
+  }
+  const auto typed = given("--remote-cache", "FELLOE_REMOTE_CACHE");
+  std::string location = typed.value_or(file.options.remote_cache);
+  if (!location.empty() && !contains(location, "://")) {
+    location = absolute_in(typed ? fs::current_path() : file.project, location);
+  }
+  return {location, mode == "read-only"};
+}
+
+std::string report_dir(const Arguments& arguments, const pipeline::Pipeline& file) {
+  if (const auto typed = arguments.get("--report-dir"))
+    return absolute_in(fs::current_path(), *typed);
+  return file.options.report_dir.empty() ? "" : absolute_in(file.project, file.options.report_dir);
+}
+
+/// All that it could do has been done: its exit status says nothing of the jobs that Slurm has.
+int conclude_detached(const Arguments& arguments, const engine::RunRecord& run) {
+  const auto queued = std::ranges::count_if(run.jobs, &engine::JobRecord::is_on_slurm);
+  const bool ok = std::ranges::all_of(run.jobs, [](const engine::JobRecord& job) {
+    return job.is_on_slurm() || is_success(job.state);
+  });
+  say(fmt::format(
+      "\n{}Slurm has {} of run {}: see `felloe status`, `logs`, `resume` and `cancel`\n",
+      report::summary(run, stderr_terminal().colour), counted(queued, "job"), run.id));
+  Value document = report::to_value(run);
+  document.set("ok", ok);
+  document.set("detached", true);
+  if (arguments.has("--json")) print(to_pretty_json(document));
+  return ok ? 0 : 1;
+}
+
+}  // namespace
+
+const Option gpus_option{.names = "--gpus",
+                         .value = "VENDOR:COUNT",
+                         .help = "Declare the GPUs instead of detecting them",
+                         .repeats = true};
+
+std::vector<Option> run_options() {
+  return {
+      {.names = "--only",
+       .value = "AXIS=VALUE",
+       .help = "Run only these values of an axis",
+       .repeats = true},
+      {"-j,--jobs", "N", "Processors to use; all by default"},
+      {.names = "-k,--keep-going", .help = "After a failure, run all that does not need it"},
+      {.names = "--force", .help = "Run jobs even if they are cached"},
+      {.names = "-n,--dry-run", .help = "Show what would run, and change nothing"},
+      json_option,
+      {.names = "--failed", .help = "Of each test step, run only the cases that failed last time"},
+      gpus_option,
+      {"--remote-cache", "URL", "A shared cache: a folder, http(s):// or s3://"},
+      {"--remote-cache-mode", "MODE", "read-write, the default, or read-only"},
+      {"--report-dir", "DIR", "Write the reports here too"},
+      {.names = "--detach", .help = "Submit the Slurm jobs with their dependencies, and return"},
+      {.names = "--attach", .help = "Wait for them, whatever [options] says"},
+  };
+}
+
+engine::Order make_order(const Arguments& arguments, const pipeline::Pipeline& file,
+                         const Strings& steps) {
+  constexpr int most_jobs = 4096;
+  engine::Order order{
+      .settings = {
+          .jobs = arguments.number("--jobs", 1, most_jobs)
+                      .value_or(std::min(file.options.jobs.value_or(usable_cpus()), most_jobs)),
+          .keep_going = arguments.has("--keep-going") || file.options.keep_going,
+          .force = arguments.has("--force"),
+          .only_failed = arguments.has("--failed"),
+          .detach =
+              !arguments.has("--attach") && (arguments.has("--detach") || file.options.detach),
+          .gpus = arguments.has("--gpus") ? arguments.list("--gpus") : file.options.gpus,
+          .remote_cache = remote_cache(arguments, file),
+          .report_dir = report_dir(arguments, file)}};
+  // A mistake in it is one whether or not a job wants GPUs. The nodes have their own variables.
+  gpu::declare_devices(order.settings.gpus, {});
+  order.plan = plan_of(file);
+  order.selected = pipeline::select_jobs(file, order.plan, {steps, arguments.all("--only")});
+  const auto on_slurm = [&](pipeline::JobIndex index) { return order.plan.jobs[index].on_slurm(); };
+  if (order.settings.detach && std::ranges::none_of(order.selected, on_slurm)) {
+    if (arguments.has("--detach")) {
+      throw Error("there is nothing to detach from: no selected step runs on Slurm")
+          .fix("choose a profile that sets `slurm`")
+          .usage();
+    }
+    order.settings.detach = false;
+  }
+  return order;
+}
+
+int carry_out(const Arguments& arguments, const engine::Order& order) {
+  if (arguments.has("--dry-run")) {
+    const engine::RunRecord run = engine::dry_run(order);
+    print(arguments.has("--json") ? to_pretty_json(report::to_value(run))
+                                  : report::command_listing(run, stdout_terminal().colour));
+    return 0;
+  }
+  const engine::RunRecord run = engine::run(order, *std::make_unique<report::Console>());
+  if (order.settings.detach && !run.finished && stop_signal() == 0)
+    return conclude_detached(arguments, run);
+  return conclude(arguments, run, order.settings.report_dir);
+}
+
+void write_reports(const engine::RunRecord& run, const std::string& report_dir) {
+  const Uninterruptible shield;
+  std::vector<fs::path> folders{run.folder() / "report"};
+  if (!report_dir.empty()) folders.emplace_back(report_dir);
+  report::write_reports(report::Survey(run), folders);
+}
+
+int conclude(const Arguments& arguments, const engine::RunRecord& run,
+             const std::string& report_dir) {
+  bool ok = run.ok();
+  try {
+    write_reports(run, report_dir);
+  } catch (const Error& error) {
+    // CI would read an older run's report as this one's.
+    ok = ok && report_dir.empty();
+    say(render(error.first(), report_dir.empty() ? Severity::warning : Severity::error,
+               stderr_terminal().colour));
+  }
+  say("\n" + report::summary(run, stderr_terminal().colour));
+  if (arguments.has("--json")) {
+    Value document = report::to_value(run);
+    document.set("ok", ok);
+    print(to_pretty_json(document));
+  }
+  if (stop_signal() != 0) return 128 + stop_signal();
+  return ok ? 0 : 1;
+}
+
+std::string saved_report_dir(const engine::RunRecord& run) {
+  return engine::load_order(run.project, run.folder()).settings.report_dir;
+}
+
+}  // namespace felloe::cli

@@ -1,0 +1,32 @@
+// What the commands that start, follow or end a run share.
+#pragma once
+
+#include "cli/project.hpp"
+#include "engine/order.hpp"
+#include "engine/records.hpp"
+
+namespace felloe::cli {
+
+extern const Option gpus_option;
+
+/// Those of `felloe run`, less its steps and those that choose the pipeline.
+std::vector<Option> run_options();
+
+/// What these options, the file's [options] and the environment ask for.
+engine::Order make_order(const Arguments& arguments, const pipeline::Pipeline& file,
+                         const Strings& steps);
+
+/// Runs, or with --dry-run only shows, and concludes.
+int carry_out(const Arguments& arguments, const engine::Order& order);
+
+/// Into the run's folder, and into `report_dir` unless that is empty.
+void write_reports(const engine::RunRecord& run, const std::string& report_dir);
+
+/// Writes the reports, prints the summary and the JSON document, and returns the exit status.
+int conclude(const Arguments& arguments, const engine::RunRecord& run,
+             const std::string& report_dir);
+
+/// The report folder that a run was started with.
+std::string saved_report_dir(const engine::RunRecord& run);
+
+}  // namespace felloe::cli

@@ -1,0 +1,95 @@
+#include "engine/device_pool.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.hpp"
+
+namespace felloe::engine {
+namespace {
+
+using gpu::Vendor;
+
+constexpr std::array vendors{Vendor::cuda, Vendor::rocm, Vendor::xpu};
+
+int count_of(const gpu::Devices& devices, Vendor vendor) {
+  return static_cast<int>(std::ranges::count(devices, vendor, &gpu::Device::vendor));
+}
+
+bool accepts(const pipeline::GpuDemand& demand, Vendor vendor) {
+  return demand.vendor.empty() || demand.vendor == vendor_name(vendor);
+}
+
+}  // namespace
+
+std::optional<gpu::Devices> DevicePool::take(const pipeline::GpuDemand& demand, int takers) {
+  const int least = std::max(demand.min, 1);
+  for (const Vendor vendor : vendors) {
+    if (demand.max == 0 || !accepts(demand, vendor) || count_of(all_, vendor) < least) continue;
+    // The first vendor that has enough, or a job's would depend on what happens to be free.
+    const int free = count_of(free_, vendor);
+    if (free < least) return std::nullopt;
+    const int share = std::clamp((free + takers - 1) / takers, least, std::max(demand.max, least));
+    gpu::Devices taken;
+    std::erase_if(free_, [&](const gpu::Device& device) {
+      if (device.vendor != vendor || std::ssize(taken) == share) return false;
+      taken.push_back(device);
+      return true;
+    });
+    return taken;
+  }
+  return gpu::Devices();
+}
+
+void DevicePool::give_back(const gpu::Devices& devices) {
+  if (devices.empty()) return;
+  const gpu::Devices before = std::exchange(free_, {});
+  std::ranges::copy_if(all_, std::back_inserter(free_), [&](const gpu::Device& device) {
+    return std::ranges::count(before, device) + std::ranges::count(devices, device) > 0;
+  });
+}
+
+gpu::Devices machine_devices(const Strings& declared) {
+  return declared.empty() ? gpu::detect_devices() : gpu::declare_devices(declared);
+}
+
+gpu::Devices allocated_devices(const pipeline::GpuDemand& demand, const Strings& declared) {
+  if (demand.max == 0) return {};
+  // Without these Slurm gave it none, whatever the node has.
+  if (!get_env("SLURM_JOB_GPUS") && !get_env("SLURM_GPUS_ON_NODE") && demand.min == 0) return {};
+  gpu::Devices devices = declared.empty() ? gpu::detect_devices() : gpu::Devices();
+  if (devices.empty()) {
+    // Slurm knows of devices that felloe cannot see, and sets every vendor's variable for them.
+    const auto count = parse_int(get_env("SLURM_GPUS_ON_NODE").value_or("")).value_or(0);
+    std::string vendor =
+        declared.empty() ? "cuda" : declared.front().substr(0, declared.front().find(':'));
+    if (!demand.vendor.empty()) vendor = demand.vendor;
+    if (count > 0) devices = gpu::declare_devices({fmt::format("{}:{}", vendor, count)});
+  }
+  return DevicePool(devices).take(demand, 1).value_or(gpu::Devices());
+}
+
+std::set<Vendor> vendors_of(const gpu::Devices& devices) {
+  std::set<Vendor> found;
+  for (const gpu::Device& device : devices) found.insert(device.vendor);
+  return found;
+}
+
+Strings labels_of(const gpu::Devices& devices) {
+  Strings labels;
+  for (const gpu::Device& device : devices) {
+    labels.push_back(fmt::format("{}:{}", vendor_name(device.vendor), device.selector));
+  }
+  return labels;
+}
+
+std::string describe(const gpu::Devices& devices) {
+  Strings parts;
+  for (const Vendor vendor : vendors) {
+    const int count = count_of(devices, vendor);
+    if (count > 0) parts.push_back(counted(count, fmt::format("{} GPU", vendor_name(vendor))));
+  }
+  return parts.empty() ? "no GPU" : join(parts, " and ");
+}
+
+}  // namespace felloe::engine

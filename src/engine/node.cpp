@@ -1,0 +1,130 @@
+#include "engine/node.hpp"
+
+#include "engine/device_pool.hpp"
+#include "engine/journal.hpp"
+#include "engine/watch.hpp"
+#include "engine/workshop.hpp"
+#include "exec/sbatch_options.hpp"
+
+namespace felloe::engine {
+namespace {
+
+using namespace std::chrono_literals;
+
+int slurm_number(std::string_view variable, int fallback) {
+  return static_cast<int>(parse_int(get_env(variable).value_or("")).value_or(fallback));
+}
+
+/// Slurm accepts afterok on a job that failed and has been forgotten, so it is not trusted.
+bool needs_succeeded(const Order& order, const RunRecord& run, std::size_t task) {
+  const SlurmLimits limits(order);
+  const Deadline deadline = deadline_after(limits.grace());
+  for (const std::size_t need : order.needs(task)) {
+    JobRecord other = run.jobs[need];
+    while (other.is_on_slurm()) {
+      list_folder(slurm_folder(run));  // Makes NFS forget which names it has found missing.
+      if (const auto note = read_note(run, other)) other = note->job;
+      if (other.has_ended() || has_passed(deadline)) break;
+      pause_for(limits.poll / 5);
+    }
+    if (!is_success(other.state)) return false;
+  }
+  return true;
+}
+
+/// The driver's last lines may be slow to arrive on this host.
+RunRecord journal_with(const fs::path& project, const std::string& id, std::size_t task,
+                       const std::string& token) {
+  for (const Deadline deadline = deadline_after(1min);; pause_for(1s)) {
+    RunRecord run = read_journal(project, id);
+    if (run.jobs.at(task).slurm_token == token || has_passed(deadline)) return run;
+  }
+}
+
+}  // namespace
+
+bool work_on_node(const fs::path& project, const std::string& id, std::size_t task,
+                  const std::string& token) {
+  const RunRecord run = journal_with(project, id, task, token);
+  if (run.jobs[task].slurm_token != token || run.jobs[task].has_ended()) {
+    throw Error("run {} no longer waits for this job", id);
+  }
+  const Order order = load_order(project, run.folder());
+  const pipeline::Job& job = order.job(task);
+  const auto began = Clock::now();
+  NodeNote note{run.jobs[task]};
+  JobRecord& record = note.job;
+  record.slurm_id = get_env("SLURM_JOB_ID").value_or(record.slurm_id);
+  if (!job.always() && !needs_succeeded(order, run, task)) {
+    record.state = State::skipped;
+    record.reason = "a job that it needs did not succeed";
+    write_note(run, note);
+    return false;
+  }
+
+  const int restarts = slurm_number("SLURM_RESTART_COUNT", 0);
+  const int earlier_attempts = std::max(record.attempts, restarts);
+  std::mutex mutex;
+  worker::Assignment assignment{
+      .log = record.log,
+      .cpus = static_cast<int>(job.keys["cpus"].integer_or(slurm_number("SLURM_CPUS_ON_NODE", 1))),
+      .gpus = allocated_devices(job.gpus(), order.settings.gpus),
+      .gpus_found = "Slurm gave it " + describe(allocated_devices({.min = 0, .max = job.gpus().max},
+                                                                  order.settings.gpus)),
+      .in_allocation = true,
+      .on_attempt =
+          [&](int attempt, const std::string&) {
+            const std::scoped_lock lock(mutex);
+            record.attempts = earlier_attempts + attempt;
+            write_note(run, note);
+          },
+      .on_warning =
+          [&](const Diagnostic& warning) {
+            const std::scoped_lock lock(mutex);
+            note.warnings.push_back(warning);
+          }};
+
+  record.state = State::running;
+  record.reason.clear();
+  record.started_ms = now_ns() / 1'000'000;
+  record.hosts = exec::slurm::expand_hosts(get_env("SLURM_JOB_NODELIST").value_or(""));
+  record.gpus = labels_of(assignment.gpus);
+  write_note(run, note);
+
+  const int budget = exec::slurm::resubmits_of(job);
+  worker::Outcome outcome{.result = {.log = record.log}};
+  if (budget > 0 && restarts > budget) {
+    outcome.error = Error("Slurm job {} was requeued {} times", record.slurm_id, restarts)
+                        .fix("raise slurm.resubmits");
+  } else {
+    outcome = Workshop(order, Workshop::Place::node).perform(task, std::move(assignment));
+  }
+  take_outcome(record, outcome);
+  if (!outcome.cached) record.attempts += earlier_attempts;
+  record.time = elapsed_since(began);
+  if (outcome.error) note.errors = outcome.error->diagnostics();
+  write_note(run, note);
+  return !outcome.error;
+}
+
+RunRecord close_run(const fs::path& project, const std::string& id) {
+  // Its journal has one writer at a time, and `resume` may be following it.
+  while (latest_run(project) == id && driver_of(project)) pause_for(1s);
+  RunRecord run = read_journal(project, id);
+  if (run.finished) return run;
+  const Order order = load_order(project, run.folder());
+  const Journal journal(run);
+  for (Watch watch(order, Watch::Mode::closing);
+       std::ranges::any_of(run.jobs, &JobRecord::is_on_slurm); pause_for(watch.pause())) {
+    for (const Sighting& sighting : watch.look(run)) {
+      journal.note(sighting.task, run.jobs[sighting.task] = sighting.note.job);
+      complete_log(run, sighting.note);
+    }
+  }
+  run.finished = true;
+  run.time = Duration((now_ns() / 1'000'000) - run.started_ms);
+  journal.finish(run);
+  return run;
+}
+
+}  // namespace felloe::engine

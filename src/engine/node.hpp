@@ -1,0 +1,15 @@
+// The two things that felloe does as a Slurm job.
+#pragma once
+
+#include "engine/records.hpp"
+
+namespace felloe::engine {
+
+/// Performs one task of a run and writes its note. True if it succeeded.
+bool work_on_node(const std::filesystem::path& project, const std::string& run, std::size_t task,
+                  const std::string& token);
+
+/// Ends a detached run whose jobs have all left the queue: writes their ends into its journal.
+RunRecord close_run(const std::filesystem::path& project, const std::string& run);
+
+}  // namespace felloe::engine

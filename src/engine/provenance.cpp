@@ -1,0 +1,99 @@
+#include "engine/provenance.hpp"
+
+#include "base/json.hpp"
+#include "base/url.hpp"
+#include "base/version.hpp"
+#include "worker/lineage.hpp"
+
+namespace felloe::engine {
+namespace {
+
+Value digest(std::string_view kind, const Value& value) {
+  return Value::table({{std::string(kind), value}});
+}
+
+Value image_descriptor(const std::string& name, const Value& image) {
+  const std::string& id = image["id"].string();
+  return Value::table(
+      {{"name", name},
+       {"uri", image["name"]},
+       {"digest", digest("sha256", id.substr(id.find(':') + 1))},
+       {"annotations", Value::table({{"kind", "image"}, {"repo_digests", image["digests"]}})}});
+}
+
+/// A checkout or a download.
+Value source_descriptor(const std::string& name, const Value& facts) {
+  const bool is_git = !facts["commit"].is_null();
+  Value notes = Value::table({{"kind", is_git ? "git" : "download"}});
+  for (const Member& fact : facts.members()) {
+    if (!is_one_of(fact.name, {"url", "commit", "sha256"})) notes.set(fact.name, fact.value);
+  }
+  Value described = Value::table({{"name", name},
+                                  {"digest", is_git ? digest("gitCommit", facts["commit"])
+                                                    : digest("sha256", facts["sha256"])},
+                                  {"annotations", notes}});
+  if (!facts["url"].is_null()) described.set("uri", facts["url"]);
+  return described;
+}
+
+void add_dependencies(Value::List& all, const std::string& job, const Value& facts) {
+  if (!facts["commit"].is_null() || !facts["sha256"].is_null())
+    all.push_back(source_descriptor(job, facts));
+  if (!facts["container"].is_null()) all.push_back(image_descriptor(job, facts["container"]));
+  for (const Value& base : facts["bases"].items()) all.push_back(image_descriptor(job, base));
+}
+
+Value without_credentials(const Value& value) {
+  if (value.is_string()) return http::without_credentials(value.string());
+  Value clean = value.is_list() ? Value(Value::List()) : value;
+  if (value.is_list()) {
+    for (const Value& item : value.items()) clean.push(without_credentials(item));
+  } else if (value.is_table()) {
+    for (const auto& [name, member] : value.members()) clean.set(name, without_credentials(member));
+  }
+  return clean;
+}
+
+}  // namespace
+
+fs::path provenance_path(const fs::path& export_folder, const pipeline::Job& job) {
+  return export_folder / ".provenance" / worker::job_slug(job.id).append(provenance_suffix);
+}
+
+void Provenance::write(const pipeline::Job& job, const worker::Result& result,
+                       const store::Tree& files, const fs::path& export_folder) {
+  Value::List subjects;
+  for (const store::TreeEntry& file : files) {
+    if (!file.is_file()) continue;
+    subjects.push_back(
+        Value::table({{"name", file.path}, {"digest", digest("sha256", file.content)}}));
+  }
+  if (!checkout_) checkout_ = worker::checkout_facts(plan_.project);
+  Value::List dependencies;
+  add_dependencies(dependencies, "the project", *checkout_);
+  const Value lineage = worker::lineage(plan_.project, job);
+  for (const auto& [id, facts] : lineage.members()) add_dependencies(dependencies, id, facts);
+  add_dependencies(dependencies, job.id, result.facts);
+
+  const Value definition =
+      Value::table({{"buildType", "urn:felloe:job:1"},
+                    {"externalParameters", Value::table({{"pipeline", plan_.file_name},
+                                                         {"job", job.id},
+                                                         {"axes", job.axes},
+                                                         {"params", plan_.params.members()}})},
+                    {"internalParameters", Value::table({{"key", result.key}})},
+                    {"resolvedDependencies", dependencies}});
+  const Value builder =
+      Value::table({{"id", "urn:felloe"}, {"version", Value::table({{"felloe", version()}})}});
+  const Value statement = Value::table(
+      {{"_type", "https://in-toto.io/Statement/v1"},
+       {"subject", subjects},
+       {"predicateType", "https://slsa.dev/provenance/v1"},
+       {"predicate", Value::table({{"buildDefinition", without_credentials(definition)},
+                                   {"runDetails", Value::table({{"builder", builder}})}})}});
+  const fs::path path = provenance_path(export_folder, job);
+  make_folders(path.parent_path());
+  write_file_atomically(path, to_pretty_json(statement));
+}
+
+}  // namespace felloe::engine

@@ -1,0 +1,56 @@
+#include "engine/status.hpp"
+
+#include <algorithm>
+
+#include "engine/journal.hpp"
+#include "engine/watch.hpp"
+
+namespace felloe::engine {
+namespace {
+
+void glance_at_slurm(RunRecord& run) {
+  if (std::ranges::none_of(run.jobs, &JobRecord::is_on_slurm)) return;
+  const Order order = load_order(run.project, run.folder());
+  for (const Sighting& sighting : Watch(order, Watch::Mode::glancing).look(run)) {
+    run.jobs[sighting.task] = sighting.note.job;
+  }
+}
+
+/// A token without an id is of a submission that never arrived.
+bool is_in_queue(const JobRecord& job) { return job.is_on_slurm() && !job.slurm_id.empty(); }
+
+}  // namespace
+
+RunRecord read_run(const fs::path& project, const std::optional<std::string>& id) {
+  const std::string latest = latest_run(project);
+  // Asked before the journal is read, so that a run which ends in between is not taken for dead.
+  const bool alive = id.value_or(latest) == latest && driver_of(project);
+  RunRecord run = read_journal(project, id.value_or(latest));
+  if (alive && !run.finished) return run;
+  glance_at_slurm(run);
+  const bool was_finished = run.finished;
+  run.finished = std::ranges::none_of(run.jobs, is_in_queue);
+  for (JobRecord& job : run.jobs) {
+    if (!was_finished && job.started_ms > 0) {
+      run.time = std::max(run.time, Duration(job.started_ms - run.started_ms) + job.time);
+    }
+    if (job.has_ended() || is_in_queue(job)) continue;
+    job.state = run.finished ? State::cancelled : State::pending;
+    job.reason = "felloe was killed, or could not write its journal; `felloe resume` goes on";
+  }
+  return run;
+}
+
+void refuse_while_on_slurm(const fs::path& project) {
+  const RunRecord last{.project = project,
+                       .id = std::to_string(parse_int(next_run_id(project)).value_or(1) - 1)};
+  if (!is_folder(slurm_folder(last))) return;
+  RunRecord run = read_journal(project, last.id);
+  glance_at_slurm(run);
+  if (const auto count = std::ranges::count_if(run.jobs, is_in_queue); count > 0) {
+    throw Error("run {} still has {} on Slurm", run.id, counted(count, "job"))
+        .fix("follow it with `felloe resume`, or end it with `felloe cancel`");
+  }
+}
+
+}  // namespace felloe::engine

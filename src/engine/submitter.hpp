@@ -1,0 +1,49 @@
+#pragma once
+
+#include "engine/order.hpp"
+#include "engine/records.hpp"
+
+namespace felloe::engine {
+
+/// The Slurm ids that a job has to wait for.
+struct Dependencies {
+  Strings to_succeed;
+  Strings to_end;
+};
+
+/// Hands a run's jobs to Slurm, and takes them back. Safe from several threads.
+class Submitter {
+ public:
+  /// Of `run`, only its place counts.
+  Submitter(const Order& order, const RunRecord& run)
+      : order_(order), run_{.project = run.project, .id = run.id} {}
+
+  /// A name for one submission. It must be in the journal before `submit` gets it.
+  static std::string new_token(std::string_view job);
+  /// Returns Slurm's id. If sbatch gives no clear answer, the queue is searched for the token
+  /// before another try. Throws an Error if the job is refused.
+  std::string submit(std::size_t task, const std::string& token,
+                     const Dependencies& dependencies = {}) const;
+  /// The job that ends a detached run: it completes the journal and writes the reports.
+  std::string submit_closer(std::size_t beside, const Strings& after) const;
+  /// The id under which Slurm has a token, or empty. It waits for Slurm to answer.
+  std::string find(const std::string& token) const;
+
+  /// Cancels all that Slurm has of the run, and waits a while for it to end. Throws an Error if
+  /// Slurm does not answer.
+  void cancel_all() const;
+
+  /// What `submit` would run, for --dry-run.
+  Strings command(std::size_t task, const std::string& token,
+                  const Dependencies& dependencies = {}) const;
+
+ private:
+  Value own_options(const std::string& token) const;
+  std::string send(const std::string& token, const Strings& arguments, Strings sbatch,
+                   const Strings& secrets) const;
+
+  const Order& order_;
+  const RunRecord run_;
+};
+
+}  // namespace felloe::engine

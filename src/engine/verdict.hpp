@@ -1,0 +1,28 @@
+// How a Slurm job ended, from what is left of it. Exit codes play no part: Slurm shows 0:0 for
+// jobs that timed out, were cancelled or lost their node.
+#pragma once
+
+#include "base/error.hpp"
+#include "engine/records.hpp"
+
+namespace felloe::engine {
+
+struct Verdict {
+  State state = State::failed;
+  Diagnostic why;
+  bool blames_cluster = false;  ///< The job did nothing wrong, and may be submitted again.
+};
+
+/// The state that a job's captured output tells of, which outlasts Slurm's memory; or empty.
+std::string state_told_by(std::string_view output);
+
+/// For a job that Slurm itself ended. Nothing for COMPLETED, FAILED, or no state at all.
+std::optional<Verdict> ended_by_slurm(const JobRecord& job, std::string_view state);
+
+/// For a job that ended, or is forgotten, without having written how it went.
+Verdict lost(const JobRecord& job, std::string_view state, std::string_view output);
+
+/// Whether a job that is pending for this reason will stay so until someone steps in.
+bool never_starts(std::string_view reason);
+
+}  // namespace felloe::engine

@@ -1,0 +1,92 @@
+#include "engine/workshop.hpp"
+
+#include "base/lease.hpp"
+#include "exec/container_ledger.hpp"
+
+namespace felloe::engine {
+namespace {
+
+exec::Host host_for(const fs::path& project, Workshop::Place place) {
+  // On a node, Slurm ends what a job leaves behind.
+  if (place == Workshop::Place::node) return {};
+  return exec::Host(worker::state_folder(project) / "processes");
+}
+
+}  // namespace
+
+Workshop::Workshop(const Order& order, Place place)
+    : order_(order),
+      place_(place),
+      host_(host_for(order.plan.project, place)),
+      containers_ended_(exec::sweep_containers(worker::container_ledger(order.plan.project))),
+      exporter_(order.plan, order.selected),
+      site_(order.plan.project, host_, order.plan.secrets,
+            exporter_.exported_paths(order.settings.report_dir), order.settings.remote_cache) {}
+
+std::string Workshop::leftovers_ended() const {
+  Strings parts;
+  if (host_.leftovers_ended() > 0)
+    parts.push_back(counted(host_.leftovers_ended(), "process", "processes"));
+  if (containers_ended_ > 0) parts.push_back(counted(containers_ended_, "container"));
+  return join(parts, " and ");
+}
+
+worker::Outcome Workshop::perform(std::size_t task, worker::Assignment assignment) {
+  assignment.force = order_.settings.force;
+  assignment.only_failed = order_.settings.only_failed;
+  worker::Outcome outcome = worker::perform(site_, order_.job(task), assignment);
+  export_outputs(task, assignment, outcome);
+  return outcome;
+}
+
+std::optional<worker::Outcome> Workshop::take_cached(std::size_t task,
+                                                     worker::Assignment assignment) {
+  if (order_.settings.force) return std::nullopt;
+  assignment.only_looks = true;
+  auto outcome = worker::take_cached(site_, order_.job(task), assignment);
+  if (outcome) export_outputs(task, assignment, *outcome);
+  return outcome;
+}
+
+void Workshop::clear(std::size_t task, const std::string& log) const {
+  worker::record_skipped(site_, order_.job(task), log);
+}
+
+void Workshop::export_outputs(std::size_t task, const worker::Assignment& assignment,
+                              worker::Outcome& outcome) {
+  const pipeline::Job& job = order_.job(task);
+  if (outcome.error || !job.export_folder()) return;
+  const fs::path log = site_.project / assignment.log;
+  const auto export_with = [&](Exporter& exporter) {
+    std::ranges::for_each(
+        exporter.export_job(job, outcome.result, fs::path(log).replace_extension(".replaced")),
+        assignment.on_warning);
+  };
+  try {
+    if (place_ == Place::driver) return export_with(exporter_);
+    // Nodes take turns, and each reads what the others have exported by then.
+    for (;; pause_for(Duration(200))) {
+      const auto turn = Lease::take(worker::state_folder(site_.project) / "export-lease");
+      if (!turn) continue;
+      Exporter current(order_.plan, {});
+      return export_with(current);
+    }
+  } catch (const Interrupted&) {
+    throw;
+  } catch (const std::exception& exception) {
+    outcome.error = as_error(exception);
+    outcome.result.log = assignment.log;
+    File::append_to(log).write(render(*outcome.error));
+  }
+}
+
+void take_outcome(JobRecord& record, const worker::Outcome& outcome) {
+  const State success = outcome.cached ? State::cached : State::succeeded;
+  record.state = outcome.error ? State::failed : success;
+  record.reason = outcome.error ? outcome.error->what() : "";
+  record.note = outcome.error ? "" : outcome.result.note;
+  record.log = outcome.result.log;
+  record.attempts = outcome.attempts;
+}
+
+}  // namespace felloe::engine

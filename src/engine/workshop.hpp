@@ -1,0 +1,51 @@
+#pragma once
+
+#include "engine/exporter.hpp"
+#include "engine/order.hpp"
+#include "engine/records.hpp"
+#include "worker/worker.hpp"
+
+namespace felloe::engine {
+
+/// Performs a run's jobs on this machine, and exports their outputs. Safe from several threads.
+class Workshop {
+ public:
+  enum class Place {
+    driver,  ///< Holds the project's lease, and first ends what a dead driver has left.
+    node,
+  };
+
+  Workshop(const Order& order, Place place);
+  Workshop(const Workshop&) = delete;
+  Workshop& operator=(const Workshop&) = delete;
+  ~Workshop() { site_.digests.save(); }
+
+  /// "1 process and 2 containers" that were left by a run that was killed; or empty.
+  std::string leftovers_ended() const;
+
+  /// Throws nothing but Interrupted, as does the next.
+  worker::Outcome perform(std::size_t task, worker::Assignment assignment);
+  /// For a job that runs elsewhere: nothing unless it is known here to be cached.
+  std::optional<worker::Outcome> take_cached(std::size_t task, worker::Assignment assignment);
+
+  /// Empties the outputs of a job that may not run; see `worker::record_skipped`.
+  void clear(std::size_t task, const std::string& log) const;
+  /// Learns what a job has exported from another machine.
+  void note_export(std::size_t task) { exporter_.adopt(order_.job(task)); }
+
+ private:
+  void export_outputs(std::size_t task, const worker::Assignment& assignment,
+                      worker::Outcome& outcome);
+
+  const Order& order_;
+  const Place place_;
+  const exec::Host host_;
+  const std::size_t containers_ended_;
+  Exporter exporter_;
+  worker::Site site_;
+};
+
+/// Sets the state, reason, note, log and attempts.
+void take_outcome(JobRecord& record, const worker::Outcome& outcome);
+
+}  // namespace felloe::engine

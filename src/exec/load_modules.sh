@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# Loads the modules named by its arguments, and prints the environment. Not strict, since the
+# module systems' own scripts are not.
+export USER=${USER:-$(id -un)}
+for init in "${MODULESHOME:-/nonexistent}/init/bash" /etc/profile.d/{lmod,z00_lmod,modules}.sh \
+  /usr/share/{lmod/lmod,modules,Modules}/init/bash; do
+  if [[ $(type -t module) != function && -r $init ]]; then
+    # shellcheck source=/dev/null
+    . "$init" >&2
+  fi
+done
+[[ $(type -t module) == function ]] || exit 97
+for name in "$@"; do
+  module load "$name" >&2 || exit
+  module is-loaded "$name" >&2 || { echo "$name is not loaded" >&2; exit 1; }
+done
+exec /usr/bin/env -0

@@ -1,0 +1,35 @@
+#include "exec/modules.hpp"
+
+#include "base/error.hpp"
+#include "base/process.hpp"
+
+namespace felloe::exec {
+
+Environment load_modules(const Strings& names, const Environment& env) {
+  constexpr int no_module_system = 97;
+  const char* script =
+#include "load_modules.sh.inc"
+      ;
+  Command command{
+      {find_program("bash").value_or("/bin/bash"), "--norc", "-c", script, "modules"}, {}, env};
+  command.argv.insert(command.argv.end(), names.begin(), names.end());
+  const Captured answer = capture(command, {}, deadline_after(std::chrono::minutes(5)));
+  if (answer.status.code == no_module_system) {
+    throw Error("cannot load {}: there is no `module` command here", join(names, ", "))
+        .fix("install Lmod or Environment Modules, or set MODULESHOME");
+  }
+  if (!answer.status.ok()) {
+    throw Error("`module load {}` failed", shell_line(names))
+        .note(fmt::format("{:.400}", join(words(answer.errors), " ")))
+        .fix("see `module avail`");
+  }
+  Environment loaded;
+  for (const std::string& entry : split(answer.output, '\0')) {
+    if (const auto pair = split_once(entry, '=')) loaded.emplace(pair->first, pair->second);
+  }
+  // The shell's own, and felloe's mark on it.
+  for (const char* name : {"_", "SHLVL", "PWD", "OLDPWD", "FELLOE_PROCESS_TAG"}) loaded.erase(name);
+  return loaded;
+}
+
+}  // namespace felloe::exec

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "base/env.hpp"
+#include "base/text.hpp"
+
+namespace felloe::exec {
+
+/// `env` after `module load NAMES`, with Lmod or Environment Modules. Throws an Error if one cannot
+/// be loaded.
+Environment load_modules(const Strings& names, const Environment& env);
+
+}  // namespace felloe::exec

@@ -1,0 +1,184 @@
+#include "exec/slurm.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "pipeline/filters.hpp"
+
+namespace felloe::exec::slurm {
+namespace {
+
+constexpr Duration patience = std::chrono::minutes(3);
+
+bool starts_with_one_of(std::string_view name, std::initializer_list<std::string_view> prefixes) {
+  return std::ranges::any_of(prefixes,
+                             [&](std::string_view prefix) { return name.starts_with(prefix); });
+}
+
+std::string complaint_of(const Captured& answer) {
+  Strings said;
+  for (std::string_view line : lines(answer.errors)) {
+    if (const std::size_t at = line.find("error: "); at != std::string_view::npos)
+      line.remove_prefix(at + 7);
+    if (!trim(line).empty()) said.emplace_back(trim(line));
+  }
+  return said.empty() ? "it " + answer.status.describe() : join(said, "; ");
+}
+
+/// The user's SQUEUE_PARTITION and the like would hide jobs.
+std::string ask(Strings argv) {
+  Command command{std::move(argv)};
+  std::erase_if(command.env, [](const auto& variable) {
+    return starts_with_one_of(variable.first, {"SQUEUE_", "SACCT_", "SCANCEL_"});
+  });
+  const Captured answer = capture(command, {}, deadline_after(patience));
+  if (!answer.status.ok()) throw Error("{}: {}", command.argv.front(), complaint_of(answer));
+  return answer.output;
+}
+
+/// The script comes last, since it may hold anything.
+std::vector<Entry> parse_entries(std::string_view text) {
+  std::vector<Entry> entries;
+  for (std::string_view line : lines(text)) {
+    Entry entry;
+    for (std::string* field : {&entry.id, &entry.state, &entry.reason, &entry.nodes}) {
+      const auto pair = split_once(line, '|');
+      if (pair) *field = trim(pair->first);
+      line = pair ? pair->second : "";
+    }
+    entry.script = trim(line);
+    if (entry.reason == "None") entry.reason.clear();
+    entry.state.erase(
+        std::min(entry.state.find_first_of(" +"), entry.state.size()));  // "CANCELLED by 0"
+    if (!entry.state.empty()) entries.push_back(std::move(entry));
+  }
+  return entries;
+}
+
+}  // namespace
+
+bool Entry::has_ended() const {
+  return is_one_of(state, {"BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL",
+                           "OUT_OF_MEMORY", "PREEMPTED", "REVOKED", "SPECIAL_EXIT", "TIMEOUT"});
+}
+
+Strings sbatch_command(const Value& options, const fs::path& script) {
+  Strings argv{"sbatch"};
+  for (const auto& [name, value] : options.members()) {
+    if (value == false) continue;
+    const std::string text = value.is_bool() ? "" : join(pipeline::to_texts(value), ",");
+    if (name.size() == 1) {
+      argv.push_back(("-" + name).append(text));
+    } else {
+      argv.push_back(fmt::format("--{}{}{}", name, value.is_bool() ? "" : "=", text));
+    }
+  }
+  argv.push_back(script);
+  return argv;
+}
+
+Submission submit(const Command& sbatch) {
+  if (!find_program("sbatch", sbatch.env)) {
+    throw Error("this step runs on Slurm, and there is no sbatch on PATH")
+        .fix("run felloe on a login node, or choose a profile without `slurm`");
+  }
+  // To its end, so that an interrupt cannot lose the id of a job that is to be cancelled.
+  const Uninterruptible shield;
+  const Captured answer = capture(sbatch, {}, deadline_after(patience));
+  // "123", "123;cluster" or "Submitted batch job 123", after whatever the site's filter prints.
+  const auto printed = lines(trim(answer.output));
+  for (const std::string& word : words(printed.empty() ? "" : printed.back())) {
+    const std::string id = word.substr(0, word.find(';'));
+    if (answer.status.ok() && parse_int(id)) return {.id = id};
+  }
+  const std::string said = complaint_of(answer);
+  const auto says = [&](std::string_view part) { return contains(lower_case(said), part); };
+  const bool unanswered = says("timed out") || says("unable to contact") || says("temporarily") ||
+                          says("zero bytes") || says("connect");
+  return {.refusal = said, .is_uncertain = unanswered || answer.status.signal != 0};
+}
+
+std::vector<Entry> list_queue() {
+  return parse_entries(ask({"squeue", "--noheader", "--all", "--states=all",
+                            fmt::format("--user={}", ::getuid()), "--format=%i|%T|%r|%N|%o"}));
+}
+
+std::map<std::string, Entry> look_up_past(const Strings& ids) {
+  std::map<std::string, Entry> found;
+  try {
+    for (Entry& entry : parse_entries(
+             ask({"sacct", "--noheader", "--parsable2", "--allocations", "--jobs=" + join(ids, ","),
+                  "--format=JobID,State,Reason,NodeList,JobName"}))) {
+      found[entry.id] = std::move(entry);
+    }
+  } catch (const Error&) {
+    found.clear();
+  }
+  return found;
+}
+
+void cancel(const Strings& ids) {
+  if (ids.empty()) return;
+  Strings argv{"scancel", "--quiet"};
+  argv.insert(argv.end(), ids.begin(), ids.end());
+  ask(std::move(argv));
+}
+
+Environment without_job_scope(Environment env) {
+  const bool in_job = env.contains("SLURM_JOB_ID") || env.contains("SLURM_JOBID");
+  std::erase_if(env, [&](const auto& variable) {
+    const std::string& name = variable.first;
+    if (name.ends_with("_VISIBLE_DEVICES") || contains(name, "CPU_BIND") ||
+        contains(name, "MEM_BIND") ||
+        is_one_of(name,
+                  {"GPU_DEVICE_ORDINAL", "ZE_AFFINITY_MASK", "SBATCH_WAIT", "SBATCH_ARRAY_INX",
+                   "SBATCH_JOB_NAME", "SBATCH_OUTPUT", "SBATCH_ERROR", "SBATCH_REQUEUE"})) {
+      return true;
+    }
+    const bool is_site_default =
+        starts_with_one_of(name, {"SLURM_CONF", "PMIX_MCA_"}) ||
+        is_one_of(name, {"SLURM_ACCOUNT", "SLURM_CLUSTERS", "SLURM_JWT", "SLURM_MPI_TYPE",
+                         "SLURM_PARTITION", "SLURM_QOS", "SLURM_RESERVATION"});
+    return in_job && !is_site_default &&
+           starts_with_one_of(name, {"SLURM_", "SLURMD_", "SRUN_", "PMI_", "PMIX_", "OMPI_COMM_"});
+  });
+  return env;
+}
+
+Strings expand_hosts(std::string_view list) {
+  const std::size_t at = list.find_first_of(",[");
+  if (at == std::string_view::npos) return list.empty() ? Strings() : Strings{std::string(list)};
+  const std::string head(list.substr(0, at));
+  Strings hosts;
+  if (list[at] == ',') {
+    hosts = expand_hosts(list.substr(at + 1));
+    hosts.insert(hosts.begin(), head);
+    return hosts;
+  }
+  const std::size_t close = list.find(']', at);
+  if (close == std::string_view::npos) return {std::string(list)};
+  // What follows the bracket belongs to each of its names, up to a comma outside any bracket.
+  std::size_t end = close + 1;
+  for (bool inside = false; end < list.size() && (inside || list[end] != ','); ++end) {
+    inside = list[end] == '[' || (inside && list[end] != ']');
+  }
+  Strings tails = expand_hosts(list.substr(close + 1, end - close - 1));
+  if (tails.empty()) tails.emplace_back();
+  for (const std::string& range : split(list.substr(at + 1, close - at - 1), ',')) {
+    const auto [first, last] =
+        split_once(range, '-')
+            .value_or(std::pair<std::string_view, std::string_view>(range, range));
+    for (auto number = parse_int(first).value_or(0); number <= parse_int(last).value_or(-1);
+         ++number) {
+      for (const std::string& tail : tails)
+        hosts.push_back(fmt::format("{}{:0{}}{}", head, number, first.size(), tail));
+    }
+  }
+  const Strings rest = expand_hosts(list.substr(std::min(end + 1, list.size())));
+  hosts.insert(hosts.end(), rest.begin(), rest.end());
+  return hosts;
+}
+
+}  // namespace felloe::exec::slurm

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "exec/container_engine.hpp"
+#include "worker/job_context.hpp"
+
+namespace felloe::worker {
+
+/// The rule of an Error that says what a job would first have to do, were it not only looked at.
+inline constexpr std::string_view not_set_up = "not-set-up";
+
+/// Holds what felloe keeps for containers.
+inline fs::path containers_folder(const Site& site) { return site.store.folder() / "containers"; }
+
+/// A job's container engine, and its images.
+class Images {
+ public:
+  explicit Images(JobContext& context);
+  Images(const Images&) = delete;
+  Images& operator=(const Images&) = delete;
+  ~Images() = default;
+
+  const exec::ContainerEngine engine;
+
+  std::optional<exec::Image> find(const std::string& name) const { return shelf_.find(name); }
+  /// Pulls it if it is not here. The name of an image that an upstream job built stands for that
+  /// very image, wherever the name has moved since.
+  exec::Image get(const std::string& name) const;
+
+ private:
+  JobContext& context_;
+  const exec::ImageShelf shelf_;
+};
+
+}  // namespace felloe::worker

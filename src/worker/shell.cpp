@@ -1,0 +1,46 @@
+#include "worker/shell.hpp"
+
+#include "base/terminal.hpp"
+#include "worker/contained.hpp"
+#include "worker/description.hpp"
+
+namespace felloe::worker {
+namespace {
+
+Command shell_command(JobContext& context, const std::optional<std::string>& script) {
+  Command command = actions::make_action(context)->surroundings();
+  if (!is_folder(command.cwd)) {
+    say("its build tree is kept only after a failure, so the shell starts in the project's "
+        "folder\n");
+    command.cwd = context.paths.project;
+  }
+  // Start-up files would change the very environment that is to be looked at.
+  command.argv = {find_program("bash").value_or("/bin/bash"), "--norc"};
+  if (script) command.argv.insert(command.argv.end(), {"-c", *script});
+  command.env["PS1"] = R"((${FELLOE_JOB}) \W \$ )";
+  return command;
+}
+
+}  // namespace
+
+int open_shell(JobContext& context, const std::optional<std::string>& script) {
+  context.fill(true);
+  const ExitStatus status = context.job->in_container()
+                                ? Contained(context).open_shell(script)
+                                : run_interactively(shell_command(context, script));
+  return status.signal != 0 ? 128 + status.signal : status.code;
+}
+
+int open_shell(Site& site, const pipeline::Job& job, const gpu::Devices& gpus,
+               const std::optional<std::string>& script) {
+  const JobFolder folder(site.project, job.id);
+  const Value last = read_description(folder)["job"];
+  const bool failed = !last.is_null() && !read_result(folder).value_or(Result()).succeeded;
+  const pipeline::Job chosen = failed ? pipeline::job_from_value(last) : job;
+  // A log is needed only if an image has to be pulled.
+  const Assignment assignment{.log = "/dev/stderr", .cpus = usable_cpus(), .gpus = gpus};
+  JobContext context(site, chosen, assignment);
+  return open_shell(context, script);
+}
+
+}  // namespace felloe::worker
