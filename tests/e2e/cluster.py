@@ -113,6 +113,13 @@ class Cluster:
             f"AccountingStoragePort={port} AccountingStoragePass={folder}/munge",
         ]
 
+    def serve(self, felloe):
+        """Makes this cluster the user's default place for every step."""
+        felloe.env |= self.env
+        config = Path(felloe.env["XDG_CONFIG_HOME"]) / "felloe/config.toml"
+        config.parent.mkdir(parents=True, exist_ok=True)
+        config.write_text('options.profile = "cluster"\nprofiles.cluster.slurm.poll = "300ms"\n')
+
     def jobs(self, states="all"):
         """The ids that the controller remembers."""
         return set(self("squeue", "-h", f"-t{states}", "-o%i").split())
@@ -153,7 +160,7 @@ def shared_cluster():
 @pytest.fixture
 def slurm(shared_cluster, felloe):
     """The cluster that `felloe` submits to, with nothing running."""
-    felloe.env |= shared_cluster.env
+    shared_cluster.serve(felloe)
     yield shared_cluster
     felloe.end_background()
     shared_cluster.drain()
@@ -166,7 +173,7 @@ def own_cluster(felloe):
 
     def start(*settings, **options):
         started.append(Cluster(*settings, **options))
-        felloe.env |= started[-1].env
+        started[-1].serve(felloe)
         return started[-1]
 
     yield start

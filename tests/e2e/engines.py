@@ -101,7 +101,8 @@ class Engine:
 def start_podman(engine):
     data = engine.own("podman")
     limits = {"nofile": resource.RLIMIT_NOFILE, "nproc": resource.RLIMIT_NPROC}
-    most = {name: resource.getrlimit(limit)[1] % (1 << 62) for name, limit in limits.items()}
+    # podman asks for more than root may have here. -1 stands for no limit.
+    most = {name: min(resource.getrlimit(kind)[1] % 2**62, 30000) for name, kind in limits.items()}
     settings = {
         "CONTAINERS_STORAGE_CONF": f"""
             [storage]
@@ -113,7 +114,7 @@ def start_podman(engine):
         # With no plugins it cannot make a bridge. crun refuses mixed cgroup versions.
         "CONTAINERS_CONF": f"""
             [containers]
-            default_ulimits = {[f"{name}={min(n, 30000)}:{min(n, 30000)}" for name, n in most.items()]}
+            default_ulimits = {[f"{name}={n}:{n}" for name, n in most.items()]}
             [network]
             network_backend = "cni"
             network_config_dir = "{data}/networks"

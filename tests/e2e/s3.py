@@ -9,9 +9,9 @@ import shutil
 import subprocess
 
 import pytest
-from web import DIRECT, free_port
 
 from harness import REPO, wait_for
+from web import DIRECT, free_port
 
 KEY = "testkey"
 

@@ -31,12 +31,12 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_variables_of_a_cached_job_are_those_listed():
-    keyed, passed = re.findall(
+    keyed, passed, portable = re.findall(
         r'R"\((.*?)\)"', (REPO / "src/worker/environment.cpp").read_text(), re.S
     )
     page = (REPO / "docs/cache.md").read_text()
     listed = [
         re.findall(r"`(.*?)`", part)
-        for part in re.findall(r"^\*\*(?:Keyed|Passed).*?\n\n", page, re.S | re.M)
+        for part in re.findall(r"^\*\*(?:Keyed|Passed|Into a container).*?\n\n", page, re.S | re.M)
     ]
-    assert listed == [keyed.split(), passed.split()]
+    assert listed == [keyed.split(), passed.split(), portable.split()]

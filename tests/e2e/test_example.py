@@ -22,7 +22,7 @@ def found(example, name):
 
 def test_it_builds_repairs_and_tests_and_then_builds_nothing(example):
     jobs = example.run().values()
-    wheels = list((example.folder / "wheelhouse").iterdir())
+    wheels = list((example.folder / "wheelhouse").glob("*.whl"))
     assert len(wheels) == len(found(example, "gpus")) * len(found(example, "pythons")) > 0
     assert all("manylinux" in wheel.name for wheel in wheels)
     for note in (job["note"] for job in jobs if job["step"] == "tests"):

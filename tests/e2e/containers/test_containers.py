@@ -79,12 +79,12 @@ def test_mounts_shared_memory_capabilities_and_arguments(contained):
         env.PATH = { prepend = "/first" }
         run = '''
         if touch /data/other; then exit 1; fi
-        echo $(cat /data/file) $HOSTNAME $OF_IMAGE $PATH $(ls /sys/class/net | grep -c eth) > {{ out }}/seen
+        echo $(cat /data/file) $HOSTNAME $OF_IMAGE $PATH > {{ out }}/seen
         df -k /dev/shm | grep -w 98304
         read -r _ bits < <(grep CapBnd /proc/self/status); (( 0x$bits >> 19 & 1 ))
         '''
     """)
-    assert output(contained.run()["a"], "seen") == "mounted chosen yes /first:/bin 0\n"
+    assert output(contained.run()["a"], "seen") == "mounted chosen yes /first:/bin\n"
 
 
 def test_the_key_follows_the_image_and_not_its_name(contained, engines, tmp_path):

@@ -99,23 +99,23 @@ def test_each_kind_of_mistake_is_located(felloe, text, expected):
 
 
 @pytest.mark.parametrize(
-    "key",
+    ("keys", "expected"),
     [
-        'container.image = "x"',
-        "slurm = true",
-        "gpus = 1",
-        "nodes = 2",
-        'modules = ["rocm"]',
-        'git.url = "x"',
-        'fetch.url = "x"',
-        'image.context = "."',
-        'wheel.archs = ["sm_90"]',
-        "test.gpus = 1",
-        'run = "echo {{ job.gpus }}"',
+        ('container = "ubuntu"', 'write container.image = "ubuntu"'),
+        ('container.network = "none"', "no container.image"),
+        ('container = { image = "x", user = "1234" }', "could not write its outputs"),
+        ('container.image = "x"\nnodes = 2', "a container runs on one"),
+        ('gpus.vendor = "cude"', "did you mean 'cuda'?"),
+        ("gpus = { min = 4, max = 2 }", "needs 4 GPUs per node, but may take only 2"),
+        ("gpus = -1", "must be from 0"),
+        ('gpus = "{{ job.cpus }}"', "cannot decide 'gpus'"),
+        ("slurm = 1", "must be true or false"),
+        ('slurm.partiton = "gpu"', "did you mean 'partition'?"),
+        ('env.X = "{{ steps.canary.commit }}"', "only a step with the `git` action has"),
     ],
 )
-def test_a_key_that_does_not_work_yet_is_refused(felloe, key):
-    assert "is not supported yet" in refusal(felloe, f"[steps.a]\n{key}")
+def test_mistakes_in_where_a_step_runs(felloe, keys, expected):
+    assert expected in refusal(felloe, f'[steps.a]\nrun = "true"\n{keys}')
 
 
 def test_all_mistakes_come_at_once_and_in_order(felloe):
@@ -154,7 +154,8 @@ def test_the_caret_finds_a_placeholder_deep_in_a_script(felloe):
         (["canry"], "did you mean 'canary'?"),
         (["-j", "0"], "a number from 1"),
         (["--forse"], "did you mean '--force'?"),
-        (["--detach"], "not supported yet"),
+        (["--detach"], "no selected step runs on Slurm"),
+        (["--gpus", "rocm"], "rocm"),
     ],
 )
 def test_mistakes_on_the_command_line(felloe, args, expected):

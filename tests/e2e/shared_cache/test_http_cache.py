@@ -7,9 +7,9 @@ import threading
 
 import pytest
 from machines import CACHED, TREE, another_machine, files_holding, outputs, warnings
-from web import Server, free_port, make_certificate
 
 from harness import log, wait_for
+from web import Server, free_port, make_certificate
 
 
 @pytest.fixture

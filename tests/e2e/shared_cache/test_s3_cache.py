@@ -6,9 +6,9 @@ import signal
 
 import pytest
 from machines import BUILT, CACHED, TREE, another_machine, files_holding, outputs, warnings
-from s3 import KEY
 
 from harness import log, wait_for
+from s3 import KEY
 
 LARGE = "[steps.a]\ninputs = []\nrun = 'cd {{ out }}; seq 9999 >f; truncate -s 66M f; seq 9 >>f'"
 

@@ -10,10 +10,6 @@ from harness import wait_for
 WAITS = "touch started-$FELLOE_JOB; until [ -e go ]; do sleep 0.1; done"
 
 
-def on_slurm(felloe, text):
-    felloe.pipeline('defaults.slurm.poll = "300ms"\n' + text)
-
-
 def status(felloe):
     return {job["id"]: job for job in felloe.json("status", status=None)["jobs"]}
 

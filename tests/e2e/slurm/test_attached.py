@@ -1,7 +1,7 @@
 import signal
 import time
 
-from sites import WAITS, await_start, on_slurm, outcome, release, status, wrap
+from sites import WAITS, await_start, outcome, release, status, wrap
 
 from harness import Felloe, log, output, wait_for
 
@@ -10,7 +10,7 @@ def test_a_profile_moves_the_same_file_to_the_cluster(felloe, slurm):
     felloe.write("upstream/file", "content")
     felloe.commit(cwd=felloe.folder / "upstream")
     felloe.pipeline("""
-        [profiles.cluster]
+        [profiles.own]
         slurm = { partition = "gpu", poll = "300ms" }
         [steps.source]
         git.url = "upstream"
@@ -24,17 +24,15 @@ def test_a_profile_moves_the_same_file_to_the_cluster(felloe, slurm):
         run = "test -z ${SLURM_JOB_ID-} && test -e dist/file"
     """)
     before = slurm.jobs()
-    jobs = felloe.run("--profile=cluster")
+    jobs = felloe.run("--profile=own")
     assert slurm.jobs() - before == {jobs["build"]["slurm_id"]}
     assert log(jobs["build"]) == f"on {jobs['build']['hosts'][0]}\n"
-    assert felloe.states("--profile=cluster")["build"] == "cached"
+    assert felloe.states("--profile=own")["build"] == "cached"
     assert len(slurm.jobs() - before) == 1
 
 
 def test_keys_become_options_and_any_can_be_added_or_removed(felloe, slurm):
-    on_slurm(
-        felloe,
-        """
+    felloe.pipeline("""
         [steps.a]
         nodes = 2
         cpus = 3
@@ -48,8 +46,7 @@ def test_keys_become_options_and_any_can_be_added_or_removed(felloe, slurm):
         slurm = { exclusive = true, qos = "fast", constraint = "big" }
         default = false
         run = "true"
-    """,
-    )
+    """)
     job = felloe.run()["a"]
     assert output(job, "seen") == "0,1 2 3 a, b\n"
     assert len(job["hosts"]) == 2
@@ -67,16 +64,13 @@ def test_keys_become_options_and_any_can_be_added_or_removed(felloe, slurm):
 
 
 def test_an_outer_job_and_the_users_filters_do_not_leak_in(felloe, slurm):
-    on_slurm(
-        felloe,
-        """
+    felloe.pipeline("""
         [steps.a]
-        run = 'echo "$SLURM_NTASKS ${SRUN_CPUS_PER_TASK-} ${TOKEN-} ${CUDA_VISIBLE_DEVICES-}"; sleep 3'
+        run = 'echo "$SLURM_NTASKS ${SRUN_CPUS_PER_TASK-} ${TOKEN-} ${CUDA_VISIBLE_DEVICES-}"'
         [steps.b]
         secrets = ["TOKEN"]
         run = 'echo "$TOKEN"'
-    """,
-    )
+    """)
     felloe.env |= {
         "SLURM_JOB_ID": "99999",
         "SLURM_NTASKS": "64",
@@ -95,21 +89,18 @@ def test_an_outer_job_and_the_users_filters_do_not_leak_in(felloe, slurm):
 def test_a_project_whose_path_slurm_or_a_shell_could_misread(felloe, slurm):
     other = Felloe(felloe.folder / "100%j it's $(odd)|", felloe.cache)
     other.env = felloe.env
-    on_slurm(other, '[steps.a]\nrun = "echo fine"')
+    other.pipeline('[steps.a]\nrun = "echo fine"')
     assert log(other.run()["a"]) == "fine\n"
 
 
 def test_it_keeps_to_the_queue_limit_and_asks_once_per_interval(felloe, slurm):
     wrap(felloe, "squeue", f'echo >> {felloe.folder}/asked; exec $real "$@"')
     wrap(felloe, "sbatch", f'/usr/bin/squeue -h | wc -l >> {felloe.folder}/queued; exec $real "$@"')
-    on_slurm(
-        felloe,
-        """
+    felloe.pipeline("""
         defaults.slurm.max-queued = 3
         axes.n = { from = 1, to = 9 }
         steps.a = { each = ["n"], run = "sleep 0.5" }
-    """,
-    )
+    """)
     began = time.monotonic()
     felloe.run("-j1")
     assert max(map(int, (felloe.folder / "queued").read_text().split())) == 2
@@ -117,13 +108,10 @@ def test_it_keeps_to_the_queue_limit_and_asks_once_per_interval(felloe, slurm):
 
 
 def test_ctrl_c_cancels_running_and_pending_jobs(felloe, slurm):
-    on_slurm(
-        felloe,
-        f"""
+    felloe.pipeline(f"""
         steps.a.run = "{WAITS}"
         steps.b = {{ slurm.options.begin = "now+1hour", run = "true" }}
-    """,
-    )
+    """)
     driver = felloe.start("run", "--json")
     await_start(felloe, "a")
     wait_for(lambda: status(felloe)["b"]["reason"] == "BeginTime")
@@ -134,14 +122,11 @@ def test_ctrl_c_cancels_running_and_pending_jobs(felloe, slurm):
 
 
 def test_resume_adopts_live_jobs_and_submits_nothing_twice(felloe, slurm):
-    on_slurm(
-        felloe,
-        f"""
+    felloe.pipeline(f"""
         steps.first = {{ slurm = false, run = "echo >> firsts" }}
         steps.a = {{ needs = ["first"], run = "{WAITS}" }}
         steps.b = {{ needs = ["a"], run = "true" }}
-    """,
-    )
+    """)
     before = slurm.jobs()
     driver = felloe.start("run")
     job = await_start(felloe, "a")
@@ -161,7 +146,7 @@ def test_a_submission_whose_answer_was_lost_is_found_again(felloe, slurm):
     wrap(
         felloe, "sbatch", '$real "$@" >/dev/null; echo "Socket timed out on send/recv" >&2; exit 1'
     )
-    on_slurm(felloe, 'steps.a.run = "true"')
+    felloe.pipeline('steps.a.run = "true"')
     before = slurm.jobs()
     assert felloe.state() == "succeeded"
     wrap(felloe, "sbatch", '$real "$@" >/dev/null; kill -9 $PPID')
@@ -173,13 +158,10 @@ def test_a_submission_whose_answer_was_lost_is_found_again(felloe, slurm):
 def test_modules_load_where_the_job_runs_and_enter_the_key(felloe, slurm):
     module = felloe.write("modules/kit/1.lua", 'setenv("KIT_HOME", "/first")')
     felloe.env["MODULEPATH"] = str(felloe.folder / "modules")
-    on_slurm(
-        felloe,
-        """
+    felloe.pipeline("""
         steps.a = { inputs = [], modules = ["kit/1"], run = "echo $KIT_HOME > {{ out }}/seen" }
         steps.b = { default = false, modules = ["absent"], run = "true" }
-    """,
-    )
+    """)
     assert output(felloe.run()["a"], "seen") == "/first\n"
     assert felloe.state() == "cached"
     module.write_text('setenv("KIT_HOME", "/second")')
@@ -188,8 +170,8 @@ def test_modules_load_where_the_job_runs_and_enter_the_key(felloe, slurm):
 
 
 def test_a_container_runs_inside_a_job_and_does_not_outlive_scancel(contained, slurm):
-    contained.env |= slurm.env
-    on_slurm(contained, f'steps.a.run = "cp /etc/flavour .; {WAITS}"')
+    slurm.serve(contained)
+    contained.pipeline(f'steps.a.run = "cp /etc/flavour .; {WAITS}"')
     driver = contained.start("run", "--json")
     slurm("scancel", await_start(contained, "a"))
     assert outcome(driver, 1)["a"]["state"] == "cancelled"

@@ -1,6 +1,6 @@
 import json
 
-from sites import WAITS, await_start, on_slurm, release, status, wrap
+from sites import WAITS, await_start, release, status, wrap
 
 from harness import output, wait_for
 
@@ -10,14 +10,11 @@ def states(felloe):
 
 
 def test_it_returns_at_once_and_a_last_job_writes_the_reports(felloe, slurm):
-    on_slurm(
-        felloe,
-        f"""
+    felloe.pipeline(f"""
         steps.here = {{ slurm = false, run = "echo N=7 > $FELLOE_VALUES" }}
         steps.a.run = "echo {{{{ steps.here.values.N }}}} | tee {{{{ out }}}}/n; {WAITS}"
         steps.b = {{ export = "dist", run = "cp {{{{ steps.a.out }}}}/n {{{{ out }}}}" }}
-    """,
-    )
+    """)
     assert felloe.json("run", "--detach", "--report-dir=reports")["detached"]
     await_start(felloe, "a")
     assert len(slurm.live()) == 3
@@ -42,7 +39,7 @@ AFTER_FAILURE = {"a": "failed", "b": "skipped", "c": "skipped", "last": "succeed
 
 
 def test_only_an_always_job_runs_after_a_failure(felloe, slurm):
-    on_slurm(felloe, FAILS)
+    felloe.pipeline(FAILS)
     felloe.run()
     felloe.write("break", "")
     felloe("run", "--detach")
@@ -55,7 +52,7 @@ def test_only_an_always_job_runs_after_a_failure(felloe, slurm):
 def test_a_job_that_slurm_starts_despite_a_failed_need_skips_itself(felloe, slurm):
     # As Slurm does once it has forgotten the job that failed.
     wrap(felloe, "sbatch", 'exec $real "${@//afterok/afterany}"')
-    on_slurm(felloe, FAILS)
+    felloe.pipeline(FAILS)
     felloe.write("break", "")
     felloe("run", "--detach")
     felloe("resume", status=1)
@@ -63,13 +60,10 @@ def test_a_job_that_slurm_starts_despite_a_failed_need_skips_itself(felloe, slur
 
 
 def test_cancel_works_from_a_later_shell(felloe, slurm):
-    on_slurm(
-        felloe,
-        f"""
+    felloe.pipeline(f"""
         steps.a.run = "{WAITS}"
         steps.b = {{ needs = ["a"], always = true, run = "touch ran" }}
-    """,
-    )
+    """)
     felloe("run", "--detach")
     await_start(felloe, "a")
     felloe("cancel")
@@ -79,13 +73,14 @@ def test_cancel_works_from_a_later_shell(felloe, slurm):
 
 
 def test_cached_jobs_are_not_submitted_and_locks_hold(felloe, slurm):
-    on_slurm(
-        felloe,
-        """
+    felloe.pipeline("""
         axes.n = { from = 1, to = 3 }
-        steps.a = { each = ["n"], inputs = [], lock = "one", run = "mkdir held; sleep 0.3; rmdir held" }
-    """,
-    )
+        [steps.a]
+        each = ["n"]
+        inputs = []
+        lock = "one"
+        run = "mkdir held; sleep 0.3; rmdir held"
+    """)
     felloe("run", "--detach")
     felloe("resume")
     before = slurm.jobs()
@@ -94,19 +89,17 @@ def test_cached_jobs_are_not_submitted_and_locks_hold(felloe, slurm):
 
 
 def test_a_rejected_job_fails_the_submission(felloe, slurm):
-    on_slurm(
-        felloe,
-        """
+    felloe.pipeline("""
         steps.a = { slurm.partition = "absent", run = "true" }
         steps.b = { needs = ["a"], run = "true" }
-    """,
-    )
+    """)
     assert felloe.states("--detach", status=1) == {"a": "failed", "b": "skipped"}
 
 
 def test_a_host_step_that_needs_a_cluster_job_is_refused(felloe):
-    on_slurm(
-        felloe, 'steps.a.run = "true"\nsteps.b = { slurm = false, needs = ["a"], run = "true" }'
-    )
+    felloe.pipeline("""
+        steps.a = { slurm = true, run = "true" }
+        steps.b = { needs = ["a"], run = "true" }
+    """)
     assert "b runs on this host, and needs a" in felloe("run", "--detach", status=2).stderr
     assert not (felloe.folder / ".felloe").exists()

@@ -4,15 +4,13 @@ import os
 import signal
 
 import pytest
-from sites import WAITS, await_start, on_slurm, outcome, release, status
+from sites import WAITS, await_start, outcome, release, status
 
 from harness import log, wait_for
 
 
 def start(felloe, *options, first=""):
-    on_slurm(
-        felloe,
-        f"""
+    felloe.pipeline(f"""
         [steps.a]
         run = "echo $PPID > worker; {WAITS}"
         {first}
@@ -22,8 +20,7 @@ def start(felloe, *options, first=""):
         [steps.last]
         always = true
         run = "test -e {{{{ steps.a.log }}}}"
-    """,
-    )
+    """)
     return felloe.start("run", "--json", *options), await_start(felloe, "a")
 
 
@@ -44,7 +41,7 @@ def kill_worker(felloe):
 
 
 def test_a_failure_has_the_jobs_own_reason(felloe, slurm):
-    on_slurm(felloe, 'steps.a = { retry.attempts = 2, run = "echo last words; exit 3" }')
+    felloe.pipeline('steps.a = { retry.attempts = 2, run = "echo last words; exit 3" }')
     done = felloe("run", status=1)
     job = status(felloe)["a"]
     assert (job["reason"], job["attempts"]) == ("the script exited with status 3", 2)
@@ -58,14 +55,11 @@ def test_an_outside_scancel(felloe, slurm):
 
 
 def test_a_scancel_while_pending_leaves_nothing_of_an_earlier_run(felloe, slurm):
-    on_slurm(
-        felloe,
-        """
+    felloe.pipeline("""
         params.begin.default = "now"
         steps.a = { slurm.options.begin = "{{ params.begin }}", run = "touch {{ out }}/old" }
         steps.last = { always = true, run = "ls {{ steps.a.out }}" }
-    """,
-    )
+    """)
     assert log(felloe.run()["last"]) == "old\n"
     driver = felloe.start("run", "--json", "--set=begin=now+1hour")
     wait_for(lambda: slurm.jobs("PD"))
@@ -81,13 +75,10 @@ def test_a_killed_worker_is_no_success(felloe, slurm):
 
 
 def test_rejections_and_jobs_that_can_never_start(felloe, slurm):
-    on_slurm(
-        felloe,
-        """
+    felloe.pipeline("""
         steps.gpus = { gpus = 3, run = "true" }
         steps.nodes = { nodes = 5, run = "true" }
-    """,
-    )
+    """)
     jobs = felloe.run("-k", status=1)
     assert "sbatch rejected it" in jobs["gpus"]["reason"]
     assert "configuration is not available" in jobs["gpus"]["reason"]
@@ -129,14 +120,11 @@ def test_running_out_of_memory(felloe, own_cluster):
         "JobAcctGatherType=jobacct_gather/linux JobAcctGatherFrequency=1",
         "JobAcctGatherParams=OverMemoryKill",
     )
-    on_slurm(
-        felloe,
-        """
+    felloe.pipeline("""
         [steps.a]
         memory = "100MiB"
         run = "python3 -c 'import time; held = b\\"x\\" * 300_000_000; time.sleep(100)'"
-    """,
-    )
+    """)
     job = felloe.run(status=1)["a"]
     assert (job["state"], "ran out of memory" in job["reason"]) == ("failed", True)
 
@@ -161,7 +149,7 @@ def test_a_restarted_controller(felloe, own_cluster):
 
 def test_a_controller_that_stays_away(felloe, own_cluster):
     cluster = own_cluster("MessageTimeout=1")
-    on_slurm(felloe, f'steps.a = {{ slurm.patience = "2s", run = "{WAITS}" }}')
+    felloe.pipeline(f'steps.a = {{ slurm.patience = "2s", run = "{WAITS}" }}')
     driver = felloe.start("run", "--json")
     await_start(felloe, "a")
     cluster.end("controller")
@@ -174,14 +162,11 @@ def test_a_controller_that_stays_away(felloe, own_cluster):
 )
 def test_jobs_that_slurm_has_forgotten(felloe, own_cluster, accounting, reason):
     cluster = own_cluster("MinJobAge=2", accounting=accounting)
-    on_slurm(
-        felloe,
-        f"""
+    felloe.pipeline(f"""
         steps.a.run = "echo $PPID > worker; {WAITS}"
         steps.fine.run = "{WAITS}"
         steps.cancelled.run = "{WAITS}"
-    """,
-    )
+    """)
     driver = felloe.start("run", "-k")
     cluster("scancel", await_start(felloe, "cancelled", "a", "fine"))
     driver.kill()

@@ -11,9 +11,9 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from web import Server, make_certificate, proxy
 
 from harness import log, output, wait_for
+from web import Server, make_certificate, proxy
 
 DATA = random.Random(1).randbytes(300_000)
 PAGE = b"\n<!DOCTYPE html><title>Sign in</title>"

@@ -7,9 +7,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from web import serve_git
 
 from harness import Felloe, log, output
+from web import serve_git
 
 PIPELINE = """
     [params]
