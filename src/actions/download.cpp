@@ -121,8 +121,9 @@ class Downloader {
     file_.write(bytes);
     const std::uint64_t before = size_;
     count(bytes);
-    if (before == 0 || before / mib != size_ / mib || size_ == total_)
+    if (before == 0 || before / mib != size_ / mib || size_ == total_) {
       context_.progress(size_, total_);
+    }
   }
 
   void count(std::string_view bytes) {

@@ -76,8 +76,9 @@ class Fetch final : public Action {
     const auto url = http::parse_url(url_);
     const fs::path path = url ? http::percent_decode(url->path) : url_;
     std::string name = settings_["name"].string_or(path.filename().native());
-    if (!is_one_of(name, {"", ".", ".."}) && name.find_first_of("/\0", 0, 2) == std::string::npos)
+    if (!is_one_of(name, {"", ".", ".."}) && name.find_first_of("/\0", 0, 2) == std::string::npos) {
       return name;
+    }
     if (settings_["name"].is_null()) return "download";
     throw Error("fetch.name must be a file's name without a folder, not '{}'", name);
   }

@@ -67,8 +67,9 @@ class GitAction final : public Action {
 
   Ingredients prepare() override {
     patches_ = read_patches(context_.paths.project, settings_["patches"].strings());
-    for (const Value& item : settings_["replace"].items())
+    for (const Value& item : settings_["replace"].items()) {
       replacements_.push_back(Replacement::from_value(item));
+    }
 
     Ingredients ingredients = local_folder().empty() ? prepare_remote() : prepare_local();
     ingredients.self_described = true;
@@ -128,8 +129,9 @@ class GitAction final : public Action {
   Ingredients prepare_remote() {
     rev_ = trim(settings_["rev"].string_or(""));
     const std::string pin_file = settings_["rev-file"].string_or("");
-    if (rev_.empty() && !pin_file.empty())
+    if (rev_.empty() && !pin_file.empty()) {
       rev_ = read_pin(absolute_in(context_.paths.project, pin_file));
+    }
     revision_ = resolve(context_, origin(), rev_);
     return {.facts = {{"git.url", written_url()},
                       {"git.rev", rev_},
@@ -193,17 +195,20 @@ class GitAction final : public Action {
       facts.set("rev", rev_.empty() ? "HEAD" : rev_);
     } else {
       facts.set("local", true);
-      if (!checkouts_.empty() && !checkouts_.front().url.empty())
+      if (!checkouts_.empty() && !checkouts_.front().url.empty()) {
         facts.set("url", checkouts_.front().url);
+      }
     }
     Value::List submodules;
     for (const auto& [path, url, commit] : checkouts_) {
-      if (!path.empty())
+      if (!path.empty()) {
         submodules.push_back(Value::table({{"path", path}, {"url", url}, {"commit", commit}}));
+      }
     }
     Value::List patches;
-    for (const auto& [name, text] : patches_)
+    for (const auto& [name, text] : patches_) {
       patches.push_back(Value::table({{"file", name}, {"sha256", sha256(text)}}));
+    }
     facts.set("submodules", std::move(submodules));
     facts.set("patches", std::move(patches));
     facts.set("replace", settings_["replace"].items());

@@ -44,8 +44,9 @@ void copy_objects(const Git& source, const Git& target, const std::string& commi
   remove_tree(objects / "info/alternates");
   if (full_history) return;
   for (const std::string& name : list_folder(objects / "pack")) {
-    if (name.ends_with(".pack"))
+    if (name.ends_with(".pack")) {
       write_file((objects / "pack" / name).replace_extension("promisor"), "");
+    }
   }
   target.require({"config", "remote.origin.promisor", "true"});
   target.require({"config", "remote.origin.partialCloneFilter", "tree:0"});

@@ -46,8 +46,9 @@ Origin Origin::named(const std::string& url, const fs::path& base) {
 
 Origin Origin::of_submodule(const std::string& written) const {
   std::string_view rest = written;
-  if (!rest.starts_with("./") && !rest.starts_with("../"))
+  if (!rest.starts_with("./") && !rest.starts_with("../")) {
     return {written, from_user && is_local()};
+  }
   std::string base = url.substr(0, url.find_last_not_of('/') + 1) + "/";
   for (; rest.starts_with("./") || rest.starts_with("../");
        rest.remove_prefix(rest.find('/') + 1)) {
@@ -116,8 +117,9 @@ std::string Git::require(const Strings& arguments) const {
 
 void Git::pipe(const std::vector<Strings>& producers, const Strings& consumer) const {
   std::string script = "{ ";
-  for (const Strings& producer : producers)
+  for (const Strings& producer : producers) {
     script += shell_line(command(producer, isolated_).argv) + "; ";
+  }
   const Command last = command(consumer, isolated_);
   const GitAnswer done =
       answer({context_->script(script + "} | " + shell_line(last.argv)).argv, last.cwd, last.env});

@@ -40,8 +40,9 @@ std::optional<std::string> find_commit(const Git& git, const std::string& start)
   Strings commits;
   for (const std::string& id :
        words(git.ask({"rev-parse", "--disambiguate=" + start}).value_or(""))) {
-    if (auto commit = git.ask({"rev-parse", "--verify", id + "^{commit}"}))
+    if (auto commit = git.ask({"rev-parse", "--verify", id + "^{commit}"})) {
       commits.push_back(*commit);
+    }
   }
   if (commits.size() > 1) {
     throw Error("{} is the start of several commits: {}", start, join(commits, ", "))
@@ -106,8 +107,9 @@ Revision resolve(Context& context, const Origin& origin, const std::string& rev)
   // A forge has a ref for every pull request, which is worth listing only for a name like theirs.
   const bool is_usual = name != "HEAD" && !name.starts_with("refs/");
   GitAnswer listed = is_usual ? list_remote(context, origin, {"--heads", "--tags"}) : GitAnswer();
-  if (listed.status.ok() && !look_up(parse_refs(listed.text), name))
+  if (listed.status.ok() && !look_up(parse_refs(listed.text), name)) {
     listed = list_remote(context, origin, {});
+  }
   if (!listed.status.ok()) {
     const auto tags = is_file(mirror.folder() / "HEAD")
                           ? mirror.ask({"show-ref", "--tags", "--dereference"})
@@ -135,8 +137,9 @@ Mirror::Mirror(Context& context, Origin origin)
 std::string Mirror::obtain(const Revision& revision) {
   // With a name the tags may have changed too, and versions are read from those.
   const bool is_settled = revision.ref.empty() || revision.is_from_mirror;
-  if (const auto commit = is_settled ? find_commit(git_, revision.commit) : std::nullopt)
+  if (const auto commit = is_settled ? find_commit(git_, revision.commit) : std::nullopt) {
     return *commit;
+  }
 
   git_.context().log(fmt::format("fetching {}\n", origin_.shown()));
   const Strings everything{"+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"};

@@ -66,8 +66,9 @@ std::optional<std::string> substitute(std::string_view text, const std::string& 
         nullptr, nullptr, as_units(substitution), substitution.size(),
         reinterpret_cast<PCRE2_UCHAR*>(result.data()), &size);
     const bool needs_room = count == PCRE2_ERROR_NOMEMORY && size > result.size();
-    if (count < 0 && !needs_room)
+    if (count < 0 && !needs_room) {
       throw Error("cannot replace '{}' by '{}': {}", pattern, to, describe(count));
+    }
     if (count == 0) return std::nullopt;
     result.resize(size);
     if (count > 0) return result;

@@ -143,7 +143,7 @@ class Exchange {
     set(
         CURLOPT_SEEKFUNCTION, +[](Exchange* self, curl_off_t offset, int) {
           self->sent_ = offset;
-          return int{CURL_SEEKFUNC_OK};
+          return CURL_SEEKFUNC_OK;
         });
     set(
         CURLOPT_XFERINFOFUNCTION,

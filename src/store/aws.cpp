@@ -53,8 +53,9 @@ Profile read_profile(const Environment& env) {
                 credentials.string());
   }
   Profile services;
-  if (profile.contains("services"))
+  if (profile.contains("services")) {
     read_section(config, {"services " + profile["services"]}, services);
+  }
   if (services.contains("s3.endpoint_url")) profile["endpoint_url"] = services["s3.endpoint_url"];
   return profile;
 }
@@ -159,8 +160,9 @@ void sign_request(http::Request& request, const Digest& payload, const AwsCreden
   const http::Url url = *http::parse_url(request.url);
   request.headers.insert(request.headers.end(), {"Host: " + url.host, "x-amz-date: " + time,
                                                  "x-amz-content-sha256: " + payload});
-  if (!credentials.token.empty())
+  if (!credentials.token.empty()) {
     request.headers.push_back("x-amz-security-token: " + credentials.token);
+  }
 
   std::map<std::string, std::string> sorted;
   for (const std::string& header : request.headers) {

@@ -51,8 +51,9 @@ Digest DigestMemo::digest(const std::string& path, const FileStatus& status) {
 
 Digest DigestMemo::digest(const std::string& path) {
   const auto status = file_status(path);
-  if (status && status->type == FileStatus::Type::folder)
+  if (status && status->type == FileStatus::Type::folder) {
     return sha256(join(list_folder(path), "/"));
+  }
   return status && status->type == FileStatus::Type::file ? digest(path, *status) : Digest();
 }
 

@@ -73,8 +73,9 @@ HttpBackend::HttpBackend(http::Url base, const Environment& env)
 std::optional<std::uint64_t> HttpBackend::size_of(const std::string& name) const {
   const http::Response response = send({.method = "HEAD", .url = url_of(name)});
   if (response.ok()) return parse_int(response.header("content-length"));
-  if (response.fault != http::Response::Fault::none || response.is_transient())
+  if (response.fault != http::Response::Fault::none || response.is_transient()) {
     throw failure(response);
+  }
   return std::nullopt;
 }
 
@@ -111,8 +112,9 @@ std::optional<std::uint64_t> HttpBackend::download_stretch(const std::string& na
   }
   request.on_headers = [&](const http::Response& response) {
     const auto range = http::content_range(response);
-    if ((range ? range->first : 0) != stretch.first)
+    if ((range ? range->first : 0) != stretch.first) {
       throw Error("the server sent another range than was asked for");
+    }
     end = range ? stretch.end : limit;
     receiver.restart_at(stretch.first);
   };

@@ -98,8 +98,9 @@ void Remote::retract(const Digest& key, const Work& work) const {
 
 void Remote::upload(const Digest& key, const Work& work) const {
   // A damaged parcel may have the right size, and would then never be replaced.
-  if (const auto entry = local_.read_entry(key))
+  if (const auto entry = local_.read_entry(key)) {
     upload_entry(*backend_, key, *entry, local_, has_seen_damage_, work);
+  }
 }
 
 void Remote::attempt(Access access, const Work& work, const std::function<void()>& task) const {

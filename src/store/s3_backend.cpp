@@ -96,8 +96,9 @@ class S3Backend final : public HttpBackend {
   }
 
   void authorize(http::Request& request, const Digest& payload) const override {
-    if (settings_.credentials)
+    if (settings_.credentials) {
       sign_request(request, payload, *settings_.credentials, settings_.region, std::time(nullptr));
+    }
   }
 
   /// Only the code is shown: the rest of an answer may quote the request, keys and all.

@@ -51,8 +51,9 @@ Manifest decode_manifest(const Digest& key, std::string_view text) {
       const bool fits_in = sizes.members().size() == 1
                                ? blob == parcel.digest
                                : parcel.items.back().size <= largest_bundled;
-      if (!fits_in || !is_digest(blob) || size.integer() < 0)
+      if (!fits_in || !is_digest(blob) || size.integer() < 0) {
         throw Error("no such parcel is ever made");
+      }
     }
     manifest.parcels.push_back(std::move(parcel));
   }
@@ -93,8 +94,9 @@ void unbundle(const Parcel& parcel, const File& file, const Store& store) {
     offset += file.read_at(offset, bytes);
     Store::BlobWriter writer(store);
     writer.write(bytes);
-    if (writer.commit() != blob)
+    if (writer.commit() != blob) {
       throw damaged(parcel_name(parcel.digest), "not what its manifest says");
+    }
   }
 }
 
@@ -108,8 +110,9 @@ void download_parcel(const Backend& backend, const Parcel& parcel, const Store& 
     meter.add(end - std::exchange(arrived, end));
     follower.advance_to(end);
   };
-  if (!backend.download(name, parcel.size(), pending.file(), on_arrival))
+  if (!backend.download(name, parcel.size(), pending.file(), on_arrival)) {
     throw damaged(name, "missing");
+  }
   if (follower.finish() != parcel.digest) throw damaged(name, "damaged");
   if (parcel.items.size() == 1) {
     pending.commit(store.blob_path(parcel.digest));
@@ -199,8 +202,9 @@ std::uint64_t Parcel::size() const {
 std::optional<Manifest> download_manifest(const Backend& backend, const Digest& key) {
   const std::string name = manifest_name(key);
   const PendingFile scratch = PendingFile::traceless(fs::temp_directory_path());
-  if (!backend.download(name, largest_manifest, scratch.file(), [](std::uint64_t) {}))
+  if (!backend.download(name, largest_manifest, scratch.file(), [](std::uint64_t) {})) {
     return std::nullopt;
+  }
   std::string text(scratch.file().status().size, '\0');
   scratch.file().read_at(0, text);
   if (text == retraction) return std::nullopt;
