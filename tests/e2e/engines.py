@@ -118,7 +118,7 @@ def start_podman(engine):
             [network]
             network_backend = "cni"
             network_config_dir = "{data}/networks"
-            cni_plugin_dirs = ["{data}/nothing"]
+            cni_plugin_dirs = ["{engine.own("no-plugins")}"]
             [engine]
             runtime = "runc"
             cgroup_manager = "cgroupfs"
@@ -218,6 +218,9 @@ class Contained(Felloe):
     def give(self):
         uid = self.engine.uid
         subprocess.run(["chown", "-R", f"{uid}:{uid}", self.folder.parent], check=True)
+
+    def git(self, *args, cwd=None):
+        super().git("-c", "safe.directory=*", *args, cwd=cwd)
 
     def pipeline(self, text):
         place = f'engine = "{self.engine.name}", image = "{self.image}", network = "none"'

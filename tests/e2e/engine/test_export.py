@@ -19,7 +19,8 @@ EXPORT = """
 
 def exported(felloe):
     dist = felloe.folder / "dist"
-    return sorted(str(path.relative_to(dist)) for path in dist.rglob("*") if path.is_file())
+    names = (str(path.relative_to(dist)) for path in dist.rglob("*") if path.is_file())
+    return sorted(name for name in names if not name.startswith(".provenance/"))
 
 
 def test_jobs_share_a_folder_and_what_goes_missing_comes_back(felloe):
