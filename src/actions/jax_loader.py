@@ -159,7 +159,8 @@ def _register_custom_calls(xla_client: Any, companion: Any, c_api: Any, platform
     )
     for name, value in getattr(companion, "ffi_types", dict)().items():
         renamed(xla_client, "register_custom_type")(name, value, platform=platform)
-    for name, value in getattr(companion, "ffi_handlers", dict)().items():
+    handlers = getattr(companion, "ffi_handlers", getattr(companion, "ffi_registrations", dict))
+    for name, value in handlers().items():
         xla_client.register_custom_call_target(name, value, platform=platform, api_version=1)
 
 

@@ -29,8 +29,9 @@ std::string platform_and_major(const Value& keys) {
 }
 
 void require_identifier(std::string_view key, std::string_view name, std::string_view example) {
-  if (!name.empty() && std::ranges::all_of(name, is_word_char) && !parse_int(name.substr(0, 1)))
+  if (!name.empty() && std::ranges::all_of(name, is_word_char) && !parse_int(name.substr(0, 1))) {
     return;
+  }
   throw Error("wheel.jax-plugin.{} needs a name of letters, digits and '_', not '{}'", key, name)
       .fix(fmt::format("write one such as \"{}\"", example));
 }
@@ -55,8 +56,9 @@ std::vector<Library> libraries_in(const std::vector<fs::path>& wheels, const std
     const wheel::Wheel built(wheels[i]);
     for (const zip::Entry& entry : built.archive().entries()) {
       if (wanted.empty() ? !contains(entry.name, ".so")
-                         : !("/" + entry.name).ends_with("/" + wanted))
+                         : !("/" + entry.name).ends_with("/" + wanted)) {
         continue;
+      }
       zip::MemberSource member(built.archive(), entry);
       if (wheel::exports_pjrt_api(member)) {
         found.push_back({i, entry.name});

@@ -92,13 +92,18 @@ Value to_value(const Report& report) {
        {"findings", to_value(report.findings)}});
 }
 
+std::string arch_text(const gpu::Gpu& gpu) {
+  const std::string own = gpu.device.arch.empty() ? "unknown" : gpu.device.arch;
+  const std::string taken_for = gpu.target.substr(0, gpu.target.find(':'));
+  return taken_for == gpu.device.arch ? own : fmt::format("{} as {}", own, taken_for);
+}
+
 std::string gpu_table(const gpu::Survey& survey, bool colour) {
   std::vector<report::Row> rows;
   for (const std::vector<gpu::Gpu>* gpus : {&survey.gpus, &survey.hidden}) {
     for (const gpu::Gpu& gpu : *gpus) {
       const gpu::Device& device = gpu.device;
-      rows.push_back({std::string(vendor_name(device.vendor)),
-                      device.arch.empty() ? "unknown" : device.arch, device.name, gpu.pci,
+      rows.push_back({std::string(vendor_name(device.vendor)), arch_text(gpu), device.name, gpu.pci,
                       device.uuid,
                       gpu.unusable.empty() ? report::Cell("usable", Colour::green)
                                            : report::Cell(gpu.unusable, Colour::yellow)});
@@ -121,8 +126,9 @@ std::string software_text(const doctor::Machine& machine) {
                         toolkit.path.string());
   }
   if (machine.glibc_minor) text += fmt::format("glibc: 2.{}\n", *machine.glibc_minor);
-  if (machine.shared_memory)
+  if (machine.shared_memory) {
     text += fmt::format("/dev/shm: {}\n", format_size(*machine.shared_memory));
+  }
   return printable(text);
 }
 
@@ -136,8 +142,9 @@ std::string plugin_text(const doctor::Plugin& plugin) {
   add("companion", plugin.companion);
   add("API version", answers["api_version"].string_or(""));
   add("extensions", join(answers["extensions"].strings(), ", "));
-  for (const Member& attribute : answers["attributes"].members())
+  for (const Member& attribute : answers["attributes"].members()) {
     add(attribute.name, to_json(attribute.value));
+  }
   add("platform", answers["platform"].string_or(""));
   add("devices", join(answers["devices"].strings(), ", "));
   return printable(text);
@@ -163,16 +170,18 @@ std::string to_text(const Report& report) {
 doctor::Options options_from(const Arguments& arguments) {
   const std::string limit = arguments.get("--timeout").value_or("30s");
   const Duration timeout = parse_duration(limit).value_or(Duration::zero());
-  if (timeout == Duration::zero())
+  if (timeout == Duration::zero()) {
     throw Error("--timeout takes a duration such as 30s, not '{}'", limit).usage();
+  }
   doctor::Options options{.sysroot = arguments.get("--sysroot").value_or("/"),
                           .wheels = arguments.all("wheels"),
                           .python = arguments.get("--python"),
                           .plugins = arguments.all("--plugin"),
                           .timeout = timeout,
                           .ignored = arguments.list("--ignore")};
-  if (!is_folder(options.sysroot))
+  if (!is_folder(options.sysroot)) {
     throw Error("there is no folder {}", options.sysroot.string()).usage();
+  }
   for (const Strings* paths : {&options.wheels, &options.plugins}) {
     for (const std::string& path : *paths) {
       if (!is_file(path)) throw Error("there is no file {}", path).usage();

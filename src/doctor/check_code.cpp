@@ -72,8 +72,10 @@ class CodeCheck {
       return std::ranges::any_of(machine_.survey.gpus, is_its) ||
              std::ranges::count(machine_.survey.obstacles, vendor, &gpu::Obstacle::vendor) > 0;
     };
-    if (vendors.empty() || machine_.survey.gpus.empty() || std::ranges::any_of(vendors, is_present))
+    if (vendors.empty() || machine_.survey.gpus.empty() ||
+        std::ranges::any_of(vendors, is_present)) {
       return;
+    }
     const gpu::Device& device = machine_.survey.gpus.front().device;
     add("missing-arch", package_.is_toolkit_part() ? Severity::warning : Severity::error, "",
         fmt::format("it has code for {} GPUs, and none for this machine's {} {}",
@@ -130,8 +132,9 @@ class CodeCheck {
     const auto major = parse_int(driver->version.substr(0, driver->version.find('.')));
     // With the package cuda-compat, an old driver runs a newer CUDA.
     if (!major ||
-        std::max<std::int64_t>(*major, driver_for_cuda(driver->cuda / 1000)) >= least_driver_)
+        std::max<std::int64_t>(*major, driver_for_cuda(driver->cuda / 1000)) >= least_driver_) {
       return;
+    }
     add("driver-too-old", Severity::error, driver_user_,
         fmt::format("{} needs NVIDIA driver {} or later, and this machine has {}",
                     short_path(package_, driver_user_), least_driver_, driver->version),
@@ -165,8 +168,9 @@ class CodeCheck {
          "has no code for");
     tell(Runs::partly, "partial-arch", Severity::warning, "lacks some kernels for");
     tell(Runs::unknown, "arch-unknown", Severity::warning, "may not run on");
-    if (gpu.vendor != Vendor::xpu)
+    if (gpu.vendor != Vendor::xpu) {
       tell(Runs::jit, "arch-needs-jit", Severity::warning, "will start slowly on");
+    }
   }
 
   static std::string and_more(std::size_t count) {
@@ -188,8 +192,9 @@ class CodeCheck {
     if (toolkit == machine_.toolkits.end() || std::exchange(judged_generic_, true)) return;
     const Strings parts = split(toolkit->version, '.');
     using Release = std::pair<std::optional<std::int64_t>, std::optional<std::int64_t>>;
-    if (parts.size() < 2 || Release(parse_int(parts[0]), parse_int(parts[1])) >= Release(6, 4))
+    if (parts.size() < 2 || Release(parse_int(parts[0]), parse_int(parts[1])) >= Release(6, 4)) {
       return;
+    }
     add("driver-too-old", Severity::warning, path,
         fmt::format("{} has code for a generic target, which ROCm {} does not load",
                     short_path(package_, path), toolkit->version),

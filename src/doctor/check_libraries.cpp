@@ -45,13 +45,14 @@ class LibraryCheck {
     std::set<std::string_view> needed;
     for (const Binary& binary : package.binaries) {
       if (machine_.processor != nullptr &&
-          wheel::arch_of(binary.linkage.target) != machine_.processor)
+          wheel::arch_of(binary.linkage.target) != machine_.processor) {
         continue;
+      }
       roots.push_back(&binary);
       needed.insert(binary.linkage.needed.begin(), binary.linkage.needed.end());
     }
-    std::ranges::stable_sort(roots, {}, [&](const Binary* binary) {
-      return std::pair(!is_module(*binary), needed.contains(binary->file_name()));
+    std::ranges::sort(roots, {}, [&](const Binary* binary) {
+      return std::tuple(!is_module(*binary), needed.contains(binary->file_name()), binary->path);
     });
     missing_.clear();
     reported_.clear();
@@ -76,8 +77,9 @@ class LibraryCheck {
     for (const auto& [stem, users] : runtime_users_) {
       if (users.size() < 2 || clashing_.contains(stem)) continue;
       Strings uses;
-      for (const auto& [major, label] : users)
+      for (const auto& [major, label] : users) {
         uses.push_back(fmt::format("{} uses {}.so.{}", label, stem, major));
+      }
       findings_.push_back(
           {{"runtime-conflict", Severity::warning, "", join(uses, ", while "),
             "install builds for one major version, or never import both in one process"}});
@@ -209,7 +211,9 @@ class LibraryCheck {
 
   void judge_runtimes(const Package& package, const wheel::Tree& tree) {
     std::map<std::string, std::map<std::string, std::string>> majors;  // With a soname for each.
-    for (const auto& [soname, library] : tree.libraries) {
+    Strings loaded{std::string(tree.root->library_name())};
+    for (const auto& [soname, library] : tree.libraries) loaded.push_back(soname);
+    for (const std::string& soname : loaded) {
       const std::string major = gpu::library_major(soname);
       if (!gpu::is_runtime(soname) || major.empty()) continue;
       majors[gpu::library_stem(soname)].emplace(major, soname);

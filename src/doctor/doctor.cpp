@@ -85,12 +85,14 @@ Report examine(const Options& options) {
   }
 
   // The machine's come first, since they cause so many of the others.
-  const Findings of_machine = machine_findings(report.machine, needs);
-  findings.insert(findings.begin(), of_machine.begin(), of_machine.end());
-  std::erase_if(findings, [&](const Finding& finding) {
-    return is_ignored(options, finding.rule) || is_ignored(options, finding.package);
-  });
-  std::ranges::stable_sort(findings, std::greater(), &Finding::severity);
+  Findings all = machine_findings(report.machine, needs);
+  append(all, std::exchange(findings, {}));
+  for (const Severity severity : {Severity::error, Severity::warning}) {
+    std::ranges::copy_if(all, std::back_inserter(findings), [&](const Finding& finding) {
+      return finding.severity == severity && !is_ignored(options, finding.rule) &&
+             !is_ignored(options, finding.package);
+    });
+  }
   return report;
 }
 

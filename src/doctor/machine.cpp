@@ -47,11 +47,11 @@ std::optional<std::string> toolkit_version(const Host& host, const ToolkitPlaces
     const auto code = parse_int(
         number_after(host.text(folder + "/include/cuda_runtime_api.h"), "#define CUDART_VERSION"));
     if (code) return fmt::format("{}.{}", *code / 1000, *code % 1000 / 10);
-    const std::string version =
+    std::string version =
         number_after(replace_all(host.text(folder + "/version.json"), " ", ""), R"("version":")");
     if (!version.empty()) return version;
   }
-  if (const std::string version = number_after(host.text(folder + "/.info/version"), "");
+  if (std::string version = number_after(host.text(folder + "/.info/version"), "");
       !version.empty()) {
     return version;
   }
@@ -190,8 +190,9 @@ Findings machine_findings(const Machine& machine, const std::vector<Need>& needs
   bool is_lack_unexplained = false;
   for (const Need& need : needs) {
     needed.insert(need.begin(), need.end());
-    if (std::ranges::any_of(need, [&](Vendor one) { return machine.has_usable_gpu(one); }))
+    if (std::ranges::any_of(need, [&](Vendor one) { return machine.has_usable_gpu(one); })) {
       continue;
+    }
     lacked.insert(need.begin(), need.end());
     is_lack_unexplained |= std::ranges::none_of(
         survey.obstacles,
@@ -215,8 +216,11 @@ Findings machine_findings(const Machine& machine, const std::vector<Need>& needs
                 "a GPU"},
         is_lack_unexplained);
   }
-  if (survey.gpus.size() > 1 && machine.shared_memory &&
-      *machine.shared_memory <= container_shared_memory) {
+  // Only GPUs of one vendor work together, and they are listed together.
+  const auto vendor_of = [](const gpu::Gpu& gpu) { return gpu.device.vendor; };
+  const bool has_peers =
+      std::ranges::adjacent_find(survey.gpus, {}, vendor_of) != survey.gpus.end();
+  if (has_peers && machine.shared_memory && *machine.shared_memory <= container_shared_memory) {
     add({.message = fmt::format(
              "there are {} GPUs, but /dev/shm holds only {}, which NCCL and RCCL may exhaust",
              survey.gpus.size(), format_size(*machine.shared_memory)),

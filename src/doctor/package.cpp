@@ -75,8 +75,9 @@ Strings installed_binaries(Package& package) {
   // Most rows are of no interest, and to parse them would take longer than all the rest.
   for (const std::string_view line : lines(record)) {
     if (!may_be_binary(line.substr(0, line.rfind(',', line.rfind(',') - 1))) &&
-        !line.starts_with('"'))
+        !line.starts_with('"')) {
       continue;
+    }
     wheel::visit_rows(line, [&](const Strings& row) {
       if (!may_be_binary(row.front())) return;
       const std::string path = absolute_in(package.info.parent_path(), row.front());
@@ -119,16 +120,18 @@ std::vector<Package> read_installed(const Python& python) {
       if (!name.ends_with(".dist-info") && !name.ends_with(".egg-info")) continue;
       Package package = installed_package(absolute_in(fs::current_path(), folder) / name);
       if (!names.insert(package.name).second) continue;
-      for (const std::string& path : installed_binaries(package))
+      for (const std::string& path : installed_binaries(package)) {
         files.emplace_back(packages.size(), path);
+      }
       packages.push_back(std::move(package));
     }
   }
   std::vector<Reading> readings(files.size());
   parallel_for(files.size(), usable_cpus(),
                [&](std::size_t i) { readings[i] = read_file_at(files[i].second); });
-  for (std::size_t i = 0; i < files.size(); ++i)
+  for (std::size_t i = 0; i < files.size(); ++i) {
     add(packages[files[i].first], std::move(readings[i]));
+  }
   return packages;
 }
 

@@ -125,8 +125,9 @@ Value to_value(const NamedValue& named) {
     case NamedValue::integer:
       return named.integer_value;
     case NamedValue::integers:
-      for (const std::int64_t item : std::span(named.integers_value, named.count))
+      for (const std::int64_t item : std::span(named.integers_value, named.count)) {
         items.emplace_back(item);
+      }
       return items;
     case NamedValue::real:
       return double{named.real_value};
@@ -250,15 +251,17 @@ class Probe {
   Handle create_client(const Value& options) const {
     std::vector<std::vector<std::int64_t>> storage(options.members().size());
     std::vector<NamedValue> named;
-    for (const Member& option : options.members())
+    for (const Member& option : options.members()) {
       named.push_back(to_named_value(option, storage[named.size()]));
+    }
     return call(client_create, ClientRequest{{named.data(), named.size()}}).client;
   }
 
   void tell_devices(Handle client) const {
     if (has(client_platform_name)) tell("platform", text_of(client_platform_name, client));
-    if (has(client_platform_version))
+    if (has(client_platform_version)) {
       tell("platform_version", text_of(client_platform_version, client));
+    }
     Strings kinds;
     for (Handle device : call(client_devices, Question<List<Handle>>{client}).answer.all()) {
       const bool tells_kind = has(device_description) && has(description_kind);

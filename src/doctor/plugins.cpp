@@ -114,12 +114,10 @@ class Pairing {
       return;
     }
     plugin.companion = wanted;
-    const Package* own = package_named(packages_, plugin.package);
-    const Package* companion = package_named(packages_, wanted);
-    if (own != nullptr && companion != nullptr && release_of(*own) != release_of(*companion)) {
-      add(plugin, "companion-version", Severity::warning,
-          fmt::format("it comes from {}, but its companion is {}", own->label, companion->label),
-          "install the same version of both");
+    if (const Package* companion = package_named(packages_, wanted)) {
+      judge_release(plugin, *companion, plugin.package);
+      // JAX passes over the kernels of a CUDA companion unless it has jaxlib's version.
+      if (is_conventional && plugin.platform == "cuda") judge_release(plugin, *companion, "jaxlib");
     }
     if (const Strings others = other_majors(plugin, wanted); module.empty() && !others.empty()) {
       add(plugin, "companion-mismatch", Severity::warning,
@@ -130,8 +128,17 @@ class Pairing {
   }
 
  private:
-  static std::string release_of(const Package& package) {
-    return package.version.substr(0, package.version.find('+'));
+  void judge_release(const Plugin& plugin, const Package& companion, std::string_view name) {
+    const auto release_of = [](const Package& package) {
+      Strings parts = split(package.version.substr(0, package.version.find('+')), '.');
+      parts.resize(3, "0");
+      return parts;
+    };
+    const Package* other = package_named(packages_, name);
+    if (other == nullptr || release_of(*other) == release_of(companion)) return;
+    add(plugin, "companion-version", Severity::warning,
+        fmt::format("its companion {} does not go with {}", companion.label, other->label),
+        "install the same version of both");
   }
 
   Strings other_majors(const Plugin& plugin, const std::string& own) const {
@@ -139,8 +146,9 @@ class Pairing {
     for (const std::string& site : python_.path) {
       for (const std::string& name : list_folder(site)) {
         if (name == own || !name.ends_with("_plugin")) continue;
-        if (split_major(name.substr(0, name.rfind('_'))).first == "jax_" + plugin.platform)
+        if (split_major(name.substr(0, name.rfind('_'))).first == "jax_" + plugin.platform) {
           others.insert(name);
+        }
       }
     }
     return {others.begin(), others.end()};
@@ -169,12 +177,26 @@ class Pairing {
   Findings& findings_;
 };
 
-/// What the loader that felloe writes has been told; null for any other.
-Value loader_settings(const fs::path& place) {
-  const auto text = read_file_if_exists(place / wheel::pjrt_settings_file);
-  return text ? while_doing("reading " + (place / wheel::pjrt_settings_file).string(),
-                            [&] { return parse_json(*text); })
-              : Value();
+/// `place` is the loader's folder or file. Only one that felloe wrote says what it would do.
+void read_loader(Plugin& plugin, const fs::path& place, const Python& python,
+                 const std::vector<Package>& packages, Findings& findings) {
+  const Value settings =
+      parse_json(read_file_if_exists(place / wheel::pjrt_settings_file).value_or("null"));
+  plugin.platform = settings["platform"].string_or(platform_of_module(plugin.name).first);
+  plugin.options = settings["options"];
+  plugin.path = settings.is_null() ? find_library(place, package_named(packages, plugin.package))
+                                   : absolute_in(place, settings["library"].string());
+  if (const Package* owner = owner_of(packages, plugin.path)) plugin.package = owner->name;
+  if (!is_file(plugin.path)) {
+    // A loader that is not named as XLA's are may well take a library from elsewhere.
+    findings.push_back(about(plugin, "plugin-missing",
+                             plugin.platform.empty() ? Severity::warning : Severity::error,
+                             fmt::format("there is no PJRT library in {}", place.string()),
+                             "install its package again, or name the library with --plugin"));
+  }
+  if (settings["companion"] != "") {
+    Pairing(python, packages, findings).pair(plugin, settings["companion"].string_or(""));
+  }
 }
 
 void report_conflicts(const std::vector<Plugin>& plugins, Findings& findings) {
@@ -212,21 +234,12 @@ std::vector<Plugin> installed_plugins(const Python& python, const std::vector<Pa
                                fmt::format("install {} again, or uninstall it", plugin.package)));
       continue;
     }
-    const fs::path place = absolute_in(fs::current_path(), places[i]);
-    const Value settings = loader_settings(place);
-    plugin.platform = settings["platform"].string_or(platform_of_module(plugin.name).first);
-    plugin.options = settings["options"];
-    plugin.path = settings.is_null() ? find_library(place, package_named(packages, plugin.package))
-                                     : absolute_in(place, settings["library"].string());
-    if (const Package* owner = owner_of(packages, plugin.path)) plugin.package = owner->name;
-    if (!is_file(plugin.path)) {
-      // Other loaders may well take a library from elsewhere.
-      findings.push_back(about(plugin, "plugin-missing",
-                               plugin.platform.empty() ? Severity::warning : Severity::error,
-                               fmt::format("there is no PJRT library in {}", place.string()),
-                               "install its package again, or name the library with --plugin"));
+    try {
+      read_loader(plugin, absolute_in(fs::current_path(), places[i]), python, packages, findings);
+    } catch (const Error& error) {
+      findings.push_back(
+          about(plugin, "unreadable", Severity::error, error.what(), "install its package again"));
     }
-    Pairing(python, packages, findings).pair(plugin, settings["companion"].string_or(""));
   }
   report_conflicts(plugins, findings);
   return plugins;
@@ -262,8 +275,9 @@ std::vector<Plugin> plugins_from_variable(const Environment& env, Findings& find
 Plugin plugin_at(const fs::path& library) {
   Plugin plugin{library.filename(), "argument", absolute_in(fs::current_path(), library)};
   for (const gpu::Vendor vendor : gpu::all_vendors) {
-    if (plugin.name == fmt::format("xla_{}_plugin.so", vendor_name(vendor)))
+    if (plugin.name == fmt::format("xla_{}_plugin.so", vendor_name(vendor))) {
       plugin.platform = vendor_name(vendor);
+    }
   }
   return plugin;
 }

@@ -35,10 +35,13 @@ Value client_options(const Plugin& plugin) {
 
 Value merged_answers(std::string_view text) {
   Value all = Value::table();
-  // A line that was cut short has no end.
-  for (const std::string_view line : lines(text.substr(0, text.rfind('\n') + 1))) {
-    const Value answer = parse_json(line);
-    for (const Member& member : answer.members()) all.set(member.name, member.value);
+  try {
+    for (const std::string_view line : lines(text)) {
+      const Value answer = parse_json(line);
+      for (const Member& member : answer.members()) all.set(member.name, member.value);
+    }
+  } catch (const Error&) {
+    return all;  // It died within a line, or the plugin wrote to a descriptor that is not its own.
   }
   return all;
 }
@@ -61,8 +64,9 @@ Finding refusal(const Plugin& plugin, const Machine& machine, std::string_view s
         "install the libraries that it was built for, and add their folder to LD_LIBRARY_PATH");
   }
   if (stage == "entry") return finding("plugin-load", error, "name a PJRT plugin's library");
-  if (stage == "version")
+  if (stage == "version") {
     return finding("plugin-version", error, "install a release of it that is made for this JAX");
+  }
   Finding failed = finding("plugin-failed",
                            fmt::format("it failed while {}: {}", doings.find(stage)->second, error),
                            "see that the driver and toolkit are those that it was built for");

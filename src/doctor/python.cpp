@@ -23,11 +23,11 @@ Strings ask(const std::string& program, const Strings& arguments) {
   if (answer.status.ok() && fields.size() > std::max<std::size_t>(arguments.size(), 1)) {
     return {fields.begin() + 1, fields.end()};
   }
-  Error error("{} does not answer as Python 3: it {}", program, answer.status.describe());
-  if (const auto said = lines(trim(answer.errors)); !said.empty()) {
-    std::move(error).note(std::string(said.back()));
-  }
-  throw std::move(error).fix("name an interpreter, such as .venv/bin/python");
+  const auto said = lines(trim(answer.errors));
+  throw Error("{} does not answer as Python 3: it {}", program, answer.status.describe())
+      .hint(said.empty() ? "" : std::string(said.back()))
+      .fix("name an interpreter, such as .venv/bin/python")
+      .usage();
 }
 
 }  // namespace
@@ -35,6 +35,7 @@ Strings ask(const std::string& program, const Strings& arguments) {
 Python ask_python(const std::string& program) {
   const bool is_environment = is_file(fs::path(program) / "bin/python");
   Python python{is_environment ? (fs::path(program) / "bin/python").string() : program};
+  if (!find_program(python.program)) throw Error("there is no program {}", program).usage();
   const Strings fields = ask(python.program, {});
   python.version = fields.front();
   python.path.assign(fields.begin() + 1, fields.end());

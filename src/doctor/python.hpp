@@ -12,8 +12,8 @@ struct Python {
   Strings path;
 };
 
-/// `program` is a name on PATH, a path, or a virtual environment's folder. Throws an Error if it
-/// does not answer.
+/// `program` is a name on PATH, a path, or a virtual environment's folder. Throws a usage Error if
+/// it does not answer.
 Python ask_python(const std::string& program);
 
 /// The folder of each package, or the file of each plain module; empty for one that is not there.

@@ -64,8 +64,9 @@ Gpu describe(const Host& host, int node, Properties properties, Survey& found) {
   gpu.device.arch = version != 0
                         ? processor_name(version / 10'000, version / 100 % 100, version % 100)
                         : arch_of_chip(Vendor::rocm, properties["device_id"]);
-  if (properties["unique_id"] != 0)
+  if (properties["unique_id"] != 0) {
     gpu.device.uuid = fmt::format("GPU-{:016x}", properties["unique_id"]);
+  }
 
   gpu.target = overridden_processor(host, node, found).value_or(gpu.device.arch);
   if (version != 0 && gpu.target.starts_with("gfx9")) {

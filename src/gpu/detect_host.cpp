@@ -156,9 +156,9 @@ void apply_variable(const Host& host, const VisibilityRule& rule, Survey& found)
 bool drop_unusable(Survey& found) {
   const auto is_usable = [](const Gpu& gpu) { return gpu.unusable.empty(); };
   if (std::ranges::none_of(found.gpus, is_usable)) return false;
-  const auto rest = std::ranges::stable_partition(found.gpus, is_usable);
-  found.hidden.insert(found.hidden.end(), rest.begin(), rest.end());
-  found.gpus.erase(rest.begin(), rest.end());
+  for (const Gpu& gpu : std::exchange(found.gpus, {})) {
+    (is_usable(gpu) ? found.gpus : found.hidden).push_back(gpu);
+  }
   return true;
 }
 

@@ -45,8 +45,8 @@ void find_cards(const Host& host, Survey& found) {
   }
   if (!drop_unusable(found) && obstacle) found.obstacles.push_back(*obstacle);
   // Discrete cards come before the integrated GPU, which is always on bus 0.
-  std::ranges::stable_sort(found.gpus, {}, [](const Gpu& gpu) {
-    return std::pair(gpu.pci.starts_with("0000:00:"), gpu.pci);
+  std::ranges::sort(found.gpus, {}, [](const Gpu& gpu) {
+    return std::tuple(gpu.pci.starts_with("0000:00:"), gpu.pci, gpu.device.render_node);
   });
 }
 

@@ -76,8 +76,9 @@ static void* devices(Word* args) {
 }
 static void* description(Word* args) { return args[3] = args[2], NULL; }
 
+// These arguments alone have no extensions.
 static void* register_call(Word* args) {
-  printf("call %.*s %d\n", (int)args[3], (char*)args[2], (int)args[4]);
+  printf("call %.*s %d\n", (int)args[2], (char*)args[1], (int)args[3]);
   return fflush(stdout), NULL;
 }
 static void* register_type(Word* args) {

@@ -204,7 +204,9 @@ def test_the_text_has_each_gpu_and_each_fix(felloe, root):
     )
 
 
-@pytest.mark.parametrize("words", ["--sysroot none", "none.whl", "--plugin none.so", "--timeout 5"])
+@pytest.mark.parametrize(
+    "words", ["--sysroot none", "none.whl", "--plugin none.so", "--python none", "--timeout 5"]
+)
 def test_bad_usage(felloe, words):
     report = felloe.json("doctor", *words.split(), status=2)
     assert words.split()[-1] in report["error"]

@@ -167,6 +167,8 @@ def test_two_majors_of_one_runtime(doctor, root, tmp_path):
     ]
     assert doctor(*wheels, env=env).rules == {"runtime-conflict": "warning"}
     assert doctor(wheels[0], env=env).rules == {}
+    bundled = make_wheel(tmp_path, {f"sdk/{seven}": (tmp_path / "lib" / seven).read_bytes()})
+    assert doctor(wheels[0], bundled, env=env).rules == {"runtime-conflict": "warning"}
 
 
 def test_tags_are_held_against_the_machine(doctor, root, tmp_path):
@@ -215,4 +217,4 @@ def test_what_is_no_wheel_or_no_python(doctor, felloe):
     assert (
         doctor(felloe.write("demo-1.0-py3-none-any.whl", "<html>")).rules["unreadable"] == "error"
     )
-    assert "does not answer as Python" in felloe("doctor", "--python", "true", status=1).stderr
+    assert "does not answer as Python" in felloe("doctor", "--python", "true", status=2).stderr

@@ -48,6 +48,12 @@ def test_a_plugin_tells_what_it_is(doctor, tmp_path):
         ({"ON_INITIALIZE": "exit(0)"}, "plugin-crash", "status 0 while initializing", "0.67"),
         ({"ON_CLIENT": 'fputs("oh no", stderr); abort()'}, "plugin-crash", "client.*oh no", "0.67"),
         ({"ON_CLIENT": 'return "no luck"'}, "plugin-failed", "creating a client: no luck", "0.67"),
+        (
+            {"ON_CLIENT": 'for (int i = 3; i < 9; ++i) write(i, "{", 1)'},
+            "plugin-crash",
+            "client",
+            "0.67",
+        ),
         ({"MAJOR": 1, "ON_INITIALIZE": "abort()"}, "plugin-version", "1.67", "1.67"),
         ({"MINOR": 28}, "plugin-version", "0.28.*0.29", "0.28"),
         ({"GetPjrtApi": "other"}, "plugin-load", "GetPjrtApi", None),
@@ -107,7 +113,12 @@ def test_a_plugin_that_is_named_but_not_there(doctor, env):
         }
     files = {"stale-1.0.dist-info/entry_points.txt": "[jax_plugins]\nx = gone"}
     env.add("stale", files | {"jax_plugins/xla_toy/__init__.py": ""})
-    said = doctor("--python", env.python).said("plugin-missing")
+    env.add(
+        "torn", {"jax_plugins/torn/__init__.py": "", "jax_plugins/torn/felloe_plugin.json": "{"}
+    )
+    report = doctor("--python", env.python)
+    assert report.rules["unreadable"] == "error"
+    said = report.said("plugin-missing")
     assert "no such module" in said
     assert "no PJRT library" in said
 
@@ -125,11 +136,13 @@ def test_a_plugin_is_paired_with_the_companion_of_its_major(doctor, env, toy):
     assert examine().rules == {"companion-mismatch": "error"}
     env.add("jax_rocm7_plugin", {"jax_rocm7_plugin/__init__.py": ""})
     assert examine().rules == {"companion-mismatch": "warning"}
+
     (env.site / "jax_rocm7_plugin-1.0.dist-info").rename(
         env.site / "jax_rocm7_plugin-2.0.dist-info"
     )
     add_plugin(env, toy, "rocm10")
     report = examine()
+
     assert [one["companion"] for one in report["plugins"]] == [
         "jax_rocm10_plugin",
         "jax_rocm7_plugin",
@@ -138,3 +151,14 @@ def test_a_plugin_is_paired_with_the_companion_of_its_major(doctor, env, toy):
         "error",
         "warning",
     )
+
+
+def test_only_a_cuda_companion_is_tied_to_jaxlib(doctor, env, toy):
+    for name in ("cuda12", "rocm7"):
+        add_plugin(env, toy, name)
+        env.add(f"jax_{name}_plugin", {f"jax_{name}_plugin/__init__.py": ""})
+    jaxlib = put(env.site / "jaxlib-1.0.0.post1.dist-info", {})
+    assert doctor("--python", env.python).rules == {}
+    jaxlib.rename(env.site / "jaxlib-1.1.dist-info")
+    (finding,) = doctor("--python", env.python)["findings"]
+    assert "jax_cuda12_plugin 1.0 does not go with jaxlib 1.1" in finding["message"]

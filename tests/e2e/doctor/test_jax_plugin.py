@@ -28,7 +28,8 @@ def extend(c_api, kind, name, version):
     while extension[1] != kind:
         extension = ctypes.cast(extension[2], Words)
     text = ctypes.create_string_buffer(name.encode())
-    arguments = (ctypes.c_size_t * 5)(40, 0, ctypes.addressof(text), len(name), version)
+    header = [40] if kind == 0 else [40, 0]
+    arguments = (ctypes.c_size_t * 5)(*header, ctypes.addressof(text), len(name), version)
     ctypes.CFUNCTYPE(None, Words)(extension[3])(arguments)
 
 def register_custom_call_target(c_api, name, function, platform, version, traits):

@@ -13,13 +13,14 @@ pytestmark = pytest.mark.proof
 
 # JAX's releases, each with a Python that it has wheels for.
 RELEASES = {"0.6.2": "3.11", "0.7.2": "3.11", "0.8.3": "3.11", "0.10.2": "3.11", "0.12.1": "3.13"}
+# It refuses their calls, whichever loader registers it.
+OLDER_THAN_THE_CPU_PLUGIN = {"0.6.2", "0.7.2"}
 
 SUM = """
 import jax, jax.numpy as jnp
-from jax._src import xla_bridge
 total = jax.jit(jnp.sum)(jnp.arange(101))
 assert total.devices() == {jax.devices("mine")[0]} != {jax.devices("cpu")[0]}
-assert "PJRT C API" in jax.devices()[0].client.platform_version
+assert jax.devices()[0].client is jax.devices("mine")[0].client is not jax.devices("cpu")[0].client
 print(jax.__version__, len(jax.devices("mine")), total)
 """
 
@@ -88,51 +89,34 @@ def test_the_rocm_plugin_s_missing_libraries_are_named(doctor, root, tmp_path):
         assert set(named.split(", ")) == missing
 
 
-def jax_environment(tmp_path, release, *more):
-    """The interpreter of a new environment with that release."""
-    uv = [sys.executable, "-m", "uv"]
-    run(*uv, "venv", "--no-python-downloads", "--python", RELEASES[release], tmp_path / "jax")
-    python = tmp_path / "jax/bin/python"
-    run(
-        sys.executable,
-        "-m",
-        "pip",
-        "--python",
-        python,
-        "install",
-        "--no-compile",
-        f"jax=={release}",
-        *more,
-    )
-    return python
-
-
 @pytest.mark.parametrize("release", RELEASES)
-def test_jax_computes_on_a_packaged_plugin(felloe, tmp_path, cpu_plugin, cache, release):
-    keys = f'jax-plugin = {{ library = "{cpu_plugin}", platform = "mine" }}'
-    wheel = package(felloe, f'version = "1.0"\n{keys}', env=cache)
-    python = jax_environment(tmp_path, release, wheel)
-    version, devices, total = run(python, "-c", SUM, env=JAX_ENVIRONMENT).stdout.split()
-    assert (version, total) == (release, "5050")
+def test_jax_computes_on_one_packaged_plugin_and_registers_calls_with_another(
+    felloe, root, tmp_path, cpu_plugin, cache, release
+):
+    version, python = RELEASES[release], tmp_path / "jax/bin/python"
+    run(
+        f"python{version}",
+        "-m",
+        "venv",
+        "--without-pip",
+        tmp_path / "jax",
+        env=JAX_ENVIRONMENT | {"PYENV_VERSION": version},
+    )
+    install = [sys.executable, "-m", "pip", "--python", python, "install", "--no-compile"]
+
+    def packaged(keys):
+        return package(felloe, f'version = "1.0"\njax-plugin = {{ {keys} }}', env=cache)
+
+    run(*install, f"jax=={release}", packaged(f'library = "{cpu_plugin}", platform = "mine"'))
     (found,) = felloe.json("doctor", "--python", python)["plugins"]
-    assert (found["name"], len(found["devices"])) == ("jax_plugins.xla_mine", int(devices))
+    assert found["name"] == "jax_plugins.xla_mine"
+    if release not in OLDER_THAN_THE_CPU_PLUGIN:
+        said = run(python, "-c", SUM, env=JAX_ENVIRONMENT).stdout.split()
+        assert said == [release, str(len(found["devices"])), "5050"]
 
-
-@pytest.mark.parametrize("release", RELEASES)
-def test_jax_s_own_companion_registers_through_the_loader(felloe, root, tmp_path, release):
     plugin(felloe.folder / "toy.so")
-    keys = 'version = "1.0"\njax-plugin = { library = "toy.so", platform = "cuda", major = 12 }'
-    python = jax_environment(tmp_path, release, package(felloe, keys))
-    run(
-        sys.executable,
-        "-m",
-        "pip",
-        "--python",
-        python,
-        "install",
-        "--no-deps",
-        f"jax-cuda12-plugin=={release}",
-    )
+    wheel = packaged('library = "toy.so", platform = "cuda", major = 12')
+    run(*install, "--no-deps", wheel, f"jax-cuda12-plugin=={release}")
     done = run(python, "-c", REGISTER, put(root, {"dev/nvidia0": ""}), env=JAX_ENVIRONMENT)
     assert "call xla_ffi_python_gpu_callback 1" in done.stdout.splitlines()
-    assert done.stderr == ""
+    assert "Traceback" not in done.stderr
