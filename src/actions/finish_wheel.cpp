@@ -46,8 +46,9 @@ wheel::SearchPath search_path(const Context& context) {
     search.library_path.insert(search.library_path.end(), {out / "lib", out / "lib64", out});
   }
   // Its $ORIGIN is another folder once it is in the wheel.
-  if (const auto plugin = jax_plugin_file(context))
+  if (const auto plugin = jax_plugin_file(context)) {
     search.fallback.push_back(plugin->parent_path());
+  }
   // Toolkits are often missing from ld.so.conf.
   for (const std::string_view variable : {"CUDA_HOME", "CUDA_PATH", "ROCM_HOME", "ROCM_PATH"}) {
     if (const auto root = get_env(variable, context.env)) {

@@ -105,8 +105,9 @@ Strings known_names() {
   Strings known(intel_processors.begin(), intel_processors.end());
   // Of equally close names the first is suggested, so the usual ones lead.
   known.insert(known.end(), {"gfx90a", "gfx942", "sm_90", "sm_80"});
-  for (const int capability : nvidia_capabilities)
+  for (const int capability : nvidia_capabilities) {
     known.push_back(fmt::format("sm_{}", capability));
+  }
   for (const auto& entry : amd_processors) known.emplace_back(entry.second);
   for (const std::string processor : {"gfx90a", "gfx942", "gfx950"}) {
     known.insert(known.end(), {processor + ":xnack-", processor + ":xnack+"});

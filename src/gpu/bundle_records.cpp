@@ -15,8 +15,9 @@ std::size_t size_width(const CompressedHeader& header) { return header.version =
 
 BundleTable read_bundle_table(std::string_view head, std::uint64_t room) {
   ByteReader fields(head);
-  if (fields.take(bundle_magic.size()) != bundle_magic)
+  if (fields.take(bundle_magic.size()) != bundle_magic) {
     throw Error("this is not an offload bundle");
+  }
   BundleTable table;
   for (std::uint64_t count = fields.u64(); count > 0; --count) {
     BundleEntry& entry = table.emplace_back();

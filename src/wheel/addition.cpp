@@ -23,7 +23,7 @@ bool is_loadable(const fs::path& path, const Arch* arch) {
   FileSource file(path);
   if (!elf::has_magic(file)) return false;
   const Binary binary = read_binary(file);
-  return !binary.is_stub && (!arch || arch_of(binary.linkage.target) == arch);
+  return !binary.is_stub && (arch == nullptr || arch_of(binary.linkage.target) == arch);
 }
 
 /// The library of this name in a folder, else its latest version there.

@@ -54,7 +54,7 @@ bool is_specialised(const Inspected& file) {
   const auto is_general = [](const gpu::Code& code) {
     return gpu::split_arch(code.vendor, code.arch).suffix == '\0';
   };
-  return (data && !data->serves_every_gpu) || !any_code(file.containers, is_general);
+  return (data != nullptr && !data->serves_every_gpu) || !any_code(file.containers, is_general);
 }
 
 void judge_code(const Inspected& file, const gpu::Arch& arch, Findings& findings) {
@@ -133,12 +133,13 @@ gpu::Archs archs_to_serve(const Binary& library, const Contents& contents, gpu::
 void judge_kernel_data(const Wheel& wheel, const Binary& library, const Contents& contents,
                        const CheckOptions& options, Findings& findings) {
   const gpu::KernelData* data = gpu::kernel_data_of(library.library_name());
-  if (!data || std::ranges::count(options.exclude, data->name()) > 0) return;
+  if (data == nullptr || std::ranges::count(options.exclude, data->name()) > 0) return;
   const std::string folder = data_folder_of(library.path, *data);
   Strings files;
   for (const zip::Entry& entry : wheel.archive().entries()) {
-    if (entry.name.starts_with(folder) && !entry.is_folder())
+    if (entry.name.starts_with(folder) && !entry.is_folder()) {
       files.push_back(entry.name.substr(folder.size()));
+    }
   }
   gpu::Archs lacking = archs_to_serve(library, contents, options.archs);
   const bool is_needed = options.archs.empty() || !lacking.empty();
@@ -207,8 +208,9 @@ void judge_archs(const std::vector<GpuContents>& wheels, const gpu::Archs& archs
       return finding.rule == "missing-arch" && finding.severity == error &&
              contains(finding.message, arch.name() + ";");
     };
-    if (std::ranges::any_of(wheels, runs) || std::ranges::any_of(first.findings, was_told))
+    if (std::ranges::any_of(wheels, runs) || std::ranges::any_of(first.findings, was_told)) {
       continue;
+    }
     first.findings.push_back(
         missing_arch("", file_name(first.wheel), wheels[indexes.front()].containers, arch));
   }
@@ -261,8 +263,9 @@ GpuContents gpu_contents(const Wheel& wheel, Contents contents) {
 void judge_together(const std::vector<GpuContents>& wheels, const gpu::Archs& archs,
                     std::vector<Checked>& results) {
   judge_runtimes(wheels, results);
-  if (archs.empty() || wheels.empty() || std::ranges::any_of(wheels, &GpuContents::is_damaged))
+  if (archs.empty() || wheels.empty() || std::ranges::any_of(wheels, &GpuContents::is_damaged)) {
     return;
+  }
   judge_archs(wheels, archs, results);
 }
 

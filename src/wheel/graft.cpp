@@ -100,6 +100,7 @@ class Planner {
     }
     gather(trees);
     std::vector<Incoming*> all;
+    all.reserve(incoming_.size());
     for (auto& [binary, incoming] : incoming_) all.push_back(&incoming);
     hash(all);
     std::ranges::sort(all, {},
@@ -185,7 +186,7 @@ class Planner {
     if (data || std::ranges::any_of(incoming_, may_open_it)) name = file_name_of(graft.soname);
     if (!incoming.opened_as.empty()) name = incoming.opened_as;
     // Data that lies beside the library's folder must not land among other wheels' files.
-    const bool needs_room = data && data->folder.starts_with("..");
+    const bool needs_room = data != nullptr && data->folder.starts_with("..");
     graft.member = fmt::format("{}/{}{}", folder_, needs_room ? "lib/" : "", name);
   }
 
@@ -206,7 +207,7 @@ class Planner {
   void relink(const Binary& binary, const Tree& tree, elf::Changes& changes, Strings& folders) {
     for (const std::string& soname : binary.linkage.needed) {
       const Incoming* target = follow(soname, binary, tree, folders);
-      if (target && file_name_of(target->member()) != soname) {
+      if (target != nullptr && file_name_of(target->member()) != soname) {
         changes.renamed.emplace(soname, file_name_of(target->member()));
       }
       if (is_libpython(soname) && tree.libraries.contains(soname) &&
@@ -219,7 +220,7 @@ class Planner {
     // A companion that was given another name is found only if it is loaded already.
     for (const std::string& soname : binary.companions) {
       const Incoming* target = follow(soname, binary, tree, folders);
-      if (target && file_name_of(target->member()) != soname && !binary.links(soname)) {
+      if (target != nullptr && file_name_of(target->member()) != soname && !binary.links(soname)) {
         changes.added.insert(file_name_of(target->member()));
       }
     }
@@ -287,7 +288,7 @@ class Planner {
     // A DT_RPATH also serves the libraries that this binary loads.
     for (const auto& [soname, library] : external_libraries(tree, policy_)) {
       const auto incoming = incoming_.find(library.binary);
-      if (incoming == incoming_.end() || !incoming->second.own_tree) {
+      if (incoming == incoming_.end() || incoming->second.own_tree == nullptr) {
         add_once(folders, installed_path(folder_));
       }
     }

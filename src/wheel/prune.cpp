@@ -33,8 +33,9 @@ void require_readable(const std::vector<Inspected>& files, const Work& work) {
 void require_code(const Wheel& input, const std::vector<Inspected>& files,
                   const PruneOptions& options) {
   gpu::Containers all;
-  for (const Inspected& file : files)
+  for (const Inspected& file : files) {
     all.insert(all.end(), file.containers.begin(), file.containers.end());
+  }
   gpu::Archs lacking = options.archs;
   std::erase_if(lacking,
                 [&](const gpu::Arch& arch) { return has_code_for(all, gpu::gpus_of({arch})); });

@@ -68,9 +68,11 @@ std::set<std::string> new_members(const Wheel& input, const GraftPlan& plan) {
         .usage();
   };
   for (const std::string& name : names) {
-    if (input.archive().find_prefix(name + "/")) throw clash(name);
+    if (input.archive().find_prefix(name + "/") != nullptr) throw clash(name);
     for (fs::path above = name; !(above = above.parent_path()).empty();) {
-      if (names.contains(above) || input.archive().find(above.native())) throw clash(above);
+      const bool is_a_file =
+          names.contains(above) || input.archive().find(above.native()) != nullptr;
+      if (is_a_file) throw clash(above);
     }
   }
   return names;

@@ -105,7 +105,7 @@ const Library* Resolver::require(const std::string& soname, const Binary& user,
   if (library.in_wheel()) return enter(library);
   if (options_.provided.contains(soname)) return leave_out(tree.provided);
   const bool is_left =
-      options_.exclude_all || (library.binary && is_excluded(library.binary->path));
+      options_.exclude_all || (library.binary != nullptr && is_excluded(library.binary->path));
   return is_left ? leave_out(excluded_) : enter(library);
 }
 

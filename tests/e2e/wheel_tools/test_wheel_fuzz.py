@@ -14,6 +14,8 @@ pytestmark = pytest.mark.proof
 
 SECONDS = os.environ.get("FELLOE_FUZZ_SECONDS", "60")
 FLAGS = ["-O1", "-g1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+# clang holds libstdc++ 12's use of its own deprecated functions against the caller.
+FLAGS += ["-Wno-deprecated-declarations"]
 
 
 def build_fuzzer(module):

@@ -28,6 +28,7 @@ CUBLAS = "nvidia-cublas==13.11.0.59"
 CURAND = "nvidia-curand==10.4.5.76"
 CUDNN = "nvidia-cudnn-cu13==9.29.0.40"
 NVRTC = "nvidia-cuda-nvrtc==13.5.79"
+RUNTIME = "nvidia-cuda-runtime==13.5.76"
 JAX_ROCM = "jax-rocm7-pjrt==0.12.0"
 NVIDIA = "--archs=7.5;8.0;8.6;8.9;9.0;10.0;12.0"
 
@@ -63,7 +64,7 @@ def loaded_from(site):
         (CUDNN, [NVIDIA]),
         (NVRTC, []),
         ("nvidia-cuda-nvrtc-cu12==12.9.86", []),
-        ("nvidia-cuda-runtime==13.5.76", [NVIDIA]),
+        (RUNTIME, [NVIDIA]),
         ("nvidia-cufft==12.5.0.65", [NVIDIA]),
         ("nvidia-cusparse-cu12==12.5.10.65", [NVIDIA]),
         ("nvidia-nccl-cu13==2.32.7", [NVIDIA]),
@@ -127,8 +128,8 @@ def test_provided_by_curand(felloe, tmp_path):
     assert wheel.stat().st_size < 10_000
     shutil.rmtree(kit)
     site = tmp_path / "site"
-    pip = [sys.executable, "-m", "pip", "install", "--no-index", "--find-links", curand.parent]
-    run(*pip, "--target", site, wheel)
+    links = [f"--find-links={path.parent}" for path in (curand, vendors(RUNTIME))]
+    run(sys.executable, "-m", "pip", "install", "--no-index", *links, "--target", site, wheel)
     assert loaded_from(site) == (10405, {"nvidia/cu13/lib"})
 
 
