@@ -15,6 +15,13 @@ from harness import accepts, free_ports, wait_for
 NODES = ["n1", "n2", "n3", "n4"]
 
 
+def one_to_a_line(settings):
+    whole = ("NodeName", "PartitionName")
+    return "".join(
+        (line if line.startswith(whole) else line.replace(" ", "\n")) + "\n" for line in settings
+    )
+
+
 class Cluster:
     def __init__(self, *settings, accounting=False):
         self.folder = folder = Path(tempfile.mkdtemp(prefix="slurm-", dir="/tmp"))
@@ -51,7 +58,7 @@ class Cluster:
         try:
             self.start_munge()
             lines += self.start_accounting(database_port, user) if accounting else []
-            (folder / "slurm.conf").write_text("\n".join(lines) + "\n")
+            (folder / "slurm.conf").write_text(one_to_a_line(lines))
             self.start_controller()
             for name in NODES:
                 (folder / name).mkdir()
@@ -90,7 +97,10 @@ class Cluster:
 
     def start_controller(self):
         self.start("controller", "slurmctld", "-D")
-        wait_for(lambda: accepts(self.port))
+        wait_for(lambda: accepts(self.port) or self.daemons["controller"].poll() is not None)
+        assert self.daemons["controller"].poll() is None, (
+            self.folder / "controller.log"
+        ).read_text()
 
     def start_accounting(self, port, user):
         folder = self.folder
@@ -105,7 +115,7 @@ class Cluster:
             f"PidFile={folder}/accounting.pid",
         ]
         (folder / "slurmdbd.conf").touch(0o600)
-        (folder / "slurmdbd.conf").write_text("\n".join(lines) + "\n")
+        (folder / "slurmdbd.conf").write_text(one_to_a_line(lines))
         self.start("accounting", "slurmdbd", "-D", env={"MYSQL_UNIX_PORT": f"{folder}/sql"})
         wait_for(lambda: accepts(port))
         return [

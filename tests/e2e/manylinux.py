@@ -1,6 +1,7 @@
-"""A stand-in for a manylinux_2_28 image, since no registry can be assumed. Its glibc is a real 2.28.
+"""A stand-in for a manylinux_2_28 image, since no registry can be assumed.
 
-It is made of conda-forge's packages, so its libstdc++ is newer than a real one's, and it has no dnf.
+It is made of conda-forge's packages. Its glibc is a real 2.28, but its libstdc++ is newer than a
+real image's, and it has no dnf.
 """
 
 import os
