@@ -48,6 +48,15 @@ Reading read_file_at(const std::string& path) {
   return read_one(path, [&] { return FileSource(path); });
 }
 
+Reading read_member_of(const zip::Archive& archive, const zip::Entry& entry) {
+  // The parsers jump about, which would inflate a small member several times over.
+  if (entry.size <= 8 * mib) {
+    return read_one(entry.name,
+                    [&] { return MemorySource(entry.name, zip::read_member(archive, entry)); });
+  }
+  return read_one(entry.name, [&] { return zip::MemberSource(archive, entry); });
+}
+
 void add(Package& package, Reading reading) {
   if (reading.binary && wheel::arch_of(reading.binary->linkage.target) != nullptr) {
     package.binaries.push_back(std::move(*reading.binary));
@@ -103,10 +112,8 @@ Package read_wheel(const fs::path& path) {
     if (may_be_binary(entry.name)) members.push_back(&entry);
   }
   std::vector<Reading> readings(members.size());
-  parallel_for(members.size(), usable_cpus(), [&](std::size_t i) {
-    readings[i] =
-        read_one(members[i]->name, [&] { return zip::MemberSource(wheel.archive(), *members[i]); });
-  });
+  parallel_for(members.size(), usable_cpus(),
+               [&](std::size_t i) { readings[i] = read_member_of(wheel.archive(), *members[i]); });
   for (Reading& reading : readings) add(package, std::move(reading));
   return package;
 }
