@@ -69,6 +69,15 @@ felloe_module(engine PUBLIC felloe_worker)
 felloe_module(report PUBLIC felloe_engine)
 felloe_module(cli PUBLIC felloe_report felloe_doctor PRIVATE CLI11::CLI11)
 
+# The built-in recipes, as initializers of a name and a text: #include "recipes.inc".
+file(GLOB recipes CONFIGURE_DEPENDS recipes/*.toml)
+foreach(recipe IN LISTS recipes)
+  felloe_embed(${recipe})
+  cmake_path(GET recipe STEM name)
+  string(APPEND recipe_table "{\"${name}\",\n#include \"${name}.toml.inc\"\n},\n")
+endforeach()
+file(CONFIGURE OUTPUT embedded/recipes.inc CONTENT "@recipe_table@" @ONLY)
+
 set_source_files_properties(src/base/version.cpp PROPERTIES
                             COMPILE_DEFINITIONS FELLOE_VERSION="${PROJECT_VERSION}")
 

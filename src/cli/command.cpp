@@ -1,5 +1,7 @@
 #include "cli/command.hpp"
 
+#include <algorithm>
+
 namespace felloe::cli {
 
 const Strings& Arguments::all(std::string_view name) const {
@@ -23,6 +25,13 @@ std::optional<int> Arguments::number(std::string_view name, int min, int max) co
     throw Error("{} takes a number from {} to {}, not '{}'", name, min, max, *text).usage();
   }
   return static_cast<int>(*number);
+}
+
+const Option* find_option(const std::vector<Option>& options, std::string_view name) {
+  const auto found = std::ranges::find_if(options, [&](const Option& option) {
+    return std::ranges::count(split(option.names, ','), name) > 0;
+  });
+  return found == options.end() ? nullptr : &*found;
 }
 
 }  // namespace felloe::cli

@@ -18,6 +18,9 @@ struct Option {
   std::string help;
   bool repeats = false;
   bool required = false;
+
+  /// The name that Arguments knows it by.
+  std::string last_name() const { return split(names, ',').back(); }
 };
 
 /// What was typed, looked up by an option's last name: "--jobs", "steps". The options of enclosing
@@ -49,7 +52,13 @@ struct Command {
   std::vector<Command> subcommands;
   /// Members that its JSON document has even on an error, beside "ok", "error" and "errors".
   Value json_on_error;
+  /// Its last option is a positional one that takes, unparsed, the first word that is no option and
+  /// all after it. Only for a command right under the root.
+  bool passes_on = false;
 };
+
+/// The option that has `name` among its names, if any.
+const Option* find_option(const std::vector<Option>& options, std::string_view name);
 
 inline const Option json_option{.names = "--json", .help = "Print one JSON document"};
 

@@ -15,8 +15,6 @@
 namespace felloe::cli {
 namespace {
 
-std::string last_name(const Option& option) { return split(option.names, ',').back(); }
-
 void declare(CLI::App& app, const Command& command) {
   app.allow_extras();  // Reported by `refuse_extras`, with a suggestion.
   app.require_subcommand(0, 1);
@@ -70,7 +68,7 @@ void refuse_extras(const std::vector<Level>& levels) {
     if (extras.empty()) continue;
     const std::string& extra = extras.front();
     Strings known;
-    for (const Option& option : command->options) known.push_back(last_name(option));
+    for (const Option& option : command->options) known.push_back(option.last_name());
     for (const Command& sub : command->subcommands) known.push_back(sub.name);
     std::string_view what =
         command->subcommands.empty() ? "unexpected argument" : "unknown command";
@@ -86,7 +84,7 @@ Arguments gather(const std::vector<Level>& levels) {
   Arguments arguments;
   for (const auto& [app, command] : levels) {
     for (const Option& option : command->options) {
-      const std::string name = last_name(option);
+      const std::string name = option.last_name();
       const Strings& values = app->get_option(name)->results();
       if (!values.empty()) arguments.add(name, values);
     }
@@ -94,7 +92,33 @@ Arguments gather(const std::vector<Level>& levels) {
   return arguments;
 }
 
-int parse_and_run(CLI::App& app, const Command& root, const Strings& argv) {
+/// Whether `word` is an option whose value is the next word. Short ones may be joined, as in -kj.
+bool awaits_value(const Command& command, const std::string& word) {
+  const auto takes_value = [&](const std::string& name) {
+    const Option* option = find_option(command.options, name);
+    return option != nullptr && !option->value.empty();
+  };
+  if (word.starts_with("--")) return takes_value(word);
+  const auto letter = std::ranges::find_if(word, [&](char c) { return takes_value({'-', c}); });
+  return word.end() - letter == 1;
+}
+
+/// Takes the words that a command passes on off the end of `argv`.
+Strings take_passed_words(const Command& root, Strings& argv) {
+  if (argv.empty()) return {};
+  const auto command = std::ranges::find(root.subcommands, argv.front(), &Command::name);
+  if (command == root.subcommands.end() || !command->passes_on) return {};
+  auto word = argv.begin() + 1;
+  for (; word != argv.end() && word->starts_with('-'); ++word) {
+    if (awaits_value(*command, *word) && word + 1 != argv.end()) ++word;
+  }
+  Strings passed(word, argv.end());
+  argv.erase(word, argv.end());
+  return passed;
+}
+
+int parse_and_run(CLI::App& app, const Command& root, Strings argv) {
+  const Strings passed = take_passed_words(root, argv);
   try {
     app.parse(Strings(argv.rbegin(), argv.rend()));
   } catch (const CLI::CallForHelp&) {
@@ -109,7 +133,9 @@ int parse_and_run(CLI::App& app, const Command& root, const Strings& argv) {
   const std::vector<Level> levels = named_levels(app, root);
   refuse_extras(levels);
   const Command& command = *levels.back().command;
-  if (command.run) return command.run(gather(levels));
+  Arguments arguments = gather(levels);
+  if (!passed.empty()) arguments.add(command.options.back().last_name(), passed);
+  if (command.run) return command.run(arguments);
   say(app.help());
   return 2;
 }

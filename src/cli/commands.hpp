@@ -13,6 +13,7 @@ Command inspect_command();
 Command internal_command();
 Command list_command();
 Command logs_command();
+Command recipe_command();
 Command report_command();
 Command resume_command();
 Command run_command();
