@@ -47,7 +47,7 @@ CaseRunner::CaseRunner(Context& context, Command surroundings)
     : context_(context),
       settings_(context.settings),
       surroundings_(std::move(surroundings)),
-      referee_(context.job->settings()) {
+      referee_(context) {
   if (Launcher::is_wanted(context)) launcher_.emplace(context);
 }
 

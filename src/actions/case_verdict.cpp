@@ -5,7 +5,6 @@
 #include <csignal>
 #include <cstring>
 
-#include "actions/action.hpp"
 #include "pipeline/holes.hpp"
 
 namespace felloe::actions {
@@ -35,12 +34,21 @@ int fatal_signal(const ExitStatus& status) {
   return std::ranges::count(crashes, status.code - 128) > 0 ? status.code - 128 : status.signal;
 }
 
+std::string abridged(std::string_view text) {
+  constexpr std::size_t kept_at_each_end = 4000;
+  const std::size_t count = code_point_count(text);
+  if (count <= 3 * kept_at_each_end) return std::string(text);
+  return fmt::format("{}\n[{} characters left out]\n{}",
+                     code_point_slice(text, 0, kept_at_each_end), count - 2 * kept_at_each_end,
+                     code_point_slice(text, count - kept_at_each_end, kept_at_each_end));
+}
+
 }  // namespace
 
-Referee::Referee(const Value& settings)
-    : promises_report_(promises_report(settings["command"])),
-      runs_only_pytest_(runs_only_pytest(settings["command"])),
-      timeout_(pipeline::with_holes_shown(settings["timeout"]).string_or("")) {}
+Referee::Referee(const Context& context)
+    : context_(context),
+      promises_report_(promises_report(context.job->settings()["command"])),
+      runs_only_pytest_(runs_only_pytest(context.job->settings()["command"])) {}
 
 void Referee::judge(Attempt& attempt, const Evidence& evidence) const {
   Reports reports = read_reports(evidence.reports);
@@ -48,7 +56,7 @@ void Referee::judge(Attempt& attempt, const Evidence& evidence) const {
   attempt.tests = std::move(reports.tests);
 }
 
-Referee::Reports Referee::read_reports(const std::vector<fs::path>& files) {
+Referee::Reports Referee::read_reports(const std::vector<fs::path>& files) const {
   Reports reports;
   for (const fs::path& file : files) {
     try {
@@ -59,6 +67,11 @@ Referee::Reports Referee::read_reports(const std::vector<fs::path>& files) {
       reports.fault = error.what();
     }
   }
+  for (TestResult& test : reports.tests) {
+    // Masked first: a secret that has been cut in two is no longer found.
+    test.message = abridged(context_.masked(test.message));
+    test.text = abridged(context_.masked(test.text));
+  }
   return reports;
 }
 
@@ -68,7 +81,8 @@ std::pair<Verdict, std::string> Referee::weigh(const Evidence& evidence,
   const ExitStatus& status = evidence.status;
   const TestResults& tests = reports.tests;
   if (!evidence.launch_fault.empty()) return {failed, evidence.launch_fault};
-  if (status.timed_out) return {timed_out, "timed out after " + timeout_};
+  if (status.timed_out)
+    return {timed_out, "timed out after " + context_.settings["timeout"].string()};
   if (const int signal = fatal_signal(status); signal != 0) {
     return {crashed, fmt::format("crashed with signal {} ({}){}", signal, ::strsignal(signal),
                                  evidence.culprit)};

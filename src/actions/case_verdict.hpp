@@ -1,8 +1,8 @@
 // Judging one attempt at a case. It passes only if neither its status nor its report objects.
 #pragma once
 
+#include "actions/action.hpp"
 #include "actions/case_result.hpp"
-#include "base/process.hpp"
 
 namespace felloe::actions {
 
@@ -15,8 +15,7 @@ struct Evidence {
 
 class Referee {
  public:
-  /// From the action's keys, with their holes still open.
-  explicit Referee(const Value& settings);
+  explicit Referee(const Context& context);
 
   /// Sets the attempt's verdict, reason and tests.
   void judge(Attempt& attempt, const Evidence& evidence) const;
@@ -28,12 +27,12 @@ class Referee {
     TestResults tests;
   };
 
-  static Reports read_reports(const std::vector<fs::path>& files);
+  Reports read_reports(const std::vector<fs::path>& files) const;
   std::pair<Verdict, std::string> weigh(const Evidence& evidence, const Reports& reports) const;
 
+  const Context& context_;
   bool promises_report_;
   bool runs_only_pytest_;
-  std::string timeout_;
 };
 
 }  // namespace felloe::actions

@@ -14,15 +14,6 @@ namespace {
 
 using enum TestResult::Outcome;
 
-std::string abridged(std::string_view text) {
-  constexpr std::size_t kept_at_each_end = 4000;
-  const std::size_t count = code_point_count(text);
-  if (count <= 3 * kept_at_each_end) return std::string(text);
-  return fmt::format("{}\n[{} characters left out]\n{}",
-                     code_point_slice(text, 0, kept_at_each_end), count - 2 * kept_at_each_end,
-                     code_point_slice(text, count - kept_at_each_end, kept_at_each_end));
-}
-
 /// GoogleTest spreads a text over several CDATA sections where it holds "]]>".
 std::string text_of(const pugi::xml_node& element) {
   std::string text;
@@ -34,7 +25,7 @@ bool is_fault(const pugi::xml_node& node) { return is_one_of(node.name(), {"fail
 
 void take_fault(TestResult& test, const pugi::xml_node& fault) {
   test.outcome = fault.name() == std::string_view("error") ? errored : failed;
-  test.message = abridged(fault.attribute("message").value());
+  test.message = fault.attribute("message").value();
   // pytest hides the cause of a collection failure in the last line of the text.
   const std::string text = text_of(fault);
   if (const auto all = lines(trim(text)); test.message == "collection failure" && !all.empty()) {
@@ -48,7 +39,7 @@ std::string failure_text(const pugi::xml_node& element) {
     if (!is_fault(child) && !is_one_of(child.name(), {"system-out", "system-err"})) continue;
     if (const std::string text = text_of(child); !trim(text).empty()) parts.push_back(text);
   }
-  return abridged(join(parts, "\n"));
+  return join(parts, "\n");
 }
 
 TestResult read_test(const pugi::xml_node& element) {
@@ -66,7 +57,7 @@ TestResult read_test(const pugi::xml_node& element) {
   if (const pugi::xml_node fault = element.find_child(is_fault); !fault.empty()) {
     take_fault(test, fault);
   } else if (!skip.empty() || is_one_of(status, {"notrun", "disabled"})) {
-    test.message = abridged(skip.attribute("message").value());
+    test.message = skip.attribute("message").value();
     // CTest counts these as failures, but writes them as skipped.
     const bool could_not_start =
         status == "notrun" &&

@@ -17,7 +17,7 @@ struct TestResult {
   Outcome outcome = Outcome::passed;
   double seconds = 0;
   std::string message;  ///< Why it failed or was skipped.
-  std::string text;     ///< A failure's trace and output, cut in the middle if they are long.
+  std::string text;     ///< A failure's trace and output.
   std::string file;
   std::string line;
   Value properties;  ///< Names to strings.

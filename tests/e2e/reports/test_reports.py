@@ -242,6 +242,18 @@ def test_names_and_logs_stay_text_whatever_bytes_they_hold(felloe):
     assert found.markdown.texts[None].count(shown) >= 4
 
 
+def test_secrets_are_in_no_report(felloe):
+    felloe.write("test_a.py", "import os\ndef test_a(): raise Exception(os.environ['TOKEN'])")
+    felloe.pipeline("""
+        steps.t.secrets = ["TOKEN"]
+        steps.t.test = { files = "*.py", command = "pytest {{ case }} --junitxml {{ junit }}" }
+    """)
+    felloe.run(env={"TOKEN": "hunter2-" * 20}, status=1)
+    for path in felloe("report", status=1).stdout.splitlines():
+        assert "Exception: ***" in Path(path).read_text()
+        assert "hunter2" not in Path(path).read_text()
+
+
 GRID = """
     axes = { gpu = ["cuda", "rocm"], python = ["3.11", "3.12", "3.13"] }
     exclude = [{ gpu = "rocm", python = "3.11" }]
