@@ -40,14 +40,15 @@ Markup tile(std::string_view title, const std::string& figure, const std::string
 Markup tiles(const Survey& survey) {
   const engine::RunRecord& run = survey.run;
   const std::size_t cached = run.count(State::cached);
-  const auto out_of = [](std::size_t part, std::size_t whole) {
-    return fmt::format("{} / {}", part, whole);
+  const auto tally = [](std::string_view title, std::size_t passed, std::size_t failed,
+                        const std::string& remark) {
+    return failed > 0 ? tile(title, fmt::format("{} failed", failed), remark, "failed")
+                      : tile(title, fmt::format("{} passed", passed), remark);
   };
-  Markup all = tile("Jobs", out_of(run.count(State::succeeded) + cached, run.jobs.size()),
-                    state_counts(run), run.count(State::failed) > 0 ? "failed" : "");
+  Markup all = tally("Jobs", run.count(State::succeeded) + cached, run.count(State::failed),
+                     state_counts(run));
   if (const actions::TestCounts& tests = survey.tests; tests.total() > 0) {
-    all += tile("Tests", out_of(tests.passed, tests.total()), describe(tests),
-                tests.failed > 0 ? "failed" : "");
+    all += tally("Tests", tests.passed, tests.failed, describe(tests));
     all += tile("Flaky cases", std::to_string(survey.flaky.size()), "passed only on a retry",
                 survey.flaky.empty() ? "" : "flaky");
   }
