@@ -1,6 +1,7 @@
 """Cases under a launcher, with real Open MPI and MPICH."""
 
 import json
+import re
 
 import pytest
 from mpi import ENVIRONMENT, compile_ranks, seen
@@ -147,3 +148,52 @@ def test_a_dry_run_shows_the_launcher_with_only_the_options_not_given(launch):
     assert command == (
         "srun --nodes=1 --ntasks-per-node=2 --kill-on-bad-exit=1 -n2 --export=NONE bash -c x"
     )
+
+
+@pytest.mark.parametrize(
+    ("mpi", "launcher"),
+    [("openmpi", []), ("openmpi", "mpirun"), ("mpich", "srun --mpi=pmi2"), ("mpich", "mpirun.mpich")],
+)
+def test_on_slurm_each_rank_takes_a_gpu_of_its_own_node(slurm, launch, mpi, launcher):
+    job = launch(mpi=mpi, launcher=launcher, gpus_per_rank=1, step="nodes = 2\ninputs = []", env=ROCM)
+    first, second = job["hosts"]
+    assert seen(log(job)) == [
+        f"a 0/4 {first} 0 -",
+        f"a 1/4 {first} 1 -",
+        f"a 2/4 {second} 0 -",
+        f"a 3/4 {second} 1 -",
+    ]
+
+
+def test_on_slurm_the_wrong_plugin_does_not_pass(slurm, launch):
+    job = launch(mpi="mpich", launcher="srun --mpi=pmix", cases=["trusting"], status=1)
+    assert seen(log(job))[0].startswith("trusting 0/1 ")
+    assert '"srun --mpi=pmi2"' in job["reason"]
+
+
+def test_on_slurm_the_nodes_are_free_again_after_a_crash_and_a_timeout(felloe, slurm, launch):
+    launch(cases=["crash", "hang", "a"], ranks_per_node=1, timeout="8s", step="nodes = 2", status=1)
+    (job,) = felloe.json("report", status=1)["jobs"]
+    assert [case["verdict"] for case in job["cases"]] == ["crashed", "timed-out", "passed"]
+    assert not is_alive((felloe.folder / "hung.pid").read_text())
+
+
+def test_on_slurm_an_axis_over_nodes_is_a_sweep(felloe, slurm, programs):
+    felloe.env |= ENVIRONMENT
+    felloe.pipeline(f"""
+        axes.nodes = ["1", "2", "4"]
+        [steps.t]
+        each = ["nodes"]
+        nodes = "{{{{ nodes }}}}"
+        gpus = {{ vendor = "rocm", min = 1, max = 1 }}
+        test.ranks-per-node = 1
+        test.cases = ["a"]
+        test.command = "{programs["openmpi"]} {{{{ case }}}} {{{{ nodes }}}}"
+    """)
+    felloe.run()
+    (sweep,) = felloe.json("report")["scaling"]
+    assert [(point["nodes"], point["ranks"]) for point in sweep["points"]] == [(1, 1), (2, 2), (4, 4)]
+    assert all(point["seconds"] > 0 for point in sweep["points"])
+    page = felloe("report", "--format", "html").stdout
+    assert re.findall(r"<h3>(n\d)</h3>", page) == ["n1", "n2", "n3", "n4"]
+    assert page.count('<i class="passed"') == 7
