@@ -70,7 +70,7 @@ void Console::begun(const RunRecord& run) {
 void Console::started(const RunRecord& run, const JobRecord& job, const std::string& why) {
   const std::scoped_lock lock(mutex_);
   queued_.erase(job.id);
-  running_[job.id] = {Clock::now(), run.log_of(job), join(job.hosts, ",")};
+  running_[job.id] = {Clock::now(), run.log_of(job), some_hosts(job.hosts)};
   if (job.attempts > 1) {
     unwritten_ += event_line("retrying", Colour::yellow, job.id, why);
   } else if (!terminal_.live || !why.empty()) {

@@ -16,7 +16,7 @@ std::string where(const Incident& failure) {
       parts.push_back(fmt::format("{} tries", tries));
     }
   }
-  if (!job.hosts.empty()) parts.insert(parts.begin(), join(job.hosts, ", "));
+  if (!job.hosts.empty()) parts.insert(parts.begin(), some_hosts(job.hosts));
   if (!job.slurm_id.empty()) parts.push_back("Slurm job " + job.slurm_id);
   parts.push_back(format_duration(failure.result ? failure.result->last().time : job.time));
   return join(parts, " · ");

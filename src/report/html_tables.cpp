@@ -110,9 +110,9 @@ Markup jobs(const Survey& survey) {
   std::vector<Cells> rows;
   for (const JobRow& job : job_rows(survey.run)) {
     rows.push_back({code(job.name), badge(state_name(job.state)), markup("{}", job.time),
-                    markup("{}", job.note)});
+                    markup("{}", job.note), markup("{}", job.slurm)});
   }
-  return table({"Job", "State", "Time ", "Note"}, rows);
+  return table({"Job", "State", "Time ", "Note", used_slurm(survey.run) ? "Slurm job" : ""}, rows);
 }
 
 }  // namespace felloe::report::html

@@ -89,7 +89,7 @@ class Suite {
     add({.name = job_.id,
          .outcome = outcome,
          .seconds = in_seconds(job_.time),
-         .message = job_.reason.empty() ? fmt::format("it is still {}", state) : job_.reason,
+         .message = job_.has_ended() ? job_.reason : fmt::format("it is still {}", state),
          .text = log},
         state, {});
   }

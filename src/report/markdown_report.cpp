@@ -105,12 +105,15 @@ std::string flaky_cases(const Survey& survey) {
 }
 
 std::string jobs(const Survey& survey) {
+  Strings headings{"Job", "State", "Time", "Note"};
+  if (used_slurm(survey.run)) headings.emplace_back("Slurm job");
   std::vector<Strings> rows;
   for (const JobRow& row : job_rows(survey.run)) {
     rows.push_back({code(row.name), fmt::format("{} {}", mark_of(row.state), state_name(row.state)),
-                    row.time, code(row.note)});
+                    row.time, code(row.note), code(row.slurm)});
+    rows.back().resize(headings.size());
   }
-  return table("Jobs", {"Job", "State", "Time", "Note"}, rows);
+  return table("Jobs", headings, rows);
 }
 
 std::string scaling(const Survey& survey) {

@@ -45,8 +45,10 @@ JobRow row_of(const Group& group) {
   if (job.attempts > 1 && group.count == 1) {
     note = fmt::format("attempt {}{}{}", job.attempts, note.empty() ? "" : ": ", note);
   }
+  std::string slurm = group.count == 1 ? job.slurm_id : "";
+  if (!slurm.empty() && !job.hosts.empty()) slurm += " on " + some_hosts(job.hosts);
   return {group.count == 1 ? job.id : fmt::format("{} ({} jobs)", job.step, group.count), job.state,
-          ran ? format_duration(group.time) : "", note};
+          ran ? format_duration(group.time) : "", note, slurm};
 }
 
 }  // namespace
@@ -83,13 +85,27 @@ std::vector<JobRow> job_rows(const RunRecord& run) {
   return rows;
 }
 
+bool used_slurm(const RunRecord& run) {
+  return std::ranges::any_of(run.jobs, [](const JobRecord& job) { return !job.slurm_id.empty(); });
+}
+
+std::string some_hosts(const Strings& hosts) {
+  constexpr std::size_t most = 4;
+  if (hosts.size() <= most) return join(hosts, ", ");
+  return fmt::format("{} and {} more", hosts.front(), hosts.size() - 1);
+}
+
 std::string summary(const RunRecord& run, bool colour) {
+  Strings headings{"JOB", "STATE", "TIME", "NOTE"};
+  const bool shows_slurm = used_slurm(run);
+  if (shows_slurm) headings.insert(headings.end() - 1, "SLURM");
   std::vector<Row> rows;
   for (const JobRow& job : job_rows(run)) {
     rows.push_back(
         {job.name, {std::string(state_name(job.state)), colour_of(job.state)}, job.time, job.note});
+    if (shows_slurm) rows.back().insert(rows.back().end() - 1, job.slurm);
   }
-  std::string text = render_table({"JOB", "STATE", "TIME", "NOTE"}, rows, colour) + "\n";
+  std::string text = render_table(headings, rows, colour) + "\n";
   for (const JobRecord& job : run.jobs) {
     if (job.state == State::failed) {
       text += printable(fmt::format("log of {}: {}\n", job.id, run.log_of(job).string()));

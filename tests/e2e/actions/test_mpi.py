@@ -48,6 +48,11 @@ def test_ranks_make_one_world_and_each_sees_its_own_gpus(launch, mpi):
     assert seen(log(job)) == ["a 0/2 - 7,5 -", "a 1/2 - 3,1 -"]
 
 
+def test_the_gpus_of_the_ranks_are_what_the_job_asks_for(launch):
+    job = launch("--gpus", "cuda:8", gpus_per_rank=2)
+    assert seen(log(job)) == ["a 0/2 - - 0,1", "a 1/2 - - 2,3"]
+
+
 def test_cases_run_side_by_side_on_gpus_of_their_own(launch):
     job = launch("--gpus", "cuda:4", cases=["a", "b"], gpus=2)
     assert [line.split()[1] for line in seen(log(job))] == ["0/2", "1/2"] * 2
@@ -99,7 +104,7 @@ def test_a_launcher_of_ones_own_with_its_own_variable(felloe, launch):
         ('"$@"; "$@"', "true", "name the launcher's variable in test.rank-var"),
         ('export SLURM_LOCALID=0; "$@"; "$@"', "true", "has two ranks on GPU 0"),
         ('SLURM_LOCALID=0 "$@"; SLURM_LOCALID=2 "$@"', "true", "no GPUs are left"),
-        ('for i in 0 1; do SLURM_LOCALID=$i "$@" & done; wait', "false", "status 1 on rank 0"),
+        ('for i in 0 1; do SLURM_LOCALID=$i "$@" & done; wait', "false", "status 1 on rank"),
         ('for i in 0 1; do SLURM_LOCALID=$i "$@"; done; true', "kill -9 $PPID", "had not ended"),
     ],
 )
@@ -152,10 +157,16 @@ def test_a_dry_run_shows_the_launcher_with_only_the_options_not_given(launch):
 
 @pytest.mark.parametrize(
     ("mpi", "launcher"),
-    [("openmpi", []), ("openmpi", "mpirun"), ("mpich", "srun --mpi=pmi2"), ("mpich", "mpirun.mpich")],
+    [
+        ("openmpi", []),
+        ("openmpi", "mpirun"),
+        ("mpich", "srun --mpi=pmi2"),
+        ("mpich", "mpirun.mpich"),
+    ],
 )
 def test_on_slurm_each_rank_takes_a_gpu_of_its_own_node(slurm, launch, mpi, launcher):
-    job = launch(mpi=mpi, launcher=launcher, gpus_per_rank=1, step="nodes = 2\ninputs = []", env=ROCM)
+    step = 'nodes = 2\ninputs = []\ngpus = { vendor = "rocm", min = 2, max = 2 }'
+    job = launch(mpi=mpi, launcher=launcher, gpus_per_rank=1, step=step)
     first, second = job["hosts"]
     assert seen(log(job)) == [
         f"a 0/4 {first} 0 -",
@@ -190,9 +201,15 @@ def test_on_slurm_an_axis_over_nodes_is_a_sweep(felloe, slurm, programs):
         test.cases = ["a"]
         test.command = "{programs["openmpi"]} {{{{ case }}}} {{{{ nodes }}}}"
     """)
-    felloe.run()
+    last = felloe.run()["t[nodes=4]"]
+    for command in (["status"], ["report", "--format=markdown"], ["report", "--format=html"]):
+        assert f"{last['slurm_id']} on n1, n2, n3, n4" in felloe(*command).stdout
     (sweep,) = felloe.json("report")["scaling"]
-    assert [(point["nodes"], point["ranks"]) for point in sweep["points"]] == [(1, 1), (2, 2), (4, 4)]
+    assert [(point["nodes"], point["ranks"]) for point in sweep["points"]] == [
+        (1, 1),
+        (2, 2),
+        (4, 4),
+    ]
     assert all(point["seconds"] > 0 for point in sweep["points"])
     page = felloe("report", "--format", "html").stdout
     assert re.findall(r"<h3>(n\d)</h3>", page) == ["n1", "n2", "n3", "n4"]

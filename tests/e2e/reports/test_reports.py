@@ -53,9 +53,9 @@ class Reports:
         }
 
 
-def reports(felloe, *args):
-    paths = felloe("report", *args, status=None).stdout.splitlines()
-    return Reports(Path(paths[0]).parent)
+def reports(felloe):
+    """Those that the latest run wrote."""
+    return Reports(max(felloe.folder.glob(".felloe/runs/*/report")))
 
 
 @pytest.fixture(scope="module")
@@ -246,7 +246,7 @@ def test_secrets_are_in_no_report(felloe):
     felloe.write("test_a.py", "import os\ndef test_a(): raise Exception(os.environ['TOKEN'])")
     felloe.pipeline("""
         steps.t.secrets = ["TOKEN"]
-        steps.t.test = { files = "*.py", command = "pytest {{ case }} --junitxml {{ junit }}" }
+        steps.t.test = { files = "*.py", command = "pytest -rN {{ case }} --junitxml {{ junit }}" }
     """)
     felloe.run(env={"TOKEN": "hunter2-" * 20}, status=1)
     for path in felloe("report", status=1).stdout.splitlines():
@@ -340,8 +340,9 @@ def test_report_takes_a_run_a_folder_and_a_format(felloe):
     """)
     felloe.run()
     felloe.run("--set", "c=false", status=1)
-    assert reports(felloe, "1", "-o", "out/put").outcomes("t") == {"a": ""}
-    assert (felloe.folder / "out/put/report.html").exists()
+    paths = felloe("report", "1", "-o", "out/put").stdout.splitlines()
+    assert paths[0] == str(felloe.folder / "out/put/report.html")
+    assert Reports(felloe.folder / "out/put").outcomes("t") == {"a": ""}
     assert "run 2 failed" in felloe("report", "--format", "markdown", status=1).stdout
     assert felloe.json("report", "1")["ok"]
     assert "write html, junit" in felloe("report", "--format", "pdf", status=2).stderr
@@ -353,6 +354,7 @@ def test_damaged_details_do_not_hide_a_failure(felloe):
     felloe.run(status=1)
     (details,) = felloe.folder.glob(".felloe/runs/1/*.details.json")
     details.write_text(details.read_text()[:50])
+    felloe("report", status=1)
     assert reports(felloe).outcomes("t") == {"t": "error"}
 
 
