@@ -40,12 +40,14 @@ _first_set OMPI_COMM_WORLD_RANK PMI_RANK PMIX_RANK PALS_RANKID FLUX_TASK_RANK RA
 _rank=$_value
 _first_set "${_index_variables[@]}"
 _index=$_value
-_host=${SLURMD_NODENAME:-$HOSTNAME}
-_name=${_host//[^A-Za-z0-9]/_}_$$_$RANDOM
+# Not $HOSTNAME, which bash inherits if it was exported.
+read -r _machine </proc/sys/kernel/hostname
+_name=${_machine//[^A-Za-z0-9]/_}_$$_$RANDOM
 
 _note rank "$_rank"
 _note index "$_index"
-_note host "$_host"
+_note machine "$_machine"
+_note node "${SLURMD_NODENAME:-$_machine}"
 _note pmi "${PMI_RANK:-}${PMI_FD:-}${PMI_PORT:-}"
 _note pmix "${PMIX_RANK:-}${OMPI_COMM_WORLD_RANK:-}"
 ((_gpus_per_rank == 0)) || _take_gpus

@@ -29,13 +29,24 @@ Rank read_rank(const fs::path& record) {
   }
   return {.name = record.stem(),
           .number = parse_int(fields["rank"]),
-          .host = std::string(fields["host"]),
+          .host = std::string(fields["node"]),
+          .machine = std::string(fields["machine"]),
           .gpus = split(fields["gpus"], ','),
           .status = parse_int(fields["status"]),
           .ended_us = parse_int(fields["ended_us"]).value_or(0),
           .refusal = std::string(fields["refusal"]),
           .has_pmi = !fields["pmi"].empty(),
           .has_pmix = !fields["pmix"].empty()};
+}
+
+/// Slurm's name for a node is the better one, unless a launcher has carried it to other machines.
+void correct_hosts(std::vector<Rank>& ranks) {
+  std::map<std::string_view, std::string_view> machines;
+  const bool was_carried = std::ranges::any_of(ranks, [&](const Rank& rank) {
+    return machines.try_emplace(rank.host, rank.machine).first->second != rank.machine;
+  });
+  if (!was_carried) return;
+  for (Rank& rank : ranks) rank.host = rank.machine;
 }
 
 /// The file names of the libraries in the loader's traces.
@@ -137,6 +148,7 @@ std::vector<Rank> read_ranks(const fs::path& folder) {
     if (name.ends_with(".rank")) ranks.push_back(read_rank(folder / name));
   }
   std::ranges::sort(ranks, {}, [](const Rank& rank) { return std::tie(rank.number, rank.name); });
+  correct_hosts(ranks);
   return ranks;
 }
 

@@ -25,6 +25,7 @@ struct Rank {
   std::string name;
   std::optional<std::int64_t> number;
   std::string host;
+  std::string machine;  ///< The kernel's name for it.
   Strings gpus;
   std::optional<int> status;  ///< As a shell gives it; nothing if the rank was killed.
   std::int64_t ended_us = 0;  ///< 0 before bash 5.

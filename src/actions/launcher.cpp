@@ -113,7 +113,11 @@ void Launcher::adapt_srun(const Command& surroundings) {
 void Launcher::adapt_mpirun(const Command& surroundings) {
   const Mpi mpi = mpi_named_in(ask(surroundings, {argv_.front(), "--version"}));
   const std::string per_node = std::to_string(context_.job->ranks_per_node());
-  if (mpi == Mpi::hydra && context_.nodes > 1) add({"-ppn", "-perhost"}, {"-ppn", per_node});
+  if (mpi == Mpi::hydra && context_.nodes > 1) {
+    add({"-ppn", "-perhost"}, {"-ppn", per_node});
+    // Hydra would lay this node's variables, GPUs and all, over those that Slurm gives each node.
+    add({"-genvall", "-genvnone", "-genvlist"}, {"-genvnone"});
+  }
   if (mpi != Mpi::open_mpi) return;
   const std::initializer_list<std::string_view> mappings{"--map-by", "-map-by", "-N", "--npernode",
                                                          "-npernode"};
@@ -127,6 +131,7 @@ void Launcher::adapt_mpirun(const Command& surroundings) {
 
 Command Launcher::launch(Command command, const fs::path& folder) const {
   const Strings rank{command.argv.front(), "--norc", write_rank_script(folder, plan_, command)};
+  command.env["SLURM_EXPORT_ENV"] = "ALL";  // For the srun that mpirun starts.
   command.argv = argv_;
   command.argv.insert(command.argv.end(), rank.begin(), rank.end());
   return command;
