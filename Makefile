@@ -1,7 +1,9 @@
 # Each target installs what it lacks first; see scripts/setup.sh.
 BUILD := build
 VENV := $(BUILD)/venv
-PYTEST := PATH="$(CURDIR)/$(VENV)/bin:$$PATH" pytest
+IN_VENV := PATH="$(CURDIR)/$(VENV)/bin:$$PATH"
+PYTEST := $(IN_VENV) pytest
+BENCHMARKS := engine cases wheels device_code prune shared_cache doctor
 
 .PHONY: all demo test lint proof bench clean
 .NOTPARALLEL:
@@ -33,10 +35,8 @@ proof: all
 	$(PYTEST) -m proof
 
 bench: all
-	scripts/setup.sh test
-	PATH="$(CURDIR)/$(VENV)/bin:$$PATH" python bench/engine.py
-	PATH="$(CURDIR)/$(VENV)/bin:$$PATH" python bench/wheels.py
-	PATH="$(CURDIR)/$(VENV)/bin:$$PATH" python bench/device_code.py
+	scripts/setup.sh test proof
+	for name in $(BENCHMARKS); do $(IN_VENV) python bench/$$name.py || exit; done
 
 clean:
 	rm -rf $(BUILD) examples/.felloe examples/found examples/wheelhouse

@@ -68,9 +68,6 @@ bool work_on_node(const fs::path& project, const std::string& id, std::size_t ta
   worker::Assignment assignment{
       .log = record.log,
       .cpus = static_cast<int>(job.keys["cpus"].integer_or(slurm_number("SLURM_CPUS_ON_NODE", 1))),
-      .gpus = allocated_devices(job.gpus(), order.settings.gpus),
-      .gpus_found = "Slurm gave it " + describe(allocated_devices({.min = 0, .max = job.gpus().max},
-                                                                  order.settings.gpus)),
       .in_allocation = true,
       .on_attempt =
           [&](int attempt, const std::string&) {
@@ -88,16 +85,24 @@ bool work_on_node(const fs::path& project, const std::string& id, std::size_t ta
   record.reason.clear();
   record.started_ms = now_ns() / 1'000'000;
   record.hosts = exec::slurm::expand_hosts(get_env("SLURM_JOB_NODELIST").value_or(""));
-  record.gpus = labels_of(assignment.gpus);
+
   write_note(run, note);
 
   const int budget = exec::slurm::resubmits_of(job);
   worker::Outcome outcome{.result = {.log = record.log}};
-  if (budget > 0 && restarts > budget) {
-    outcome.error = Error("Slurm job {} was requeued {} times", record.slurm_id, restarts)
-                        .fix("raise slurm.resubmits");
-  } else {
+  try {
+    if (budget > 0 && restarts > budget) {
+      throw Error("Slurm job {} was requeued {} times", record.slurm_id, restarts)
+          .fix("raise slurm.resubmits");
+    }
+    assignment.gpus = allocated_devices(job.gpus(), order.settings.gpus);
+    assignment.gpus_found = "Slurm gave it " + describe(allocated_devices({.max = job.gpus().max},
+                                                                          order.settings.gpus));
+    record.gpus = labels_of(assignment.gpus);
     outcome = Workshop(order, Workshop::Place::node).perform(task, std::move(assignment));
+  } catch (const Error& error) {
+    outcome.error = error;
+    File::append_to(run.log_of(record)).write(render(error));
   }
   take_outcome(record, outcome);
   if (!outcome.cached) record.attempts += earlier_attempts;

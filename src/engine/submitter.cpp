@@ -24,11 +24,13 @@ std::string Submitter::new_token(std::string_view job) {
 }
 
 Value Submitter::own_options(const std::string& token) const {
-  // Relative, since Slurm would expand any % in the project's path.
+  // Slurm expands % in this name, unless it holds a backslash, which then has to be doubled.
+  const std::string output = slurm_file(run_, token, ".out");
+  const std::string special = contains(output, "\\") ? "\\" : "%";
   return Value::table({{"parsable", true},
                        {"job-name", token},
                        {"chdir", run_.project},
-                       {"output", slurm_file(run_, token, ".out").lexically_relative(run_.project)},
+                       {"output", replace_all(output, special, special + special)},
                        {"open-mode", "append"},
                        {"export", "ALL"}});
 }

@@ -1,6 +1,7 @@
 import signal
 import time
 
+import pytest
 from sites import WAITS, await_start, outcome, release, status, wrap
 
 from harness import Felloe, log, output, wait_for
@@ -63,6 +64,21 @@ def test_keys_become_options_and_any_can_be_added_or_removed(felloe, slurm):
     assert {"--exclusive", "--qos=fast", "--constraint=big", "--no-requeue"} <= set(command)
 
 
+def test_jobs_on_one_node_each_see_their_own_gpu(felloe, slurm):
+    felloe.pipeline(f"""
+        axes.n = ["a", "b"]
+        [steps.s]
+        each = ["n"]
+        gpus.vendor = "rocm"
+        slurm.options.nodelist = "n1"
+        run = "echo $ROCR_VISIBLE_DEVICES ${{CUDA_VISIBLE_DEVICES-}}; {WAITS}"
+    """)
+    driver = felloe.start("run", "--json")
+    await_start(felloe, "s[n=a]", "s[n=b]")
+    release(felloe)
+    assert sorted(log(job) for job in outcome(driver, 0).values()) == ["0\n", "1\n"]
+
+
 def test_an_outer_job_and_the_users_filters_do_not_leak_in(felloe, slurm):
     felloe.pipeline("""
         [steps.a]
@@ -86,8 +102,9 @@ def test_an_outer_job_and_the_users_filters_do_not_leak_in(felloe, slurm):
     assert not any(b"s3cret-value" in path.read_bytes() for path in stored)
 
 
-def test_a_project_whose_path_slurm_or_a_shell_could_misread(felloe, slurm):
-    other = Felloe(felloe.folder / "100%j it's $(odd)|", felloe.cache)
+@pytest.mark.parametrize("name", ["100%j it's $(odd)|", "back\\slash%j"])
+def test_a_project_whose_path_slurm_or_a_shell_could_misread(felloe, slurm, name):
+    other = Felloe(felloe.folder / name, felloe.cache)
     other.env = felloe.env
     other.pipeline('[steps.a]\nrun = "echo fine"')
     assert log(other.run()["a"]) == "fine\n"

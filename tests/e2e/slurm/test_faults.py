@@ -118,12 +118,12 @@ def test_preemption(felloe, own_cluster):
 def test_running_out_of_memory(felloe, own_cluster):
     own_cluster(
         "JobAcctGatherType=jobacct_gather/linux JobAcctGatherFrequency=1",
-        "JobAcctGatherParams=OverMemoryKill",
+        "JobAcctGatherParams=OverMemoryKill SelectTypeParameters=CR_Core_Memory",
     )
     felloe.pipeline("""
         [steps.a]
         memory = "100MiB"
-        run = "python3 -c 'import time; held = b\\"x\\" * 300_000_000; time.sleep(100)'"
+        run = "python3 -c 'import time; held = b\\"x\\" * 300_000_000; time.sleep(30)'"
     """)
     job = felloe.run(status=1)["a"]
     assert (job["state"], "ran out of memory" in job["reason"]) == ("failed", True)
