@@ -7,7 +7,6 @@ import resource
 import shutil
 import signal
 import subprocess
-import tarfile
 import tempfile
 from pathlib import Path
 
@@ -90,8 +89,7 @@ class Engine:
 
     def load(self, rootfs, name=IMAGE, env=("PATH=/bin", "OF_IMAGE=yes")):
         archive = self.folder / "image.tar"
-        with tarfile.open(archive, "w") as tar:
-            tar.add(rootfs, ".")
+        subprocess.run(["tar", "-cf", archive, "-C", rootfs, "."], check=True)
         # An entry point that felloe has to pass by.
         changes = [*(f"ENV {item}" for item in env), 'ENTRYPOINT ["/missing"]']
         self("import", *(f"--change={change}" for change in changes), archive, name)

@@ -41,6 +41,7 @@ def rootfs():
         shutil.copy(library, root / "usr/lib64", follow_symlinks=False)
     links = {"bin": "usr/bin", "lib64": "usr/lib64", "usr/bin/sh": "bash"}
     links |= {f"usr/bin/{name}": f"/opt/tools/bin/{name}" for name in ("bash", "env")}
+    links["usr/lib64/libgcc_s.so.1"] = "/opt/tools/lib/libgcc_s.so.1"
     for link, target in links.items():
         (root / link).symlink_to(target)
     (root / "etc/group").write_text("root:x:0:\n")
