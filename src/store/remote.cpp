@@ -69,12 +69,12 @@ std::optional<Manifest> Remote::find(const Digest& key,
   return manifest;
 }
 
-void Remote::pull(const Manifest& manifest, const std::function<void()>& use,
-                  const Work& work) const {
+void Remote::pull(const Manifest& manifest, const fs::path& spare_folder,
+                  const std::function<void(SoundBlobs)>& use, const Work& work) const {
   attempt(Access::read, work, [&] {
-    download_blobs(*backend_, manifest, local_, work);
+    SoundBlobs sound = download_blobs(*backend_, manifest, local_, spare_folder, work);
     try {
-      use();
+      use(std::move(sound));
     } catch (const std::exception& exception) {
       throw_if_interrupted();
       throw as_error(exception).rule(setback::damaged);

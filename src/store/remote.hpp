@@ -24,8 +24,9 @@ class Remote {
   std::optional<Manifest> find(const Digest& key,
                                const std::function<bool(const Entry&)>& is_usable,
                                const Work& work) const;
-  /// Brings the blobs into the local store and calls `use`, whose Errors count as damage too.
-  void pull(const Manifest& manifest, const std::function<void()>& use, const Work& work) const;
+  /// Downloads the blobs, as `download_blobs` does, and calls `use`, whose Errors count as damage.
+  void pull(const Manifest& manifest, const fs::path& spare_folder,
+            const std::function<void(SoundBlobs)>& use, const Work& work) const;
 
   /// Uploads the local entry for `key`.
   void push(const Digest& key, const Work& work) const;

@@ -14,6 +14,7 @@ constexpr int format = 1;
 constexpr int parallel_parcels = 8;
 constexpr std::uint64_t largest_bundled = 512 * kib;
 constexpr std::uint64_t bundle_size = 4 * mib;
+constexpr std::uint64_t most_written_twice = 256 * mib;
 constexpr std::uint64_t largest_manifest = 64 * mib;
 constexpr std::string_view retraction = "retracted\n";
 
@@ -215,19 +216,25 @@ std::optional<Manifest> download_manifest(const Backend& backend, const Digest& 
   }
 }
 
-void download_blobs(const Backend& backend, const Manifest& manifest, const Store& store,
-                    const Work& work) {
-  Meter meter(work, "downloading", total_size(manifest.parcels));
-  parallel_for(manifest.parcels.size(), parallel_parcels, [&](std::size_t index) {
-    const Parcel& parcel = manifest.parcels[index];
-    if (std::ranges::all_of(parcel.items, [&](const Parcel::Item& item) {
-          return store.keep_sound_blob(item.blob);
-        })) {
-      meter.add(parcel.size());
-    } else {
-      download_parcel(backend, parcel, store, meter);
-    }
+SoundBlobs download_blobs(const Backend& backend, const Manifest& manifest, const Store& store,
+                          const fs::path& spare_folder, const Work& work) {
+  SoundBlobs sound;
+  std::vector<Parcel> missing;
+  for (const Parcel& parcel : manifest.parcels) {
+    const auto is_here = [&](const Parcel::Item& item) { return store.keep_sound_blob(item.blob); };
+    if (!std::ranges::all_of(parcel.items, is_here)) missing.push_back(parcel);
+    for (const Parcel::Item& item : parcel.items) sound[item.blob] = {store.blob_path(item.blob)};
+  }
+  const bool is_spare = total_size(missing) > most_written_twice;
+  const Store landing(is_spare ? spare_folder : store.folder());
+  Meter meter(work, "downloading", total_size(missing));
+  parallel_for(missing.size(), parallel_parcels, [&](std::size_t index) {
+    download_parcel(backend, missing[index], landing, meter);
   });
+  for (const Parcel& parcel : missing) {
+    for (const auto& [blob, size] : parcel.items) sound[blob] = {landing.blob_path(blob), is_spare};
+  }
+  return sound;
 }
 
 bool has_manifest(const Backend& backend, const Digest& key) {

@@ -4,12 +4,12 @@
 //     v1/entries/ab/<name>   a manifest: the entry, and its parcels with their blobs and sizes
 //
 // Parcels make a checkout of 100,000 files a few hundred requests. They go up before their
-// manifest, and every byte is checked against its digest before the local store gets it.
+// manifest, and every byte is checked against its digest before anything uses it.
 #pragma once
 
 #include "base/work.hpp"
 #include "store/backend.hpp"
-#include "store/store.hpp"
+#include "store/tree.hpp"
 
 namespace felloe::store {
 
@@ -32,9 +32,10 @@ struct Manifest {
 
 /// Nothing on a miss. It writes nothing to any store.
 std::optional<Manifest> download_manifest(const Backend& backend, const Digest& key);
-/// Afterwards the store has a sound copy of each of the entry's blobs.
-void download_blobs(const Backend& backend, const Manifest& manifest, const Store& store,
-                    const Work& work);
+/// Gets the blobs that `store` lacks. They go into it, unless they are so large that writing them a
+/// second time would hold the job up: then they are spare files under `spare_folder`.
+SoundBlobs download_blobs(const Backend& backend, const Manifest& manifest, const Store& store,
+                          const fs::path& spare_folder, const Work& work);
 
 /// Whether something is there for `key`, sound or not.
 bool has_manifest(const Backend& backend, const Digest& key);

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 
 #include "base/bytes.hpp"
 #include "base/stop.hpp"
@@ -103,8 +104,18 @@ Entry put_tree(const Store& store, const Tree& tree, const fs::path& root) {
   return stored;
 }
 
-void restore_tree(const Store& store, const Entry& entry, const fs::path& root,
-                  const std::set<Digest>& sound) {
+void copy_blob(const Store& store, const SoundBlobs& sound, const Digest& blob,
+               const fs::path& target) {
+  PendingFile pending(target.parent_path());
+  if (const auto known = sound.find(blob); known != sound.end()) {
+    copy_content(File::open(known->second.path), pending.file());
+  } else {
+    store.read_blob(blob, [&](std::string_view bytes) { pending.file().write(bytes); });
+  }
+  pending.commit(target);
+}
+
+void restore_tree(const Store& store, const Entry& entry, const fs::path& root, SoundBlobs& sound) {
   const Value::List& files = entry.data["files"].items();
   const auto permissions = [](const Value& file) {
     return static_cast<mode_t>(file["mode"].integer() & 0777);
@@ -115,14 +126,14 @@ void restore_tree(const Store& store, const Entry& entry, const fs::path& root,
     require_inside(path, folders);
     if (link_status(root / path)) throw Error("the entry names '{}' twice", path);
     if (!file["blob"].is_null()) {
-      PendingFile pending(root);
-      if (const Digest& blob = file["blob"].string(); sound.contains(blob)) {
-        copy_content(File::open(store.blob_path(blob)), pending.file());
+      const Digest& blob = file["blob"].string();
+      if (sound.contains(blob) && sound[blob].is_spare) {
+        fs::rename(sound[blob].path, root / path);
+        sound[blob] = {root / path};
       } else {
-        store.read_blob(blob, [&](std::string_view bytes) { pending.file().write(bytes); });
+        copy_blob(store, sound, blob, root / path);
       }
-      pending.file().set_permissions(permissions(file));
-      pending.commit(root / path);
+      fs::permissions(root / path, static_cast<fs::perms>(permissions(file)));
     } else if (!file["link"].is_null()) {
       fs::create_symlink(file["link"].string(), root / path);
     } else {

@@ -1,7 +1,7 @@
 // Folders as lists of entries, and their way into the store and back.
 #pragma once
 
-#include <set>
+#include <map>
 
 #include "store/store.hpp"
 
@@ -36,10 +36,20 @@ Digest stat_digest(const Tree& tree);
 
 /// Puts the blobs of a hashed tree, and returns an entry whose data lists it under "files".
 Entry put_tree(const Store& store, const Tree& tree, const fs::path& root);
+
+/// Where a blob is that has just been verified.
+struct SoundBlob {
+  fs::path path;
+  bool is_spare = false;  ///< No store needs the file, so it can be moved.
+};
+using SoundBlobs = std::map<Digest, SoundBlob>;
+
+/// Writes a blob to `target`, from the store unless it is in `sound`.
+void copy_blob(const Store& store, const SoundBlobs& sound, const Digest& blob,
+               const fs::path& target);
 /// Recreates the tree of such an entry in the empty folder `root`. Throws an Error if it is
-/// damaged. The blobs in `sound` have just been verified, and are only copied.
-void restore_tree(const Store& store, const Entry& entry, const fs::path& root,
-                  const std::set<Digest>& sound = {});
+/// damaged. `sound` is kept up to date.
+void restore_tree(const Store& store, const Entry& entry, const fs::path& root, SoundBlobs& sound);
 
 /// Copies a file's bytes, sharing the blocks where the file system can.
 void copy_content(const File& from, const File& to);

@@ -221,23 +221,16 @@ std::optional<Result> keep_standing(JobContext& context, const Digest& key) {
   return result;
 }
 
+/// Into a folder that has just been reset.
 Result restore(JobContext& context, const Digest& entry_key, const store::Entry& entry,
-               const std::set<Digest>& sound = {}) {
+               store::SoundBlobs sound = {}) {
   const store::Store& store = context.site.store;
   const Value& data = entry.data;
-  reset_folder(context.folder);
   store::restore_tree(store, entry, context.paths.out, sound);
   const fs::path log = context.paths.project / context.log_name();
-  PendingFile pending(log.parent_path());
-  if (!data["log"].is_null()) {
-    store.read_blob(data["log"].string(),
-                    [&](std::string_view bytes) { pending.file().write(bytes); });
-  }
-  pending.commit(log);
-  if (!data["details"].is_null()) {
-    std::string details;
-    store.read_blob(data["details"].string(), [&](std::string_view bytes) { details += bytes; });
-    write_file_atomically(details_beside(log), details);
+  write_file_atomically(log, "");
+  for (const auto& [name, file] : {std::pair("log", log), {"details", details_beside(log)}}) {
+    if (!data[name].is_null()) store::copy_blob(store, sound, data[name].string(), file);
   }
   Result result{.succeeded = true,
                 .log = context.log_name(),
@@ -259,6 +252,7 @@ std::optional<Result> restore_local(JobContext& context, const Digest& entry_key
     const auto entry = store.read_entry(entry_key);
     if (!entry || !fits_here(context, *entry)) return std::nullopt;
     store.keep_entry(entry_key);
+    reset_folder(context.folder);
     return restore(context, entry_key, *entry);
   } catch (const Error& error) {
     context.warn({.message = fmt::format("its cache entry cannot be used: {}", error.what())});
@@ -276,12 +270,16 @@ std::optional<Result> restore_shared(JobContext& context, const Digest& entry_ke
   if (!manifest) return std::nullopt;
   const store::Entry& entry = manifest->entry;
   std::optional<Result> result;
-  // The local store takes the entry only once that has proved sound.
-  const auto use = [&] {
-    result = restore(context, entry_key, entry, {entry.blobs.begin(), entry.blobs.end()});
-    context.site.store.put_entry(entry_key, entry);
+  const auto use = [&](store::SoundBlobs sound) {
+    const bool is_local =
+        std::ranges::none_of(sound, [](const auto& blob) { return blob.second.is_spare; });
+    result = restore(context, entry_key, entry, std::move(sound));
+    // Otherwise a later run that finds `out` intact stores it.
+    if (is_local) context.site.store.put_entry(entry_key, entry);
   };
-  context.site.remote.pull(*manifest, use, transfer_work(context));
+  reset_folder(context.folder);
+  const TempFolder spare(context.folder.root());
+  context.site.remote.pull(*manifest, spare.path(), use, transfer_work(context));
   return result;
 }
 

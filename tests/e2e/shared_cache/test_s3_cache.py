@@ -28,7 +28,7 @@ def relay(request, minio):
 
 
 def test_a_large_file_goes_up_in_parts(signed, bucket):
-    signed.pipeline(LARGE)
+    signed.pipeline(LARGE.replace(">>f", ">>f; cp f twin"))
     assert warnings(signed("run")) == []
     assert re.search(r"<ETag>[^<]*-5(&#34;|&quot;)</ETag>", bucket.listing())
     other = another_machine(signed)

@@ -26,6 +26,8 @@ def sharing(request, felloe, tmp_path):
 def test_a_second_machine_builds_nothing(sharing):
     assert warnings(sharing("run")) == []
     other = another_machine(sharing)
+    assert other.states("--dry-run")["a"] == "cached"
+    assert not other.cache.exists()
     jobs = other.run()
     assert {name: job["state"] for name, job in jobs.items()} == CACHED
     assert outputs(other) == outputs(sharing)
@@ -107,3 +109,18 @@ def test_a_folder_in_the_project_is_not_source_and_gc_looks_after_it(felloe):
 def test_what_cannot_be_a_cache_is_bad_usage(felloe, location):
     felloe.pipeline(TREE)
     assert "hunter2222" not in felloe("run", "--remote-cache", location, status=2).stderr
+
+
+def test_a_very_large_job_is_written_once_and_enters_the_local_cache_later(felloe, tmp_path):
+    script = "cd {{ out }}; truncate -s 257M big; echo same | tee one two; chmod 700 two"
+    felloe.pipeline(f"[steps.a]\ninputs = []\nrun = '{script}'")
+    felloe.env["FELLOE_REMOTE_CACHE"] = str(tmp_path / "shared")
+    felloe("run")
+    other = another_machine(felloe)
+    job = other.run()["a"]
+    assert (job["state"], log(job)) == ("cached", "same\n")
+    assert outputs(other) == outputs(felloe)
+    assert other.json("cache", "stats")["bytes"] == 0
+    assert other.state() == "cached"
+    assert other.json("cache", "verify")["entries"] == 1
+    shutil.rmtree(tmp_path)

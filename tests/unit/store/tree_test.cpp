@@ -17,8 +17,10 @@ TEST(Tree, AnEntryCannotWriteOutsideItsFolder) {
       }) {
     const TempFolder folder;
     make_folders(folder.path() / "out");
+    SoundBlobs sound;
     const Entry entry{.data = Value::table({{"files", parse_json(files)}})};
-    EXPECT_THROW(restore_tree(Store(folder.path() / "cache"), entry, folder.path() / "out"), Error)
+    EXPECT_THROW(restore_tree(Store(folder.path() / "cache"), entry, folder.path() / "out", sound),
+                 Error)
         << files;
     EXPECT_EQ(list_folder(folder.path()), Strings{"out"});
   }
