@@ -215,7 +215,7 @@ def test_without_the_origin_a_known_tag_will_do_but_no_branch(felloe, origin):
     assert "cannot read the repository" in complaint(felloe, "--set", "rev=main")
 
 
-def test_a_password_in_the_url_works_and_is_kept_nowhere(felloe, origin, server):
+def test_a_password_in_the_url_works_and_stays_out_of_logs_and_caches(felloe, origin, server):
     login = "Basic " + base64.b64encode(b"bot:hunter2222").decode()
     backend = serve_git(origin.folder.parent)
     challenge = {"WWW-Authenticate": 'Basic realm="git"'}
@@ -230,7 +230,8 @@ def test_a_password_in_the_url_works_and_is_kept_nowhere(felloe, origin, server)
     assert result(job)["facts"]["url"] == f"{server.url}/origin"
     kept = [*felloe.cache.rglob("*"), *(felloe.folder / ".felloe").rglob("*")]
     holders = {path.name for path in kept if path.is_file() and b"hunter2222" in path.read_bytes()}
-    assert holders <= {"job.json"}
+    # These two hold the jobs as they were written, which `shell` and `resume` run again.
+    assert holders <= {"job.json", "order.json"}
     login = "another"
     said += complaint(felloe)
     assert "Authentication failed" in said
