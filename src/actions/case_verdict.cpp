@@ -81,8 +81,9 @@ std::pair<Verdict, std::string> Referee::weigh(const Evidence& evidence,
   const ExitStatus& status = evidence.status;
   const TestResults& tests = reports.tests;
   if (!evidence.launch_fault.empty()) return {failed, evidence.launch_fault};
-  if (status.timed_out)
+  if (status.timed_out) {
     return {timed_out, "timed out after " + context_.settings["timeout"].string()};
+  }
   if (const int signal = fatal_signal(status); signal != 0) {
     return {crashed, fmt::format("crashed with signal {} ({}){}", signal, ::strsignal(signal),
                                  evidence.culprit)};
