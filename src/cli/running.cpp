@@ -1,5 +1,7 @@
 #include "cli/running.hpp"
 
+#include <algorithm>
+
 #include "base/json.hpp"
 #include "engine/engine.hpp"
 #include "engine/preview.hpp"

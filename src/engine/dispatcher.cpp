@@ -1,5 +1,7 @@
 #include "engine/dispatcher.hpp"
 
+#include <algorithm>
+
 #include "exec/sbatch_options.hpp"
 
 namespace felloe::engine {

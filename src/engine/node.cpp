@@ -1,5 +1,7 @@
 #include "engine/node.hpp"
 
+#include <algorithm>
+
 #include "engine/device_pool.hpp"
 #include "engine/journal.hpp"
 #include "engine/watch.hpp"

@@ -1,5 +1,7 @@
 #include "engine/submitter.hpp"
 
+#include <algorithm>
+
 #include "base/hash.hpp"
 #include "base/self.hpp"
 #include "engine/watch.hpp"

@@ -1,5 +1,7 @@
 #include "engine/watch.hpp"
 
+#include <algorithm>
+
 #include "engine/verdict.hpp"
 
 namespace felloe::engine {

@@ -1,5 +1,7 @@
 #include "engine/workshop.hpp"
 
+#include <algorithm>
+
 #include "base/lease.hpp"
 #include "exec/container_ledger.hpp"
 

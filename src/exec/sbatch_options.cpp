@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/error.hpp"
 #include "base/json.hpp"
 
 namespace felloe::exec::slurm {
