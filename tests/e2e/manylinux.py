@@ -1,7 +1,7 @@
 """A stand-in for a manylinux_2_28 image, since no registry can be assumed.
 
-It is made of conda-forge's packages. Its glibc is a real 2.28, but its libstdc++ is newer than a
-real image's, and it has no dnf.
+It is made of conda-forge's packages. Its glibc is a real 2.28, but its libstdc++ is GCC 9's where
+a real image has GCC 8's, and it has no dnf.
 """
 
 import os
@@ -30,6 +30,7 @@ def rootfs():
         return root
     shutil.rmtree(root, ignore_errors=True)
     install(root, "/opt/tools", TOOLS)
+    install(root, "/opt/system", "libstdcxx-ng=9.5")
     for version in PYTHONS:
         tag = "cp" + version.replace(".", "")
         install(root, f"/opt/python/{tag}-{tag}", f"python={version} pip")
@@ -42,6 +43,7 @@ def rootfs():
     links = {"bin": "usr/bin", "lib64": "usr/lib64", "usr/bin/sh": "bash"}
     links |= {f"usr/bin/{name}": f"/opt/tools/bin/{name}" for name in ("bash", "env")}
     links["usr/lib64/libgcc_s.so.1"] = "/opt/tools/lib/libgcc_s.so.1"
+    links["usr/lib64/libstdc++.so.6"] = "/opt/system/lib/libstdc++.so.6"
     for link, target in links.items():
         (root / link).symlink_to(target)
     (root / "etc/group").write_text("root:x:0:\n")
