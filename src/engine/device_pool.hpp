@@ -10,7 +10,8 @@ namespace felloe::engine {
 /// The GPUs that a run lends to its jobs.
 class DevicePool {
  public:
-  explicit DevicePool(gpu::Devices devices = {}) : all_(std::move(devices)), free_(all_) {}
+  DevicePool() = default;
+  explicit DevicePool(gpu::Devices devices) : all_(std::move(devices)), free_(all_) {}
 
   /// Devices of one vendor: at least one where there are any, and at most a fair share between
   /// `takers` jobs. Nothing if the job has to wait, and none if it could wait for ever.

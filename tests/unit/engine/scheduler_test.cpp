@@ -27,6 +27,19 @@ TEST(Scheduler, ASmallTaskPassesALargeOneThatHasToWait) {
   EXPECT_EQ(scheduler.next()->task, 2);
 }
 
+TEST(Scheduler, JobsThatAreReadyTogetherShareTheGpus) {
+  const Task greedy{.gpus = {.min = 1, .max = 8}};
+  const DevicePool pool(gpu::declare_devices({"rocm:5"}, {}));
+  Scheduler scheduler({greedy, greedy, {.needs = {0}, .gpus = {.min = 4, .max = 4}}},
+                      {.cpus = 4, .gpus = pool}, false);
+  EXPECT_EQ(scheduler.next().value_or(Scheduler::Start()).gpus.size(), 3);
+  EXPECT_EQ(scheduler.next().value_or(Scheduler::Start()).gpus.size(), 2);
+  scheduler.finish(0, true);
+  EXPECT_FALSE(scheduler.next());
+  scheduler.finish(1, true);
+  EXPECT_EQ(scheduler.next().value_or(Scheduler::Start()).gpus.size(), 4);
+}
+
 std::vector<Task> random_tasks(std::mt19937& random) {
   std::vector<Task> tasks(20);
   for (std::size_t index = 0; index < tasks.size(); ++index) {
@@ -75,7 +88,7 @@ void play(std::mt19937& random, bool keep_going) {
     ASSERT_LE(busy, 4);
     ASSERT_FALSE(running.empty()) << "it is stuck";
     std::ranges::shuffle(running, random);
-    const auto [task, cpus] = running.back();
+    const auto [task, cpus, gpus] = running.back();
     running.pop_back();
     busy -= cpus;
     fates[task] = random() % 10 == 0 ? Fate::failed : Fate::succeeded;
