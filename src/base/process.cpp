@@ -2,9 +2,8 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
+#include <sched.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,7 +11,9 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <cstddef>
 #include <cstring>
+#include <memory>
 
 #include "base/error.hpp"
 #include "base/hash.hpp"
@@ -21,31 +22,15 @@
 namespace felloe {
 namespace {
 
-/// The arguments of posix_spawn, which unlike fork costs the same however large felloe has grown.
+/// The same on every architecture, but missing from the headers of kernels before 5.3.
+constexpr long pidfd_open_call = 434;
+
+/// Starts a process as posix_spawn does, which cannot set the folder before glibc 2.29. Unlike
+/// fork, this costs the same however large felloe has grown.
 class Spawner {
  public:
-  Spawner() {
-    ::posix_spawn_file_actions_init(&actions_);
-    ::posix_spawnattr_init(&attributes_);
-    sigset_t all;
-    ::sigfillset(&all);
-    ::posix_spawnattr_setsigdefault(&attributes_, &all);
-  }
-  Spawner(const Spawner&) = delete;
-  Spawner& operator=(const Spawner&) = delete;
-  ~Spawner() {
-    ::posix_spawnattr_destroy(&attributes_);
-    ::posix_spawn_file_actions_destroy(&actions_);
-  }
-
   /// Gives the child `descriptor` as its `stream`; -1 stands for /dev/null.
-  void connect(int stream, int descriptor) {
-    if (descriptor < 0) {
-      ::posix_spawn_file_actions_addopen(&actions_, stream, "/dev/null", O_RDWR, 0);
-    } else {
-      ::posix_spawn_file_actions_adddup2(&actions_, descriptor, stream);
-    }
-  }
+  void connect(int stream, int descriptor) { streams_.emplace_back(stream, descriptor); }
 
   pid_t start(const Command& command, bool new_session, std::string_view tag) {
     const std::string& name = command.argv.at(0);
@@ -53,11 +38,6 @@ class Spawner {
     if (!program) {
       throw Error("cannot run {}: it is not on PATH", name).fix("install it, or add it to PATH");
     }
-    if (!command.cwd.empty()) {
-      ::posix_spawn_file_actions_addchdir_np(&actions_, command.cwd.c_str());
-    }
-    ::posix_spawnattr_setflags(&attributes_,
-                               POSIX_SPAWN_SETSIGDEF | (new_session ? POSIX_SPAWN_SETSID : 0));
     Strings arguments = command.argv;
     Strings variables;
     variables.reserve(command.env.size() + 1);
@@ -65,10 +45,15 @@ class Spawner {
       if (variable != process_tag_variable) variables.push_back((variable + "=").append(value));
     }
     if (!tag.empty()) variables.push_back(fmt::format("{}={}", process_tag_variable, tag));
-    pid_t pid = 0;
-    const int code = ::posix_spawn(&pid, program->c_str(), &actions_, &attributes_,
-                                   pointers(arguments).data(), pointers(variables).data());
+    program_ = program->c_str();
+    folder_ = command.cwd.empty() ? nullptr : command.cwd.c_str();
+    arguments_ = pointers(arguments);
+    variables_ = pointers(variables);
+    new_session_ = new_session;
+    const pid_t pid = clone_child();
+    const int code = failure_;
     if (code == 0) return pid;
+    if (pid > 0) ::waitpid(pid, nullptr, 0);
     if (!command.cwd.empty() && !is_folder(command.cwd)) {
       throw os_error(code, "enter the folder " + command.cwd.string());
     }
@@ -82,8 +67,46 @@ class Spawner {
     return all;
   }
 
-  posix_spawn_file_actions_t actions_{};
-  posix_spawnattr_t attributes_{};
+  /// Returns once the child has become the program, or has set `failure_`. Until then it runs in
+  /// this process's memory, where none of felloe's signal handlers may run for it.
+  pid_t clone_child() {
+    std::vector<std::max_align_t> stack(2048);
+    sigset_t all;
+    ::sigfillset(&all);
+    ::pthread_sigmask(SIG_BLOCK, &all, &mask_);
+    const auto enter = [](void* self) {
+      static_cast<Spawner*>(self)->become_program();
+      static_cast<Spawner*>(self)->failure_ = errno;
+      return 127;
+    };
+    const pid_t pid =
+        ::clone(enter, std::to_address(stack.end()), CLONE_VM | CLONE_VFORK | SIGCHLD, this);
+    if (pid < 0) failure_ = errno;
+    ::pthread_sigmask(SIG_SETMASK, &mask_, nullptr);
+    return pid;
+  }
+
+  /// In the child, which may only make system calls. It returns on a failure, with errno set.
+  void become_program() const {
+    for (int number = 1; number < NSIG; ++number) std::signal(number, SIG_DFL);
+    if (new_session_ && ::setsid() < 0) return;
+    for (const auto& [stream, given] : streams_) {
+      const int descriptor = given < 0 ? ::open("/dev/null", O_RDWR | O_CLOEXEC) : given;
+      if (descriptor < 0 || ::dup2(descriptor, stream) < 0) return;
+    }
+    if (folder_ != nullptr && ::chdir(folder_) != 0) return;
+    ::pthread_sigmask(SIG_SETMASK, &mask_, nullptr);
+    ::execve(program_, arguments_.data(), variables_.data());
+  }
+
+  std::vector<std::pair<int, int>> streams_;
+  const char* program_ = nullptr;
+  const char* folder_ = nullptr;
+  std::vector<char*> arguments_;
+  std::vector<char*> variables_;
+  bool new_session_ = false;
+  sigset_t mask_{};
+  int failure_ = 0;
 };
 
 /// felloe's end of one of a child's output streams.
@@ -133,7 +156,7 @@ class Child {
   Child(pid_t pid, std::string tag)
       : pid_(pid),
         tag_(std::move(tag)),
-        exit_notice_(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))) {}
+        exit_notice_(static_cast<int>(::syscall(pidfd_open_call, pid, 0))) {}
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
   ~Child() {

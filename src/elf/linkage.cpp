@@ -1,9 +1,8 @@
 #include "elf/linkage.hpp"
 
-#include <elf.h>
-
 #include <algorithm>
 
+#include "elf/constants.hpp"
 #include "elf/dynamic.hpp"
 
 namespace felloe::elf {

@@ -11,11 +11,10 @@
 // is that its zero-filled end becomes real zeros in the file.
 #include "elf/tail.hpp"
 
-#include <elf.h>
-
 #include <algorithm>
 #include <array>
 
+#include "elf/constants.hpp"
 #include "elf/dynamic.hpp"
 
 namespace felloe::elf {

@@ -1,0 +1,8 @@
+// <elf.h>, with what it lacks in the oldest glibc that felloe is built for.
+#pragma once
+
+#include <elf.h>
+
+#ifndef PT_GNU_PROPERTY
+#define PT_GNU_PROPERTY 0x6474e553
+#endif
