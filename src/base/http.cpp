@@ -1,6 +1,7 @@
 #include "base/http.hpp"
 
 #include <curl/curl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -18,6 +19,20 @@ using Fault = Response::Fault;
 std::optional<std::string> first_set(const Environment& env, const Strings& names) {
   for (const std::string& name : names) {
     if (auto value = get_env(name, env)) return value;
+  }
+  return std::nullopt;
+}
+
+/// libcurl's own default is that of the machine that built it, which a wheel has left behind.
+std::optional<std::string> system_certificates() {
+  for (const char* path : {
+           "/etc/ssl/certs/ca-certificates.crt",                 // Debian, Ubuntu, Arch
+           "/etc/pki/tls/certs/ca-bundle.crt",                   // RHEL
+           "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",  // Fedora
+           "/etc/ssl/ca-bundle.pem",                             // SUSE
+           "/etc/ssl/cert.pem",                                  // Alpine
+       }) {
+    if (::access(path, R_OK) == 0) return path;
   }
   return std::nullopt;
 }
@@ -107,7 +122,8 @@ class Exchange {
                                 : Strings{"http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"};
     set_text(CURLOPT_PROXY, first_set(env, proxies).value_or(""));
     set_text(CURLOPT_NOPROXY, first_set(env, {"no_proxy", "NO_PROXY"}).value_or(""));
-    const auto bundle = first_set(env, {"CURL_CA_BUNDLE", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"});
+    auto bundle = first_set(env, {"CURL_CA_BUNDLE", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"});
+    if (!bundle) bundle = system_certificates();
     set_text(CURLOPT_CAINFO, bundle);
     set_text(CURLOPT_PROXY_CAINFO, bundle);
     set_text(CURLOPT_CAPATH, get_env("SSL_CERT_DIR", env));
