@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(felloe VERSION 0.1.0 LANGUAGES CXX)
 
-option(FELLOE_TESTS "Build the unit tests" ON)
+option(FELLOE_TESTS "Build the unit tests, and treat warnings as errors" ON)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -14,7 +14,7 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 
 # Designated initializers leave members at their defaults on purpose. The other two are false
 # alarms of g++ 12 inside std::string and std::variant (GCC bugs 105329 and 80635).
-add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers
+add_compile_options(-Wall -Wextra "$<$<BOOL:${FELLOE_TESTS}>:-Werror>" -Wno-missing-field-initializers
                     "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized>")
 
 find_package(Threads REQUIRED)
@@ -46,7 +46,7 @@ function(felloe_module name)
   target_include_directories(felloe_${name} PRIVATE ${PROJECT_BINARY_DIR}/embedded)
   target_link_libraries(felloe_${name} ${ARGN})
   file(GLOB texts CONFIGURE_DEPENDS src/${name}/*)
-  list(FILTER texts INCLUDE REGEX "[.](css|html|js|py|sh|toml)$")
+  list(FILTER texts INCLUDE REGEX "[.](bash|css|fish|html|js|py|sh|toml|zsh)$")
   foreach(text IN LISTS texts)
     felloe_embed(${text})
   endforeach()
@@ -83,7 +83,7 @@ set_source_files_properties(src/base/version.cpp PROPERTIES
 
 add_executable(felloe src/main.cpp)
 target_link_libraries(felloe PRIVATE felloe_cli)
-install(TARGETS felloe)
+include(packaging/install.cmake)
 
 if(FELLOE_TESTS)
   find_package(GTest REQUIRED)

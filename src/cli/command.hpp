@@ -18,7 +18,9 @@ struct Option {
   std::string help;
   bool repeats = false;
   bool required = false;
+  Strings choices;  ///< What completion offers; the command itself judges what was typed.
 
+  bool is_positional() const { return !names.starts_with('-'); }
   /// The name that Arguments knows it by.
   std::string last_name() const { return split(names, ',').back(); }
 };

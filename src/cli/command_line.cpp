@@ -23,7 +23,7 @@ void declare(CLI::App& app, const Command& command) {
       app.add_flag(option.names)->description(option.help)->disable_flag_override();
       continue;
     }
-    const bool gathers = option.repeats && !option.names.starts_with('-');
+    const bool gathers = option.repeats && option.is_positional();
     app.add_option(option.names)
         ->description(option.help)
         ->type_name(option.value)

@@ -1,0 +1,12 @@
+// The table of keys as a JSON Schema (draft 7), for editors.
+#pragma once
+
+#include "pipeline/schema.hpp"
+
+namespace felloe::pipeline {
+
+/// Of the pipeline file. It accepts whatever felloe does, and refuses unknown keys and values of
+/// the wrong type. What a name or a placeholder refers to is beyond it.
+Value json_schema();
+
+}  // namespace felloe::pipeline
