@@ -3,31 +3,45 @@
 namespace felloe::pipeline {
 namespace {
 
-Value of_type(Value names) { return Value::table({{"type", std::move(names)}}); }
-Value any_of(Value::List schemas) { return Value::table({{"anyOf", std::move(schemas)}}); }
-Value list_of(Value item) { return Value::table({{"type", "array"}, {"items", std::move(item)}}); }
+Value of_type(std::string_view name) { return Value::table({{"type", Value::List{name}}}); }
+
+Value with(Value schema, std::string_view keyword, Value value) {
+  schema.set(keyword, std::move(value));
+  return schema;
+}
+
+/// For schemas of different types, to which no keyword is common. With `anyOf`, an editor would
+/// mark every table around a mistake.
+Value either(Value one, const Value& other) {
+  Value types = one["type"];
+  for (const Value& type : other["type"].items()) types.push(type);
+  for (const auto& [keyword, value] : other.members()) one.set(keyword, value);
+  return with(std::move(one), "type", std::move(types));
+}
+
+Value list_of(Value item) { return with(of_type("array"), "items", std::move(item)); }
 Value map_of(Value item) {
-  return Value::table({{"type", "object"}, {"additionalProperties", std::move(item)}});
+  return with(of_type("object"), "additionalProperties", std::move(item));
 }
-Value matching(std::string_view pattern) {
-  return Value::table({{"type", "string"}, {"pattern", pattern}});
-}
+Value one_or_more(const Value& item) { return either(item, list_of(item)); }
 Value reference(std::string_view name) {
   return Value::table({{"$ref", "#/definitions/" + std::string(name)}});
 }
 
 Value string() { return of_type("string"); }
-Value scalar() { return of_type(Strings{"string", "integer", "boolean"}); }
-Value or_placeholder(Value schema) { return any_of({std::move(schema), matching(R"(\{\{)")}); }
-Value one_or_more(const Value& item) { return any_of({item, list_of(item)}); }
+Value integer() { return of_type("integer"); }
+Value scalar() { return either(either(string(), integer()), of_type("boolean")); }
 
-Value count_from(int min) { return Value::table({{"type", "integer"}, {"minimum", min}}); }
+/// A string with a placeholder in it, or else one of this form.
+Value computed(std::string_view form = {}) {
+  std::string pattern = R"(\{\{)";
+  if (!form.empty()) pattern += R"(|^\s*()" + std::string(form) + R"()\s*$)";
+  return with(string(), "pattern", pattern);
+}
 
 // Which units there are is left to felloe.
-Value duration() { return or_placeholder(matching(R"(^\s*(0|([0-9.]+\s*[A-Za-z]+\s*)+)\s*$)")); }
-Value size() {
-  return or_placeholder(any_of({of_type("integer"), matching(R"(^\s*[0-9.]+\s*[A-Za-z]*\s*$)")}));
-}
+Value duration() { return computed(R"(([0-9.]+\s*[A-Za-z]+\s*)+|0)"); }
+Value size() { return either(integer(), computed(R"([0-9.]+\s*[A-Za-z]*)")); }
 
 /// Each action rules out the others.
 Value one_action() {
@@ -37,7 +51,7 @@ Value one_action() {
     for (const std::string& other : action_names()) {
       if (other != action) others.push(Value::table({{"required", Strings{other}}}));
     }
-    rules.set(action, Value::table({{"not", any_of(others.items())}}));
+    rules.set(action, Value::table({{"not", Value::table({{"anyOf", others}})}}));
   }
   return rules;
 }
@@ -46,7 +60,7 @@ class Writer {
  public:
   Value document() && {
     const Value data = reference("data");
-    definitions_.set("data", any_of({scalar(), list_of(data), map_of(data)}));
+    definitions_.set("data", either(scalar(), either(list_of(data), map_of(data))));
     Value schema = Value::table(
         {{"$schema", "http://json-schema.org/draft-07/schema#"}, {"title", "felloe.toml"}});
     const Value root = table(file_schema());
@@ -58,7 +72,7 @@ class Writer {
 
  private:
   Value table(const Key& key) {
-    Value properties;
+    Value properties = Value::table();
     for (const Key& member : key.members) {
       Value schema = member.type == Type::table ? shared(member) : shape(member);
       // Beside a $ref, draft 7 would ignore it.
@@ -80,19 +94,19 @@ class Writer {
   }
 
   Value shape(const Key& key) {
-    if (key.shorthand) return any_of({table(key), shape({.type = *key.shorthand, .min = 0})});
+    if (key.shorthand) return either(table(key), shape({.type = *key.shorthand, .min = 0}));
     switch (key.type) {
       case Type::text:
       case Type::script:
         return string();
       case Type::texts:
-        return any_of({string(), list_of(of_type(Strings{"string", "integer"}))});
+        return either(string(), list_of(either(string(), integer())));
       case Type::names:
         return one_or_more(string());
       case Type::flag:
-        return or_placeholder(of_type("boolean"));
+        return either(of_type("boolean"), computed());
       case Type::count:
-        return or_placeholder(count_from(key.min));
+        return either(with(integer(), "minimum", key.min), computed());
       case Type::duration:
         return duration();
       case Type::durations:
@@ -100,13 +114,13 @@ class Writer {
       case Type::size:
         return size();
       case Type::variable:
-        return any_of({scalar(), table(key)});
+        return either(scalar(), table(key));
       case Type::define:
         return one_or_more(scalar());
       case Type::data:
         return reference("data");
       case Type::map:
-        return or_placeholder(map_of(shape(key.members.front())));
+        return either(map_of(shape(key.members.front())), computed());
       case Type::tables:
         return list_of(table(key));
       default:

@@ -45,7 +45,6 @@ def through_ccache(base):
         "CMAKE_CXX_COMPILER_LAUNCHER": "ccache",
         "CCACHE_BASEDIR": str(base),
         "CCACHE_NOHASHDIR": "1",
-        "CCACHE_COMPILERCHECK": "content",
         "SKBUILD_BUILD_DIR": "build",
     }
 
@@ -59,7 +58,8 @@ def pip_install(prefix, requirement, env=None):
 @pytest.fixture(scope="module")
 def own_wheel(tmp_path_factory):
     project = checkout(tmp_path_factory.mktemp("own") / "felloe")
-    project("run", env=through_ccache(project.folder), timeout=None)
+    env = through_ccache(project.folder) | {"CCACHE_COMPILERCHECK": "content"}
+    project("run", env=env, timeout=None)
     (wheel,) = project.folder.glob("wheelhouse/*.whl")
     kept = shutil.move(wheel, tmp_path_factory.mktemp("wheel"))
     # Nothing that it was built with is left to lean on.

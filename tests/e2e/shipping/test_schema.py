@@ -93,5 +93,11 @@ def test_both_refuse(felloe, validator, line):
 
 def test_the_format_is_required_and_keys_carry_their_help(validator):
     assert not validator.is_valid({"steps": {"a": {"run": "true"}}})
-    step = validator.schema["properties"]["steps"]["anyOf"][0]["additionalProperties"]
+    step = validator.schema["properties"]["steps"]["additionalProperties"]
     assert step["properties"]["run"]["description"] == "A bash script"
+
+
+def test_an_editor_is_shown_the_place_of_a_mistake(validator):
+    text = "format = 1\nsteps.a = { wheel.pyhton = '3', gpus.min = -1 }"
+    places = sorted(error.json_path for error in validator.iter_errors(tomllib.loads(text)))
+    assert places == ["$.steps.a.gpus.min", "$.steps.a.wheel"]
