@@ -18,7 +18,7 @@ int driver_for_cuda(std::int64_t major) {
 
 bool has_code_of(const wheel::Inspected& file, Vendor vendor) {
   return std::ranges::any_of(file.containers, [&](const gpu::Container& container) {
-    return std::ranges::count(container.codes, vendor, &gpu::Code::vendor) > 0;
+    return container.loaded && std::ranges::count(container.codes, vendor, &gpu::Code::vendor) > 0;
   });
 }
 

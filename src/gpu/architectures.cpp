@@ -10,24 +10,26 @@ namespace felloe::gpu {
 namespace {
 
 const std::map<unsigned, std::string_view> amd_processors{
-    {0x20, "gfx600"},          {0x21, "gfx601"},        {0x22, "gfx700"},
-    {0x23, "gfx701"},          {0x24, "gfx702"},        {0x25, "gfx703"},
-    {0x26, "gfx704"},          {0x28, "gfx801"},        {0x29, "gfx802"},
-    {0x2A, "gfx803"},          {0x2B, "gfx810"},        {0x2C, "gfx900"},
-    {0x2D, "gfx902"},          {0x2E, "gfx904"},        {0x2F, "gfx906"},
-    {0x30, "gfx908"},          {0x31, "gfx909"},        {0x32, "gfx90c"},
-    {0x33, "gfx1010"},         {0x34, "gfx1011"},       {0x35, "gfx1012"},
-    {0x36, "gfx1030"},         {0x37, "gfx1031"},       {0x38, "gfx1032"},
-    {0x39, "gfx1033"},         {0x3A, "gfx602"},        {0x3B, "gfx705"},
-    {0x3C, "gfx805"},          {0x3D, "gfx1035"},       {0x3E, "gfx1034"},
-    {0x3F, "gfx90a"},          {0x40, "gfx940"},        {0x41, "gfx1100"},
-    {0x42, "gfx1013"},         {0x43, "gfx1150"},       {0x44, "gfx1103"},
-    {0x45, "gfx1036"},         {0x46, "gfx1101"},       {0x47, "gfx1102"},
-    {0x48, "gfx1200"},         {0x49, "gfx1250"},       {0x4A, "gfx1151"},
-    {0x4B, "gfx941"},          {0x4C, "gfx942"},        {0x4E, "gfx1201"},
-    {0x4F, "gfx950"},          {0x51, "gfx9-generic"},  {0x52, "gfx10-1-generic"},
-    {0x53, "gfx10-3-generic"}, {0x54, "gfx11-generic"}, {0x55, "gfx1152"},
-    {0x58, "gfx1153"},         {0x59, "gfx12-generic"}, {0x5A, "gfx1251"},
+    {0x20, "gfx600"},          {0x21, "gfx601"},          {0x22, "gfx700"},
+    {0x23, "gfx701"},          {0x24, "gfx702"},          {0x25, "gfx703"},
+    {0x26, "gfx704"},          {0x28, "gfx801"},          {0x29, "gfx802"},
+    {0x2A, "gfx803"},          {0x2B, "gfx810"},          {0x2C, "gfx900"},
+    {0x2D, "gfx902"},          {0x2E, "gfx904"},          {0x2F, "gfx906"},
+    {0x30, "gfx908"},          {0x31, "gfx909"},          {0x32, "gfx90c"},
+    {0x33, "gfx1010"},         {0x34, "gfx1011"},         {0x35, "gfx1012"},
+    {0x36, "gfx1030"},         {0x37, "gfx1031"},         {0x38, "gfx1032"},
+    {0x39, "gfx1033"},         {0x3A, "gfx602"},          {0x3B, "gfx705"},
+    {0x3C, "gfx805"},          {0x3D, "gfx1035"},         {0x3E, "gfx1034"},
+    {0x3F, "gfx90a"},          {0x40, "gfx940"},          {0x41, "gfx1100"},
+    {0x42, "gfx1013"},         {0x43, "gfx1150"},         {0x44, "gfx1103"},
+    {0x45, "gfx1036"},         {0x46, "gfx1101"},         {0x47, "gfx1102"},
+    {0x48, "gfx1200"},         {0x49, "gfx1250"},         {0x4A, "gfx1151"},
+    {0x4B, "gfx941"},          {0x4C, "gfx942"},          {0x4E, "gfx1201"},
+    {0x4F, "gfx950"},          {0x50, "gfx1310"},         {0x51, "gfx9-generic"},
+    {0x52, "gfx10-1-generic"}, {0x53, "gfx10-3-generic"}, {0x54, "gfx11-generic"},
+    {0x55, "gfx1152"},         {0x57, "gfx1154"},         {0x58, "gfx1153"},
+    {0x59, "gfx12-generic"},   {0x5A, "gfx1251"},         {0x5B, "gfx12-5-generic"},
+    {0x5C, "gfx1172"},         {0x5D, "gfx1170"},         {0x5E, "gfx1171"},
     {0x5F, "gfx9-4-generic"},
 };
 
@@ -38,6 +40,7 @@ const std::map<std::string_view, Strings> generic_members{
     {"gfx10-3-generic", words("gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036")},
     {"gfx11-generic", words("gfx1100 gfx1101 gfx1102 gfx1103 gfx1150 gfx1151 gfx1152 gfx1153")},
     {"gfx12-generic", words("gfx1200 gfx1201")},
+    {"gfx12-5-generic", words("gfx1250 gfx1251")},
 };
 
 const std::map<int, int> ptx_drivers{{70, 450}, {71, 455}, {72, 460}, {73, 465}, {74, 470},
@@ -67,7 +70,10 @@ std::optional<Arch> parse_nvidia(std::string name) {
   const bool exists = std::ranges::count(nvidia_capabilities, arch.capability) > 0 ||
                       (arch.capability > 100 && arch.capability < 300);
   const bool is_plain = arch.processor == fmt::format("sm_{}", arch.capability);
-  return exists && is_plain && arch.features.empty() ? std::optional(arch) : std::nullopt;
+  const bool takes_suffix =
+      arch.suffix == '\0' || arch.capability >= (arch.suffix == 'a' ? 90 : 100);
+  return exists && is_plain && takes_suffix && arch.features.empty() ? std::optional(arch)
+                                                                     : std::nullopt;
 }
 
 std::optional<Arch> parse_amd(const std::string& name) {
@@ -76,8 +82,10 @@ std::optional<Arch> parse_amd(const std::string& name) {
       amd_processors, [&](const auto& entry) { return entry.second == arch.processor; });
   // gfx1300 and later do not exist yet, while gfx924 is a slip of the fingers.
   const bool is_future = arch.processor.size() == 7 && parse_int(arch.processor.substr(3)) > 1251;
-  const auto is_feature = [](const std::string& feature) {
-    return is_one_of(feature, {"xnack+", "xnack-", "sramecc+", "sramecc-"});
+  const auto is_feature = [&](const std::string& feature) {
+    const std::string bare = feature.substr(0, feature.size() - 1);
+    return is_one_of(feature, {"xnack+", "xnack-", "sramecc+", "sramecc-"}) &&
+           name.find(bare) == name.rfind(bare);
   };
   return (is_known || is_future) && std::ranges::all_of(arch.features, is_feature)
              ? std::optional(arch)
@@ -194,7 +202,11 @@ Archs gpus_of(const Archs& archs) {
 std::optional<Arch> arch_in_path(std::string_view path) {
   for (std::size_t at = 0; at < path.size(); ++at) {
     const std::string_view rest = path.substr(at);
-    if (!rest.starts_with("gfx") && !rest.starts_with("sm")) continue;
+    // A project may well be called prism80.
+    const std::string_view before = path.substr(0, at);
+    const bool starts_word =
+        at == 0 || !is_word_char(before.back()) || before.ends_with('_') || before.ends_with("lib");
+    if (!rest.starts_with("gfx") && !(starts_word && rest.starts_with("sm"))) continue;
     if (auto arch = rest.front() == 'g' ? amd_arch_at(rest) : nvidia_arch_at(rest)) return arch;
   }
   return std::nullopt;
@@ -209,6 +221,12 @@ std::string amd_processor(unsigned number) {
 bool generic_covers(std::string_view generic, std::string_view processor) {
   const auto found = generic_members.find(generic);
   return found != generic_members.end() && std::ranges::count(found->second, processor) > 0;
+}
+
+bool may_cover(std::string_view target, std::string_view processor) {
+  const std::size_t dash = target.find('-');
+  return dash != std::string_view::npos && !generic_members.contains(target) &&
+         processor.starts_with(target.substr(0, dash));
 }
 
 bool is_tegra(int capability) { return std::ranges::count(tegra_capabilities, capability) > 0; }

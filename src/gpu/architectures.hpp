@@ -45,6 +45,8 @@ std::optional<Arch> arch_in_path(std::string_view path);
 std::string amd_processor(unsigned number);
 /// Whether code for `generic`, such as gfx11-generic, runs on `processor`.
 bool generic_covers(std::string_view generic, std::string_view processor);
+/// The same for a target that felloe does not know, such as gfx13-generic, going by its name.
+bool may_cover(std::string_view target, std::string_view processor);
 
 /// Tegra chips share no machine code with their neighbours in number.
 bool is_tegra(int capability);

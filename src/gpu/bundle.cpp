@@ -18,7 +18,7 @@ Container read_plain(std::string_view head, std::uint64_t room) {
   for (const BundleEntry& entry : table) {
     bundle.size = std::max(bundle.size, entry.offset + entry.size);
     auto code = code_for_target(entry.id);
-    if (!code) continue;
+    if (!code || entry.size == 0) continue;
     code->bytes = entry.size;
     bundle.codes.push_back(std::move(*code));
   }

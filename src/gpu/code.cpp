@@ -1,5 +1,6 @@
 #include "gpu/code.hpp"
 
+#include <algorithm>
 #include <array>
 #include <map>
 #include <tuple>
@@ -32,8 +33,10 @@ std::vector<Tally> tally(const Containers& containers) {
 }
 
 Strings archs_in(const Containers& containers) {
+  Containers loaded;
+  std::ranges::copy_if(containers, std::back_inserter(loaded), &Container::loaded);
   Strings archs;
-  for (const Tally& one : tally(containers)) {
+  for (const Tally& one : tally(loaded)) {
     if (archs.empty() || archs.back() != one.arch) archs.push_back(one.arch);
   }
   return archs;

@@ -37,7 +37,8 @@ struct Container {
   Form form = Form::fixed;
   std::uint64_t offset = 0;  ///< In the file. Like `size`, it is known for the first two forms.
   std::uint64_t size = 0;
-  bool loaded = true;  ///< Not so for what a device link has consumed, and left in the file.
+  /// Not so for what a device link has consumed and left in the file, nor for one without kernels.
+  bool loaded = true;
 };
 
 using Containers = std::vector<Container>;
@@ -52,7 +53,7 @@ struct Tally {
 
 /// By vendor, architecture in numerical order, and kind.
 std::vector<Tally> tally(const Containers& containers);
-/// Their architectures in that order, each once.
+/// The architectures of those that are loaded, in that order, each once.
 Strings archs_in(const Containers& containers);
 
 /// The list that reports call `device_code`.

@@ -36,7 +36,8 @@ Fit amd_fit(const Code& code, const Arch& gpu) {
   };
   const bool matches =
       built.processor == gpu.processor || generic_covers(built.processor, gpu.processor);
-  if (!matches || std::ranges::any_of(built.features, contradicts)) return Fit::none;
+  if (std::ranges::any_of(built.features, contradicts)) return Fit::none;
+  if (!matches) return may_cover(built.processor, gpu.processor) ? Fit::unknown : Fit::none;
   return code.kind == "hsaco" ? Fit::native : Fit::unknown;
 }
 
@@ -91,7 +92,8 @@ struct Demands {
 
 std::string what_it_holds(const Containers& containers) {
   const Strings archs = archs_in(containers);
-  return archs.empty() ? "it has no device code" : "it has code only for " + join(archs, ", ");
+  if (!archs.empty()) return "it has code only for " + join(archs, ", ");
+  return containers.empty() ? "it has no device code" : "its containers hold no kernels to load";
 }
 
 }  // namespace

@@ -1,6 +1,11 @@
 #include "gpu/fatbin.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include "base/bytes.hpp"
+#include "elf/image.hpp"
+#include "gpu/unpack.hpp"
 
 namespace felloe::gpu {
 namespace {
@@ -50,6 +55,32 @@ std::optional<Code> read_entry(Slice& bytes, std::uint64_t offset, std::uint64_t
   return code;
 }
 
+/// Whether a sound entry is a cubin with neither functions nor variables. One that cannot be read,
+/// as when it is compressed with LZ4, is taken to have some.
+bool is_blank(Slice& bytes, std::uint64_t offset, const Code& code) {
+  constexpr std::uint64_t largest_blank = 8 * kib;
+  constexpr std::array content_sections{".text", ".nv.global", ".nv.constant"};
+  if (code.bytes > largest_blank) return false;
+  const std::uint32_t own_size = ByteReader(bytes.read(offset + 4, 4)).u32();
+  Slice payload(bytes, offset + own_size, code.bytes - own_size, bytes.name());
+  std::string cubin;
+  const auto take = [&](std::string_view piece) {
+    cubin += piece;
+    if (cubin.size() > largest_blank) throw Error("it is too large to be blank");
+  };
+  try {
+    if (code.zstd) {
+      unpack(Codec::zstd, payload, 0, take);
+    } else {
+      payload.stream(0, payload.size(), take);
+    }
+  } catch (const Error&) {
+    return false;
+  }
+  return (cubin.empty() || cubin.starts_with(elf::magic)) &&
+         std::ranges::none_of(content_sections, [&](auto name) { return contains(cubin, name); });
+}
+
 /// Adds the fat binary at `offset` and moves past it. False if there is no sound one.
 bool take_fatbin(Slice& bytes, std::uint64_t& offset, Containers& found) {
   if (!fits(offset, header_size, bytes.size()) || !bytes.has_at(offset, fatbin_magic)) return false;
@@ -57,11 +88,16 @@ bool take_fatbin(Slice& bytes, std::uint64_t& offset, Containers& found) {
   if (!fits(offset + header_size, size, bytes.size())) return false;
   const std::uint64_t end = offset + header_size + size;
   Container container{.offset = offset, .size = end - offset};
+  // nvcc adds a blank one to all that it links, for its default architecture unless it is told
+  // another. Taken for code, it would vouch for a library that has no kernel for that GPU.
+  std::optional<bool> blank;
   for (std::uint64_t at = offset + header_size; at < end; at += container.codes.back().bytes) {
     auto code = read_entry(bytes, at, end);
     if (!code) return false;
+    if (code->kind == "sass" && blank.value_or(true)) blank = is_blank(bytes, at, *code);
     container.codes.push_back(std::move(*code));
   }
+  container.loaded = !blank.value_or(false);
   if (!container.codes.empty()) found.push_back(std::move(container));
   offset = end;
   return true;

@@ -65,11 +65,18 @@ constexpr std::array optional_companions{
 };
 
 constexpr std::array kernel_data{
-    KernelData{"librocblas", "rocblas/library"},
+    KernelData{.library = "librocblas", .folder = "rocblas/library", .needs_own_name = true},
     KernelData{"libhipblaslt", "hipblaslt/library", true, false},
     KernelData{"libhipsparselt", "hipsparselt/library", true, false},
-    KernelData{"libMIOpen", "../share/miopen/db", false},
+    KernelData{.library = "libMIOpen",
+               .folder = "../share/miopen/db",
+               .is_required = false,
+               .plugins = "libMIOpenCKGroupedConv_"},
 };
+
+/// Each may end in .dat, .dat.zlib or .yaml.
+constexpr std::array tensile_indexes{"TensileLibrary_lazy_gfx*", "TensileLibrary_gfx*",
+                                     "TensileLibrary.*"};
 
 constexpr std::string_view stub_folder = "stubs";
 constexpr std::array stub_prefixes{"libcu"sv, "libnpp"sv, "libnv"sv};
@@ -184,6 +191,13 @@ bool may_open(std::string_view opener, std::string_view library) {
 const KernelData* kernel_data_of(std::string_view name) {
   const auto* found = std::ranges::find(kernel_data, library_stem(name), &KernelData::library);
   return found == kernel_data.end() ? nullptr : found;
+}
+
+DataRole role_in_kernel_data(std::string_view path) {
+  const std::string name = std::filesystem::path(path).filename();
+  if (name.ends_with(".co") || name.ends_with(".hsaco")) return DataRole::code;
+  const auto names_it = [&](const char* glob) { return matches(glob, name); };
+  return std::ranges::any_of(tensile_indexes, names_it) ? DataRole::index : DataRole::other;
 }
 
 std::string_view within_kernel_data(std::string_view path) {

@@ -43,6 +43,8 @@ struct KernelData {
   std::string_view folder;       ///< From the library's own.
   bool is_required = true;       ///< If not, the library is only slower without it.
   bool serves_every_gpu = true;  ///< If not, its users turn to another library on the others.
+  bool needs_own_name = false;   ///< It finds itself among the loaded libraries by its file's name.
+  std::string_view plugins = {};  ///< Starts the names of libraries beside it, one for each GPU.
 
   /// The folder without a leading "../", which is what users call it.
   std::string_view name() const { return folder.substr(folder.find_first_not_of("./")); }
@@ -50,6 +52,9 @@ struct KernelData {
 
 /// Null if the library has none.
 const KernelData* kernel_data_of(std::string_view name);
+/// Tensile, which all but MIOpen use, needs both an index and code for each GPU.
+enum class DataRole { index, code, other };
+DataRole role_in_kernel_data(std::string_view path);
 /// The part of a path that lies below a folder of kernel data; empty if it is in none.
 std::string_view within_kernel_data(std::string_view path);
 

@@ -68,7 +68,8 @@ class BundleFilter {
   void choose_entries() {
     std::size_t code = 0;
     for (BundleEntry& entry : read_bundle_table(held_, size_)) {
-      if (!code_for_target(entry.id) || kept_.at(code++)) table_.push_back(std::move(entry));
+      const bool is_code = entry.size > 0 && code_for_target(entry.id);
+      if (!is_code || kept_.at(code++)) table_.push_back(std::move(entry));
     }
     // An empty entry may point anywhere, even behind all that is kept.
     std::uint64_t end = encode(table_).size();

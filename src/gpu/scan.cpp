@@ -15,6 +15,7 @@ namespace {
 constexpr std::uint16_t intel_gpu_machine = 205;
 constexpr std::string_view spirv_magic = "\x03\x02\x23\x07";
 constexpr std::string_view bitcode_magic = "BC\xC0\xDE";
+constexpr std::string_view kpack_section = ".rocm_kpack_ref";
 constexpr std::string_view archive_magic = "!<arch>\n";
 
 /// Adds what was found in a part of a file to what was found in the whole.
@@ -71,19 +72,30 @@ void read_target_section(Slice& bytes, std::string_view id, Container& alternati
   }
 }
 
+/// Only kpack, which moves the code elsewhere, may leave nothing but zeros in its section.
+void require_content(Slice& bytes, const elf::Image& image) {
+  const auto is_reference = [&](const elf::Section& section) {
+    return image.name_of(section) == kpack_section;
+  };
+  if (bytes.size() == 0 || bytes.skip_padding(0) < bytes.size()) return;
+  if (std::ranges::any_of(image.sections, is_reference)) return;
+  throw bytes.damaged(0, "it holds only zeros");
+}
+
 Containers read_section(const elf::Image& image, const elf::Section& section, Container& bare) {
   const std::string name = image.name_of(section);
   Slice bytes(image.file, section.offset, section.size,
               fmt::format("{} of {}", name, image.file.name()));
+  if (name == ".nv_fatbin" || name == ".hip_fatbin") require_content(bytes, image);
   if (name == ".nv_fatbin" || name == "__nv_relfatbin") {
     Containers found = read_fatbins(bytes);
     for (Container& container : found) {
-      container.loaded = name == ".nv_fatbin" || image.header.type == ET_REL;
+      container.loaded &= name == ".nv_fatbin" || image.header.type == ET_REL;
     }
     return found;
   }
   if (name == ".hip_fatbin" || name == ".llvm.offloading") return read_bundles(bytes);
-  if (name == ".rocm_kpack_ref") return single({Vendor::rocm, "unknown", "kpack", section.size});
+  if (name == kpack_section) return single({Vendor::rocm, "unknown", "kpack", section.size});
   if (name.starts_with(bundle_magic)) {
     read_target_section(bytes, name.substr(bundle_magic.size()), bare);
     return {};

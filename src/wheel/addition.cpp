@@ -72,6 +72,12 @@ std::optional<fs::path> locate(const Addition& addition, const SearchPath& searc
 }
 
 Diagnostic not_found(const Addition& addition) {
+  if (!addition.is_searched_for() && is_file(addition.from)) {
+    return {.message = fmt::format(
+                "cannot add {}: it is a stub for linking, a linker script, or for another platform",
+                addition.from),
+            .fix = "name the real library, unless it is the GPU driver's"};
+  }
   return {.message = fmt::format("cannot find {}, which is to be added", addition.from),
           .fix = addition.is_searched_for()
                      ? "add its folder to LD_LIBRARY_PATH, name it by a path such as ./" +

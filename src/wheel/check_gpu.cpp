@@ -1,6 +1,7 @@
 #include "wheel/check_gpu.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "gpu/compatibility.hpp"
 #include "wheel/kernel_data.hpp"
@@ -41,11 +42,30 @@ bool has_code_of(const gpu::Containers& containers, gpu::Vendor vendor) {
   return any_code(containers, [&](const gpu::Code& code) { return code.vendor == vendor; });
 }
 
-/// Such a file is one of several, among which the program chooses by the GPU that it finds.
-bool is_variant(const Inspected& file, const std::vector<Binary>& binaries) {
-  const bool is_linked = std::ranges::count(binaries, file.path, &Binary::path) > 0 &&
-                         file.containers.front().form != gpu::Container::Form::file;
-  return !is_linked || gpu::arch_in_path(file.path);
+bool has_any_code(const gpu::Containers& containers) {
+  return std::ranges::any_of(containers, &gpu::Container::loaded);
+}
+
+/// The architectures that a file has to serve by itself. A program chooses among loose files, and
+/// among those that are named for a GPU, by the GPU that it finds.
+gpu::Archs duties_of(const Inspected& file, const std::vector<Binary>& binaries, gpu::Archs archs) {
+  if (std::ranges::count(binaries, file.path, &Binary::path) == 0 ||
+      file.containers.front().form == gpu::Container::Form::file) {
+    return {};
+  }
+  if (const auto named = gpu::arch_in_path(file.path)) {
+    std::erase_if(archs, [&](const gpu::Arch& arch) {
+      return arch.processor != named->processor || !gpu::may_use_data({arch}, file.path);
+    });
+  }
+  return archs;
+}
+
+/// A GPU runs with xnack off, unless its user asks otherwise.
+bool needs_xnack(const gpu::Containers& containers, gpu::Arch arch) {
+  if (arch.vendor != gpu::Vendor::rocm || contains(arch.name(), "xnack")) return false;
+  arch.features.emplace_back("xnack-");
+  return gpu::runs_on(containers, arch).runs == Runs::no;
 }
 
 /// Some code is by its nature for a few GPUs, and its users do without it on the others.
@@ -66,7 +86,9 @@ void judge_code(const Inspected& file, const gpu::Arch& arch, Findings& findings
                         std::move(fix)});
   };
   const auto is_portable = [&](const gpu::Code& code) {
-    return code.kind == "ptx" && gpu::may_use({arch}, code);
+    const char suffix = gpu::split_arch(code.vendor, code.arch).suffix;
+    return code.kind == "ptx" && (suffix == '\0' || suffix == arch.suffix) &&
+           gpu::may_use({arch}, code);
   };
   if (verdict.runs == Runs::no) {
     findings.push_back(missing_arch(file.path, file.path, file.containers, arch));
@@ -75,6 +97,9 @@ void judge_code(const Inspected& file, const gpu::Arch& arch, Findings& findings
   } else if (verdict.runs == Runs::unknown) {
     warn("arch-unknown", fmt::format("may or may not run on {}: {}", arch.name(), verdict.reason),
          "try it on that GPU");
+  } else if (needs_xnack(file.containers, arch)) {
+    warn("arch-needs-xnack", fmt::format("runs on {} only with HSA_XNACK=1", arch.name()),
+         fmt::format("compile with --offload-arch={0}, or declare {0}:xnack+", arch.name()));
   } else if (is_own && verdict.runs == Runs::partly) {
     warn("partial-arch", fmt::format("runs only partly on {}: {}", arch.name(), verdict.reason),
          "compile every source file for it, unless some are meant only for other GPUs");
@@ -92,8 +117,9 @@ void judge_code(const Inspected& file, const gpu::Arch& arch, Findings& findings
 void judge_device_code(const Contents& contents, const gpu::Archs& archs, Findings& findings) {
   for (const Inspected& file : contents.device_code) {
     if (!file.fault) {
-      if (is_variant(file, contents.binaries)) continue;
-      for (const gpu::Arch& arch : archs) judge_code(file, arch, findings);
+      for (const gpu::Arch& arch : duties_of(file, contents.binaries, archs)) {
+        judge_code(file, arch, findings);
+      }
     } else if (file.fault->rule == "device-code-damaged" || !archs.empty()) {
       findings.push_back(Finding::from(*file.fault, file.path, "device-code-damaged"));
       if (file.fault->rule == "no-section-headers") findings.back().severity = warning;
@@ -130,6 +156,24 @@ gpu::Archs archs_to_serve(const Binary& library, const Contents& contents, gpu::
   return archs;
 }
 
+/// Whatever role some file has, one that serves this GPU must have too.
+bool has_data_for(const Strings& files, const gpu::Arch& arch) {
+  std::set<gpu::DataRole> roles;
+  std::set<gpu::DataRole> served;
+  bool is_named = false;
+  for (const std::string& file : files) {
+    const gpu::DataRole role = gpu::role_in_kernel_data(file);
+    const bool has_arch = gpu::arch_in_path(file).has_value();
+    const bool serves = gpu::may_use_data({arch}, file);
+    is_named |= has_arch && serves;
+    // An index may be shared by all GPUs, while code that is shared is only a helper's.
+    if (role == gpu::DataRole::other || (role == gpu::DataRole::code && !has_arch)) continue;
+    roles.insert(role);
+    if (serves) served.insert(role);
+  }
+  return is_named && served == roles;
+}
+
 void judge_kernel_data(const Wheel& wheel, const Binary& library, const Contents& contents,
                        const CheckOptions& options, Findings& findings) {
   const gpu::KernelData* data = gpu::kernel_data_of(library.library_name());
@@ -143,14 +187,23 @@ void judge_kernel_data(const Wheel& wheel, const Binary& library, const Contents
   }
   gpu::Archs lacking = archs_to_serve(library, contents, options.archs);
   const bool is_needed = options.archs.empty() || !lacking.empty();
-  std::erase_if(lacking, [&](const gpu::Arch& arch) {
-    return std::ranges::any_of(files, [&](const std::string& file) {
-      return gpu::arch_in_path(file) && gpu::may_use_data({arch}, file);
-    });
-  });
+  const std::size_t wanted = lacking.size();
+  std::erase_if(lacking, [&](const gpu::Arch& arch) { return has_data_for(files, arch); });
+  if (data->needs_own_name && !files.empty() &&
+      !contains(library.file_name(), fmt::format("{}.", data->library))) {
+    findings.push_back(
+        {"missing-kernel-data", warning, library.path,
+         fmt::format("{} looks for {} beside a library named {}.so, and so misses it", library.path,
+                     data->name(), data->library),
+         "give it its own name back, as `felloe wheel repair` leaves it"});
+  }
   if (!is_needed || (lacking.empty() && !files.empty())) return;
-  // Undeclared architectures may have been cut away on purpose.
-  const bool hurts = data->is_required && (files.empty() || !options.archs.empty());
+  // Undeclared architectures may have been cut away on purpose. And a library that is for a few
+  // GPUs, with no code of its own to tell which, is in order if it serves some of those declared.
+  const bool may_abstain =
+      !data->serves_every_gpu && lacking.size() < wanted &&
+      std::ranges::count(contents.device_code, library.path, &Inspected::path) == 0;
+  const bool hurts = data->is_required && !may_abstain && (files.empty() || !options.archs.empty());
   findings.push_back({"missing-kernel-data", hurts ? error : warning, library.path,
                       fmt::format("{} finds no kernel data{} in {}", library.path,
                                   lacking.empty() ? "" : " for " + arch_names(lacking), folder),
@@ -178,7 +231,7 @@ std::vector<std::size_t> answerable(const std::vector<GpuContents>& wheels) {
   std::vector<std::size_t> indexes;
   for (std::size_t i = 0; i < wheels.size(); ++i) {
     const auto is_sibling_with_code = [&](const GpuContents& other) {
-      return other.project == wheels[i].project && !other.containers.empty();
+      return other.project == wheels[i].project && has_any_code(other.containers);
     };
     if (std::ranges::any_of(wheels, is_sibling_with_code)) indexes.push_back(i);
   }
@@ -187,11 +240,42 @@ std::vector<std::size_t> answerable(const std::vector<GpuContents>& wheels) {
                                    wheels.begin())};
 }
 
+/// The wheels' own code, if they have any for this vendor: a bundled cuBLAS makes up for no kernel.
+gpu::Containers answerable_code(const std::vector<GpuContents>& wheels, gpu::Vendor vendor) {
+  gpu::Containers code;
+  for (const auto part : {&GpuContents::own_containers, &GpuContents::containers}) {
+    if (has_code_of(code, vendor)) break;
+    for (const GpuContents& wheel : wheels)
+      std::ranges::copy(wheel.*part, std::back_inserter(code));
+  }
+  return code;
+}
+
+void judge_arch(const gpu::Containers& code, const gpu::Arch& arch, Checked& result) {
+  const auto was_told = [&](const Finding& finding) {
+    return finding.rule == "missing-arch" && finding.severity == error &&
+           contains(finding.message, arch.name() + ";");
+  };
+  const auto has_suffix = [&](const gpu::Code& one) {
+    return gpu::split_arch(one.vendor, one.arch).suffix == arch.suffix && gpu::may_use({arch}, one);
+  };
+  const std::string wheel = file_name(result.wheel);
+  if (gpu::runs_on(code, arch).runs == Runs::no) {
+    if (std::ranges::any_of(result.findings, was_told)) return;
+    result.findings.push_back(missing_arch("", wheel, code, arch));
+  } else if (arch.suffix != '\0' && !any_code(code, has_suffix)) {
+    result.findings.push_back({"missing-suffix", warning, "",
+                               fmt::format("{} runs on {}, but nothing in it was compiled for {}",
+                                           wheel, arch.processor, arch.name()),
+                               how_to_build(arch)});
+  }
+}
+
 void judge_archs(const std::vector<GpuContents>& wheels, const gpu::Archs& archs,
                  std::vector<Checked>& results) {
   const std::vector<std::size_t> indexes = answerable(wheels);
   for (const std::size_t i : indexes) {
-    if (!wheels[i].containers.empty()) continue;
+    if (has_any_code(wheels[i].containers)) continue;
     results[i].findings.push_back(
         {"no-device-code", error, "",
          fmt::format("{} has no device code, but is meant for {}", file_name(results[i].wheel),
@@ -200,22 +284,10 @@ void judge_archs(const std::vector<GpuContents>& wheels, const gpu::Archs& archs
     return;
   }
   Checked& first = results[indexes.front()];
-  for (const gpu::Arch& arch : archs) {
-    const auto runs = [&](const GpuContents& wheel) {
-      return gpu::runs_on(wheel.containers, arch).runs != Runs::no;
-    };
-    const auto was_told = [&](const Finding& finding) {
-      return finding.rule == "missing-arch" && finding.severity == error &&
-             contains(finding.message, arch.name() + ";");
-    };
-    if (std::ranges::any_of(wheels, runs) || std::ranges::any_of(first.findings, was_told)) {
-      continue;
-    }
-    first.findings.push_back(
-        missing_arch("", file_name(first.wheel), wheels[indexes.front()].containers, arch));
-  }
+  for (const gpu::Arch& arch : archs) judge_arch(answerable_code(wheels, arch.vendor), arch, first);
+  const auto has_own_code = [](const GpuContents& one) { return has_any_code(one.own_containers); };
   if (std::ranges::any_of(wheels, &GpuContents::has_extension) &&
-      std::ranges::none_of(wheels, &GpuContents::has_own_code)) {
+      std::ranges::none_of(wheels, has_own_code)) {
     first.findings.push_back(
         {"no-own-device-code", warning, "",
          fmt::format("all device code in {} is that of the vendors' libraries",
@@ -242,8 +314,10 @@ GpuContents gpu_contents(const Wheel& wheel, Contents contents) {
                   .is_damaged = !contents.damage.empty()};
   for (Inspected& file : contents.device_code) {
     gpu.is_damaged |= file.fault && file.fault->rule != "no-section-headers";
-    gpu.has_own_code |= !file.fault && !gpu::is_vendor_library(file_name(file.path)) &&
-                        gpu::within_kernel_data(file.path).empty();
+    if (!gpu::is_vendor_library(file_name(file.path)) &&
+        gpu::within_kernel_data(file.path).empty()) {
+      std::ranges::copy(file.containers, std::back_inserter(gpu.own_containers));
+    }
     std::ranges::move(file.containers, std::back_inserter(gpu.containers));
   }
   for (const Binary& binary : contents.binaries) {

@@ -17,8 +17,8 @@ struct GpuContents {
   bool is_pure = false;
   bool is_damaged = true;  ///< So that nothing can be said about what it lacks.
   bool has_extension = false;
-  bool has_own_code = false;  ///< Other than the vendors'.
   gpu::Containers containers;
+  gpu::Containers own_containers;               ///< Those that are not the vendors'.
   std::map<std::string, std::string> runtimes;  ///< A member that needs or is each, by its soname.
 };
 

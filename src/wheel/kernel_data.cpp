@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "gpu/compatibility.hpp"
+
 namespace felloe::wheel {
 namespace {
 
@@ -17,6 +19,26 @@ std::optional<fs::path> find_data(const Graft& graft, const gpu::KernelData& dat
     if (is_folder(folder)) return fs::canonical(folder);
   }
   return std::nullopt;
+}
+
+void warn_of_plugins(const Graft& graft, const gpu::KernelData& data, const Wheel& wheel,
+                     const RepairOptions& options, const GraftPlan& plan) {
+  if (data.plugins.empty()) return;
+  const fs::path from = graft.real_path.parent_path();
+  const fs::path to = fs::path(graft.member).parent_path() / "";
+  for (const std::string& name : list_folder(from)) {
+    const std::string member = to / name;
+    const auto is_it = [&](const GraftedLibrary& one) { return one.graft.member == member; };
+    if (!name.starts_with(data.plugins) || std::ranges::any_of(plan.libraries, is_it) ||
+        wheel.archive().find(member) != nullptr ||
+        (!options.archs.empty() && !gpu::may_use_data(gpu::gpus_of(options.archs), name))) {
+      continue;
+    }
+    options.work.warn(
+        {.message = fmt::format("{} goes without the kernels in {}", graft.soname, name),
+         .fix = "pass --add " +
+                shell_word(fmt::format("{}={}", (from / name).string(), to.string()))});
+  }
 }
 
 }  // namespace
@@ -35,6 +57,7 @@ void add_kernel_data(const Wheel& wheel, const RepairOptions& options, GraftPlan
       plan.excluded_data.emplace_back(data->name());
       continue;
     }
+    warn_of_plugins(graft, *data, wheel, options, plan);
     if (is_supplied(target, wheel, plan.files)) continue;
     if (const auto folder = find_data(graft, *data)) {
       options.work.log(fmt::format("taking {} along as {}", folder->string(), target));

@@ -16,8 +16,9 @@ namespace {
 
 bool has_code_for(const gpu::Containers& containers, const gpu::Archs& gpus) {
   return std::ranges::any_of(containers, [&](const gpu::Container& container) {
-    return std::ranges::any_of(container.codes,
-                               [&](const gpu::Code& code) { return gpu::may_use(gpus, code); });
+    return container.loaded && std::ranges::any_of(container.codes, [&](const gpu::Code& code) {
+             return gpu::may_use(gpus, code);
+           });
   });
 }
 
@@ -34,7 +35,7 @@ void require_code(const Wheel& input, const std::vector<Inspected>& files,
                   const PruneOptions& options) {
   gpu::Containers all;
   for (const Inspected& file : files) {
-    all.insert(all.end(), file.containers.begin(), file.containers.end());
+    std::ranges::copy_if(file.containers, std::back_inserter(all), &gpu::Container::loaded);
   }
   gpu::Archs lacking = options.archs;
   std::erase_if(lacking,

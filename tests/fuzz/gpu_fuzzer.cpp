@@ -1,5 +1,6 @@
 // Any bytes must give a listing and verdicts, or an Error. What has a listing can be pruned to a
 // file of the same size, on which the chosen GPUs fare as before.
+#include <algorithm>
 #include <cstdlib>
 
 #include "base/error.hpp"
@@ -39,6 +40,8 @@ void scan_and_prune(Source& file) {
   try {
     const Containers left = scan(pruned).value_or(Containers());
     require(left.size() == found.size());
+    // What is left of a container may be blank.
+    if (!std::ranges::equal(left, found, {}, &Container::loaded, &Container::loaded)) return;
     for (const Arch& gpu : gpus) {
       require(runs_on(found, gpu).runs != Runs::yes || runs_on(left, gpu).runs == Runs::yes);
     }

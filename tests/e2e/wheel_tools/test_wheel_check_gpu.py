@@ -2,7 +2,9 @@
 test_wheel_vendors.py."""
 
 import pytest
-from wheelkit import EXTENSION, extension, findings, library, make_wheel, opener
+from wheelkit import EXTENSION, compile_c, extension, findings, library, make_wheel, opener, run
+
+from kernels import NVCC, cuda, hip, link
 
 ANSWER = "int answer(void) { return 42; }"
 
@@ -31,6 +33,7 @@ def stand_in(folder, name, *flags, source=ANSWER):
         ("wide.so", "sm_90,gfx942", {"missing-arch": "error"}),
         ("wide.so", "sm_100", {"arch-needs-jit": "warning"}),
         ("narrow.so", "8.0+PTX", {"missing-ptx": "warning"}),
+        ("wide.so", "120f", {"missing-suffix": "warning"}),
         ("mixed.so", "sm_90", {"partial-arch": "warning"}),
         ("amd.so", "gfx90a;gfx942", {}),
         ("amd.so", "gfx1101", {"missing-arch": "error"}),
@@ -54,6 +57,44 @@ def test_files_for_one_gpu_each_are_judged_as_a_set(judge, built):
     files["demo/sm80/ops.so"] = built["narrow.so"]
     assert judge(files, "--archs", "80,90") == {}
     assert judge(files, "--archs", "80,90,120") == {"missing-arch": "error"}
+
+
+def test_a_file_that_is_named_for_a_gpu_must_run_on_it(judge, built):
+    files = {"demo/k.so": built["wide.so"], "demo/sm90/ops.so": built["narrow.so"]}
+    assert judge(files, "--archs", "80") == {}
+    assert judge(files, "--archs", "90") == {"missing-arch": "error"}
+    files = {"prism80/k.so": built["wide.so"], "prism80/ops.so": built["narrow.so"]}
+    assert judge(files, "--archs", "90") == {"missing-arch": "error"}
+
+
+def test_a_vendors_library_does_not_cover_for_the_wheels_own_code(judge, built):
+    files = {"demo/a.cubin": built["sm_80.cubin"], "demo/libcublas.so.13": built["wide.so"]}
+    assert judge(files, "--archs", "80") == {}
+    assert judge(files, "--archs", "80,90") == {"missing-arch": "error"}
+
+
+@pytest.mark.parametrize("flags", [[], ["-Xfatbin=-compress-all"]])
+def test_the_blank_cubin_that_nvcc_links_in_is_no_code(felloe, judge, built, tmp_path, flags):
+    def linked(data):
+        (tmp_path / "k.o").write_bytes(data)
+        run(NVCC, "-shared", "-arch=sm_75", *flags, tmp_path / "k.o", "-o", tmp_path / "k.so")
+        return {"demo/k.so": (tmp_path / "k.so").read_bytes()}
+
+    files = linked(built["narrow.o"])
+    assert judge(files, "--archs=80") == {}
+    assert judge(files, "--archs=75") == {"missing-arch": "error"}
+    said = felloe("wheel", "prune", make_wheel(tmp_path, files), "--archs=75", status=1).stderr
+    assert "it holds: sm_80\n" in said
+    host = compile_c(tmp_path / "host.o", ANSWER, "-c")
+    assert judge(linked(host.read_bytes()), "--archs=75") == {"no-device-code": "error"}
+
+
+def test_code_that_serves_fewer_gpus_than_it_seems(judge, tmp_path):
+    ptx = link(tmp_path / "a.so", cuda(tmp_path / "a.o", "sm_90", "compute_90a")).read_bytes()
+    assert judge({"demo/k.so": ptx}, "--archs=9.0+PTX") == {"missing-ptx": "warning"}
+    paged = link(tmp_path / "b.so", hip(tmp_path / "b.o", "gfx90a:xnack+")).read_bytes()
+    assert judge({"demo/k.so": paged}, "--archs=gfx90a") == {"arch-needs-xnack": "warning"}
+    assert judge({"demo/k.so": paged}, "--archs=gfx90a:xnack+") == {}
 
 
 def test_a_wheel_without_device_code(judge, built, tmp_path):
@@ -101,6 +142,9 @@ def test_damaged_device_code_is_never_taken_for_none(judge, built):
     lying[start + 14] = 1
     for options in ([], ["--archs", "sm_90"]):
         assert judge({"demo/k.so": bytes(lying)}, *options) == {"device-code-damaged": "error"}
+    size = 16 + int.from_bytes(built["wide.so"][start + 8 : start + 16], "little")
+    lying[start : start + size] = bytes(size)
+    assert judge({"demo/k.so": bytes(lying)}) == {"device-code-damaged": "error"}
     cut = {"demo/k.cubin": built["sm_90.cubin"][:900]}
     assert judge(cut, "--archs", "sm_90") == {"elf-malformed": "error"}
 
@@ -151,9 +195,30 @@ def test_kernel_data(judge, built, tmp_path):
     files = {"demo/lib/librocblas.so": stand_in(tmp_path, "librocblas.so.4", tmp_path / "amd.o")}
     assert judge(files) == {"missing-kernel-data": "error"}
     assert judge(files, "--exclude", "rocblas/library") == {}
-    for name in ("fallback.dat", "Kernels.so-000-gfx90a-xnack-.hsaco", "gfx942/lazy.dat"):
+    for name in ("fallback.dat", "Kernels.so-000-gfx90a-xnack-.hsaco", "gfx942/k.co"):
         files[f"demo/lib/rocblas/library/{name}"] = "data"
     assert judge(files, "--archs", "gfx90a:xnack-,gfx942") == {}
     for arch in ("gfx1100", "gfx90a:xnack+"):
         assert judge(files, "--archs", arch) == {"missing-kernel-data": "error"}
     assert judge(files) == {"missing-kernel-data": "warning"}
+
+
+def test_tensile_needs_an_index_and_code_for_each_gpu(judge, tmp_path):
+    def data(library, *names):
+        folder = library.removeprefix("lib").split("-")[0]
+        files = {f"demo/{folder}/library/{name}": "data" for name in names}
+        return files | {f"demo/{library}.so.4": stand_in(tmp_path, f"{library}.so.4")}
+
+    def verdict(files, archs):
+        return judge(files, "--archs", archs, "--allow=no-device-code").get("missing-kernel-data")
+
+    whole = ["TensileLibrary_lazy_gfx942.dat", "Kernels.so-000-gfx942.hsaco"]
+    parts = ["TensileLibrary_Type_SS_fallback_gfx906.hsaco", "TensileLibrary_lazy_gfx908.dat"]
+    files = data("librocblas", *whole, *parts)
+    assert verdict(files, "gfx942") is None
+    assert verdict(files, "gfx906") == verdict(files, "gfx908") == "error"
+    assert verdict(data("librocblas", *whole, *parts, "TensileLibrary.dat"), "gfx906") is None
+    # rocBLAS looks among the loaded libraries for one whose name has "rocblas." in it.
+    assert verdict(data("librocblas-1a2b3c4d", *whole), "gfx942") == "warning"
+    assert verdict(data("libhipblaslt", *whole), "gfx942,gfx1030") == "warning"
+    assert verdict(data("libhipblaslt", *whole), "gfx1030") == "error"

@@ -90,6 +90,19 @@ def test_a_large_bundle_of_the_first_version_gets_a_true_hash(prune):
     assert unpacked.endswith(bytes(len(other)) + kept + bytes(len(other)))
 
 
+def test_an_empty_entry_is_no_code(felloe, prune):
+    entries = {"gfx908": b"", "gfx90a": b"1234", "gfx942": b"5678"}
+    before, after = prune(bundle(entries), "gfx942", "k.co")
+    assert counts(felloe, before) == {"gfx90a hsaco": 1, "gfx942 hsaco": 1}
+    assert counts(felloe, after) == {"gfx942 hsaco": 1}
+
+
+def test_an_unknown_generic_target_of_the_gpus_generation_stays(felloe, prune):
+    entries = dict.fromkeys(["gfx942", "gfx11-7-generic", "gfx13-generic", "gfx1170"], b"1234")
+    after = prune(bundle(entries), "gfx1170", "k.co")[1]
+    assert counts(felloe, after) == {"gfx11-7-generic hsaco": 1, "gfx1170 hsaco": 1}
+
+
 def test_whole_files_go_and_the_savings_are_told(felloe, built, tmp_path):
     kept = {
         "demo/b.cubin": built["sm_90.cubin"],

@@ -137,6 +137,24 @@ def test_miopens_data_stays_within_the_wheels_own_folder(felloe, kit):
     assert answer_without(kit, wheel) == 42
 
 
+def test_miopens_plugins_are_not_lost_in_silence(felloe, kit):
+    write_files(kit.parent / "share/miopen/db", "a.db")
+    wheel = wheel_using(kit, reader(kit, "libMIOpen", "../share/miopen/db/a.db"))
+    plugin = library(kit / "libMIOpenCKGroupedConv_gfx942.so", ANSWER)
+    addition = f"{plugin}=demo.libs/lib/"
+    assert addition in felloe("wheel", "repair", wheel).stderr
+    for option in (f"--add={addition}", "--archs=gfx90a"):
+        assert "warning" not in felloe("wheel", "repair", wheel, option).stderr
+
+
+def test_adding_a_stub_is_refused_as_such(felloe, kit):
+    wheel = wheel_using(kit, library(kit / "libmine.so", ANSWER))
+    stub = library(kit / "stubs/libcublas.so", ANSWER)
+    assert (
+        "it is a stub" in felloe("wheel", "repair", wheel, f"--add={stub}=demo/", status=1).stderr
+    )
+
+
 def test_kernel_data_that_lies_elsewhere(felloe, kit):
     wheel = wheel_using(kit, reader(kit, "libhipblaslt", "hipblaslt/library/a.dat"))
     said = felloe("wheel", "repair", wheel, status=1).stderr

@@ -17,8 +17,8 @@ TEST(ArchLists, TakeTheUsualSpellings) {
 }
 
 TEST(ArchLists, RefuseSlips) {
-  for (const char* text :
-       {"", "sm_91", "9..0", "sm_090", "sm_90x", "90sm", "+ptx90", "native", "sm_90:xnack-"}) {
+  for (const char* text : {"", "sm_91", "9..0", "sm_090", "sm_90x", "90sm", "+ptx90", "native",
+                           "sm_90:xnack-", "80a", "90f", "gfx90a:xnack+:xnack-"}) {
     EXPECT_THROW(parse_archs({text}), Error) << text;
   }
 }
@@ -36,6 +36,7 @@ TEST(ArchInPath, KnowsTheVendorsNames) {
   EXPECT_EQ(named("gfx1030_36.db"), "gfx1030");
   EXPECT_EQ(named("k_gfx9-4-generic.co"), "gfx9-4-generic");
   EXPECT_EQ(named("small/sm100/ops.so"), "sm_100");
+  EXPECT_EQ(named("prism80/libsm90.so"), "sm_90");
   EXPECT_EQ(named("asm/gfx110X.dat"), "");
 }
 
