@@ -218,3 +218,11 @@ def test_what_is_no_wheel_or_no_python(doctor, felloe):
         doctor(felloe.write("demo-1.0-py3-none-any.whl", "<html>")).rules["unreadable"] == "error"
     )
     assert "does not answer as Python" in felloe("doctor", "--python", "true", status=2).stderr
+
+
+def test_host_code_that_nvcc_has_linked_needs_no_gpu(doctor, tmp_path):
+    source, linked = tmp_path / "host.c", tmp_path / "host.so"
+    source.write_text(ANSWER)
+    kernels.run(kernels.NVCC, "-shared", "-Xcompiler=-fPIC", source, "-o", linked)
+    wheel = make_wheel(tmp_path, {"demo/host.so": linked.read_bytes()})
+    assert "error" not in doctor(wheel).rules.values()
