@@ -44,7 +44,7 @@ struct KernelData {
   bool is_required = true;       ///< If not, the library is only slower without it.
   bool serves_every_gpu = true;  ///< If not, its users turn to another library on the others.
   bool needs_own_name = false;   ///< It finds itself among the loaded libraries by its file's name.
-  std::string_view plugins = {};  ///< Starts the names of libraries beside it, one for each GPU.
+  std::string_view plugins;      ///< Starts the names of libraries beside it, one for each GPU.
 
   /// The folder without a leading "../", which is what users call it.
   std::string_view name() const { return folder.substr(folder.find_first_not_of("./")); }

@@ -245,8 +245,9 @@ gpu::Containers answerable_code(const std::vector<GpuContents>& wheels, gpu::Ven
   gpu::Containers code;
   for (const auto part : {&GpuContents::own_containers, &GpuContents::containers}) {
     if (has_code_of(code, vendor)) break;
-    for (const GpuContents& wheel : wheels)
+    for (const GpuContents& wheel : wheels) {
       std::ranges::copy(wheel.*part, std::back_inserter(code));
+    }
   }
   return code;
 }
