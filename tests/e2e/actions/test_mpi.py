@@ -213,4 +213,4 @@ def test_on_slurm_an_axis_over_nodes_is_a_sweep(felloe, slurm, programs):
     assert all(point["seconds"] > 0 for point in sweep["points"])
     page = felloe("report", "--format", "html").stdout
     assert re.findall(r"<h3>(n\d)</h3>", page) == ["n1", "n2", "n3", "n4"]
-    assert page.count('<i class="passed"') == 7
+    assert page.count('<i class="passed" style="left:') == 7
