@@ -9,10 +9,18 @@ namespace felloe::actions {
 namespace {
 
 bool is_web_page(const fs::path& path) {
-  std::string start(256, '\0');
-  start.resize(File::open(path).read_at(0, start));
-  start = lower_case(trim(without_bom(start)));
-  return start.starts_with("<!doctype html") || start.starts_with("<html");
+  std::string text(4096, '\0');
+  text.resize(File::open(path).read_at(0, text));
+  text = lower_case(without_bom(text));
+  std::string_view start = trim(text);
+  // An XML declaration or comments may come first.
+  while (start.starts_with("<?xml") || start.starts_with("<!--")) {
+    const std::string_view closing = start.starts_with("<?") ? "?>" : "-->";
+    if (!contains(start, closing)) return false;
+    start = trim(start.substr(start.find(closing) + closing.size()));
+  }
+  return start.starts_with("<!doctype html") || start.starts_with("<html") ||
+         start.starts_with("<head>");
 }
 
 void copy_bytes(const fs::path& from, const fs::path& to) {

@@ -2,6 +2,7 @@
 #include "actions/replace.hpp"
 #include "base/glob.hpp"
 #include "base/json.hpp"
+#include "pipeline/holes.hpp"
 #include "store/tree.hpp"
 
 namespace felloe::actions {
@@ -48,6 +49,10 @@ std::vector<Patch> read_patches(const fs::path& project, const Strings& patterns
           .fix("patches are relative to the pipeline file");
     }
     for (const fs::path path : paths) {
+      if (is_folder(path)) {
+        throw Error("git.patches names the folder {}", shown_path(path))
+            .fix(fmt::format("name its files, as in \"{}\"", shown_path(path / "*.patch")));
+      }
       patches.push_back({is_within(path.native(), project.native())
                              ? path.lexically_relative(project)
                              : path.filename(),
@@ -132,12 +137,25 @@ class GitAction final : public Action {
     if (rev_.empty() && !pin_file.empty()) {
       rev_ = read_pin(absolute_in(context_.paths.project, pin_file));
     }
+    if (rev_.empty()) refuse_lost_pin();
     revision_ = resolve(context_, origin(), rev_);
     return {.facts = {{"git.url", written_url()},
                       {"git.rev", rev_},
                       {"git.submodules", to_json(options_.submodules)},
                       {"the commit", revision_.commit},
-                      {"the tags on the commit", join(revision_.tags, " ")}}};
+                      {"the tags on the commit", join(revision_.tags, " ")},
+                      {"the origin's tags", revision_.earlier_tags}}};
+  }
+
+  /// A pin that another step failed to give must not pass for a wish for the default branch.
+  void refuse_lost_pin() const {
+    for (const char* key : {"rev", "rev-file"}) {
+      const Value& written = context_.job->settings()[key];
+      if (!pipeline::has_holes(written)) continue;
+      throw Error("git.{} is empty: {} gave nothing", key,
+                  pipeline::with_holes_shown(written).string())
+          .fix("check what that step writes; for the default branch, give HEAD");
+    }
   }
 
   /// A relative path stays so, and is then the same in a project that has moved.

@@ -76,9 +76,14 @@ std::optional<Revision> look_up(const Refs& refs, const std::string& name) {
     }
     if (!found) found = Revision{ref->second, ref->first};
   }
+  if (!found) return std::nullopt;
+  Sha256 all_tags;
   for (const auto& [ref, commit] : refs) {
-    if (found && commit == found->commit && ref.starts_with(tag_prefix)) found->tags.push_back(ref);
+    if (!ref.starts_with(tag_prefix)) continue;
+    if (commit == found->commit) found->tags.push_back(ref);
+    all_tags.field(ref).field(commit);
   }
+  if (!found->ref.starts_with(tag_prefix)) found->earlier_tags = all_tags.hex();
   return found;
 }
 
@@ -91,7 +96,7 @@ Error unknown_name(const Origin& origin, const Refs& refs, const std::string& na
     }
   }
   return Error("{} has no branch or tag '{}'", origin.shown(), name)
-      .hint(suggestion(name, known))
+      .hint(suggestion(name.starts_with("origin/") ? name.substr(name.find('/') + 1) : name, known))
       .fix("name a branch, a tag, or a commit by at least 7 digits");
 }
 

@@ -10,6 +10,7 @@ struct Revision {
   std::string commit;           ///< Only its start, if that is how it was given.
   std::string ref;              ///< What a name stood for, such as refs/heads/main.
   Strings tags;                 ///< With a `ref`: the tags on this very commit.
+  std::string earlier_tags;     ///< With a branch: a digest of all tags, as any may lead to it.
   bool is_from_mirror = false;  ///< A tag that the origin could not be asked about.
 };
 

@@ -2,6 +2,7 @@
 
 #include <archive.h>
 #include <archive_entry.h>
+#include <zlib.h>
 
 #include <algorithm>
 #include <clocale>
@@ -50,6 +51,7 @@ class Unpacker {
         write_member(entry);
       }
     }
+    if (archive_filter_code(reader_.get(), 0) == ARCHIVE_FILTER_GZIP) verify_gzip(path);
     if (list_folder(context_.paths.out).empty()) {
       throw Error("nothing is left of {} once it is unpacked", name_)
           .fix(strip_ > 0 ? "lower fetch.strip" : "");
@@ -66,6 +68,16 @@ class Unpacker {
   Error damaged() const {
     const char* reason = archive_error_string(reader_.get());
     return Error("cannot unpack {}: {}", name_, reason ? reason : "it is damaged");
+  }
+
+  /// libarchive skips gzip's checksum, and tar has none for the files in it.
+  void verify_gzip(const fs::path& path) {
+    const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rbe"), gzclose);
+    if (!file) throw os_error(errno, "read " + path.string());
+    while (gzfread(buffer_.data(), 1, buffer_.size(), file.get()) > 0) context_.check_time();
+    int code = Z_OK;
+    gzerror(file.get(), &code);
+    if (code != Z_OK) throw Error("cannot unpack {}: it does not match its gzip checksum", name_);
   }
 
   void write_lone_file() {

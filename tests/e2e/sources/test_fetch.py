@@ -76,6 +76,15 @@ def test_an_error_page_fails_without_a_sha256_too(felloe, server, url, status, w
     assert words in complaint(felloe)
 
 
+@pytest.mark.parametrize("prolog", [b'<?xml version="1.0"?>', b"<!-- a > b -->\n<!---->"])
+def test_a_page_is_known_behind_a_prolog_and_other_xml_is_none(felloe, prolog):
+    use(felloe, "data", None)
+    (felloe.folder / "data").write_bytes(prolog + PAGE)
+    assert "is a web page" in complaint(felloe)
+    (felloe.folder / "data").write_bytes(prolog + b"<project/>")
+    assert fetched(felloe, "data") == prolog + b"<project/>"
+
+
 def test_files_by_path_and_by_url(felloe):
     felloe.write("a b/model.pt", "").write_bytes(DATA)
     for place in ["a b/model.pt", (felloe.folder / "a b/model.pt").as_uri()]:
@@ -283,8 +292,8 @@ def test_an_archive_cannot_reach_outside(felloe, way):
     assert victim.read_text() == "safe"
 
 
-@pytest.mark.parametrize("kind", ["gz", "zip", "flipped zip"])
+@pytest.mark.parametrize("kind", ["gz", "zip", "flipped gz", "flipped zip"])
 def test_a_damaged_archive_fails(felloe, kind):
-    whole = tar_of([("a", DATA)], "gz") if kind == "gz" else zip_of([("a", DATA)])
-    damaged = whole[:5000] + b"flip" + whole[5004:] if kind == "flipped zip" else whole[:5000]
+    whole = tar_of([("a", DATA)], "gz") if "gz" in kind else zip_of([("a", DATA)])
+    damaged = whole[:5000] + b"flip" + whole[5004:] if "flipped" in kind else whole[:5000]
     assert "cannot unpack archive" in log(unpack(felloe, damaged, status=1))

@@ -155,6 +155,39 @@ def test_a_branch_is_followed_and_its_commit_is_in_the_key(felloe, origin):
     assert git(check_out(felloe, "main")["out"], "describe", "--tags") == "v2.0"
 
 
+def test_a_new_tag_behind_a_branch_reaches_its_dependents_and_one_elsewhere_does_not(
+    felloe, origin
+):
+    describe = "git -C {{ steps.src.out }} describe > {{ out }}/version"
+    use(felloe, origin, f"[steps.say]\ninputs = []\nrun = '{describe}'")
+    origin.change("file", "third")
+    assert output(felloe.run()["say"], "version").startswith("v1.0-2-")
+    origin.git("tag", "-a", "v1.1", "-m", "release", origin.second)
+    assert output(felloe.run()["say"], "version").startswith("v1.1-1-")
+    origin.git("checkout", "-b", "side")
+    origin.change("file", "side")
+    origin.git("tag", "elsewhere")
+    origin.git("checkout", "main")
+    assert felloe.states()["say"] == "cached"
+
+
+@pytest.mark.parametrize("key", ["rev", "rev-file"])
+@pytest.mark.parametrize("name", ["PIN", "MISSPELT"])
+def test_a_pin_that_another_step_did_not_give_is_not_the_default_branch(felloe, origin, key, name):
+    hole = "{{ steps.pin.values." + name + " }}"
+    felloe.pipeline(f"""
+        steps.pin.run = 'echo PIN= > "$FELLOE_VALUES"'
+        steps.src.git = {{ url = "{origin.folder}", {key} = "{hole}" }}
+    """)
+    assert f"git.{key} is empty: {hole} gave nothing" in complaint(felloe)
+
+
+def test_a_folder_is_no_patch(felloe, origin):
+    felloe.write("patches/one.patch", PATCH)
+    use(felloe, origin, 'git.patches = ["patches"]')
+    assert 'as in "patches/*.patch"' in complaint(felloe)
+
+
 def test_a_pin_file_as_people_save_it_and_rev_wins_over_it(felloe, origin):
     (felloe.folder / "pin.txt").write_bytes(f"\ufeff# why\r\n\r\n{origin.first} \r\n".encode())
     use(felloe, origin, 'git.rev-file = "pin.txt"')
@@ -181,6 +214,7 @@ def test_a_pin_file_from_another_checkout(felloe, origin):
     ("rev", "words"),
     [
         ("mian", "did you mean 'main'?"),
+        ("origin/main", "did you mean 'main'?"),
         ("1" * 40, f"has no commit {'1' * 40}"),
         ("1234567", "has no commit 1234567"),
         ("--upload-pack=touch x", "has no branch or tag"),
