@@ -47,6 +47,14 @@ def _narrowed(uuids: list[str], variable: str, skips_repeats: bool = False) -> l
     return [uuids[i] for i in chosen]
 
 
+def _count_unlisted(*variables: str) -> int:
+    """For GPUs whose number cannot be learned, so that any index may be valid."""
+    for variable in variables:
+        if os.environ.get(variable, "0").strip()[:1] in ("", "-"):
+            _narrowed([], variable)
+    return 1
+
+
 def _opens(node: str) -> bool:
     """False if a container or a cgroup withholds the device."""
     try:
@@ -81,11 +89,11 @@ def _count_amd_gpus() -> int:
             "there are AMD GPUs, but this process was not given them; "
             "start the container with --device /dev/kfd --device /dev/dri"
         )
+    hip = "HIP_VISIBLE_DEVICES" if "HIP_VISIBLE_DEVICES" in os.environ else "CUDA_VISIBLE_DEVICES"
     if not gpus and (_ROOT / "dev/dxg").exists():
-        uuids = [""]  # WSL does not tell how many there are.
+        return _count_unlisted("ROCR_VISIBLE_DEVICES", hip)
     if not uuids:
         raise NoGpuError("no AMD GPU was found")
-    hip = "HIP_VISIBLE_DEVICES" if "HIP_VISIBLE_DEVICES" in os.environ else "CUDA_VISIBLE_DEVICES"
     return len(_narrowed(_narrowed(uuids, "ROCR_VISIBLE_DEVICES"), hip, skips_repeats=True))
 
 
@@ -93,7 +101,10 @@ def _count_nvidia_gpus() -> int:
     count = len(list(_ROOT.glob("dev/nvidia[0-9]*")))
     # WSL and Tegra have nodes of their own.
     if count == 0 and any((_ROOT / "dev" / name).exists() for name in ("dxg", "nvgpu", "nvmap")):
-        count = 1
+        return _count_unlisted("CUDA_VISIBLE_DEVICES")
+    # Without a display, the nodes are made only when CUDA first starts.
+    if count == 0 and (_ROOT / "usr/bin/nvidia-modprobe").exists():
+        count = len(list(_ROOT.glob("proc/driver/nvidia/gpus/*")))
     if count == 0:
         raise NoGpuError("no NVIDIA GPU was found; start a container with --gpus all")
     visible = os.environ.get("CUDA_VISIBLE_DEVICES", "")
@@ -162,6 +173,10 @@ def _register_custom_calls(xla_client: Any, companion: Any, c_api: Any, platform
     handlers = getattr(companion, "ffi_handlers", getattr(companion, "ffi_registrations", dict))
     for name, value in handlers().items():
         xla_client.register_custom_call_target(name, value, platform=platform, api_version=1)
+    # Pallas compiles its Triton kernels through this.
+    if compile_triton := getattr(companion, "compile_triton_to_asm", None):
+        triton = importlib.import_module("jax._src.lib.triton")
+        triton.register_compilation_handler(platform, functools.partial(compile_triton, c_api))
 
 
 def initialize() -> None:

@@ -1,7 +1,8 @@
 """Tells felloe about this interpreter, in fields that end in a null byte.
 
-Without arguments: its version, then its search path. With them: the file or first folder of each
-of those modules, none of which is imported. It stays clear of slow modules such as json.
+Without arguments: its version, its program, then its search path. With them: the file or first
+folder of each of those modules, none of which is imported. It stays clear of slow modules such as
+json.
 """
 
 import os
@@ -27,7 +28,7 @@ def locate(name: str) -> str:
 
 sys.path[:] = filter(None, sys.path)
 version = "{}{}{}".format(*sys.version_info[:2], "t" if "t" in sys.abiflags else "")
-fields = list(map(locate, sys.argv[1:])) or [version, *sys.path]
+fields = list(map(locate, sys.argv[1:])) or [version, os.path.realpath(sys.executable), *sys.path]
 # What a .pth file or sitecustomize has printed comes before the first null.
 sys.stdout.flush()
 sys.stdout.buffer.write(b"".join(os.fsencode(field) + b"\0" for field in ["", *fields]))

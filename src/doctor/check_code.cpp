@@ -22,6 +22,19 @@ bool has_code_of(const wheel::Inspected& file, Vendor vendor) {
   });
 }
 
+bool has_kernels_for(const Package& package, Vendor vendor) {
+  return std::ranges::any_of(
+      package.files, [&](const wheel::Inspected& file) { return has_code_of(file, vendor); });
+}
+
+/// Such a module is made for a GPU, though its kernels are those of the vendor's libraries.
+bool links_runtime_of(const Package& package, Vendor vendor) {
+  return std::ranges::any_of(package.binaries, [&](const wheel::Binary& binary) {
+    return is_module(binary) && std::ranges::count(binary.linkage.needed, facts_of(vendor).runtime,
+                                                   gpu::library_stem) > 0;
+  });
+}
+
 /// Code such as sm_90a is for a few GPUs, and a program that has other code does without it.
 bool is_specialised(const wheel::Inspected& file) {
   return std::ranges::all_of(gpu::tally(file.containers), [](const gpu::Tally& code) {
@@ -111,7 +124,7 @@ class CodeCheck {
   }
 
   void judge_unknown_gpu(Vendor vendor) {
-    if (!vendors_of(package_).contains(vendor) || package_.is_toolkit_part()) return;
+    if (!has_kernels_for(package_, vendor) || package_.is_toolkit_part()) return;
     add("arch-unknown", Severity::warning, "",
         fmt::format("its code cannot be judged, since an {} GPU does not tell its architecture",
                     facts_of(vendor).maker),
@@ -162,7 +175,7 @@ class CodeCheck {
       add(std::move(rule), severity, group.path,
           fmt::format("{}{} {} {}: {}", short_path(package_, group.path), and_more(group.count),
                       what, gpu.processor, group.reason),
-          compile_fix(gpu));
+          compile_fix(gpu) + (runs == Runs::no ? hiding_fix(gpu) : ""));
     };
     tell(Runs::no, "missing-arch", package_.is_toolkit_part() ? Severity::warning : Severity::error,
          "has no code for");
@@ -171,6 +184,20 @@ class CodeCheck {
     if (gpu.vendor != Vendor::xpu) {
       tell(Runs::jit, "arch-needs-jit", Severity::warning, "will start slowly on");
     }
+  }
+
+  /// The GPU that lacks code is often only the processor's own, beside the one that is meant.
+  std::string hiding_fix(const gpu::Arch& gpu) const {
+    Strings others;
+    for (const gpu::Gpu& one : machine_.survey.gpus) {
+      if (one.device.vendor != gpu.vendor || one.target.empty()) continue;
+      if (gpu::split_arch(gpu.vendor, one.target).processor != gpu.processor) {
+        others.push_back(one.device.selector);
+      }
+    }
+    if (others.empty()) return {};
+    return fmt::format("; to use only the other GPUs, set {}={}", facts_of(gpu.vendor).variable,
+                       join(others, ","));
   }
 
   static std::string and_more(std::size_t count) {
@@ -220,8 +247,9 @@ class CodeCheck {
 std::set<Vendor> vendors_of(const Package& package) {
   std::set<Vendor> vendors;
   for (const Vendor vendor : gpu::all_vendors) {
-    const auto has_it = [&](const wheel::Inspected& file) { return has_code_of(file, vendor); };
-    if (std::ranges::any_of(package.files, has_it)) vendors.insert(vendor);
+    if (has_kernels_for(package, vendor) || links_runtime_of(package, vendor)) {
+      vendors.insert(vendor);
+    }
   }
   return vendors;
 }

@@ -19,13 +19,6 @@ enum class Absence {
   search_path,  ///< Some package has it, and Python code may load it first.
 };
 
-/// The symbols of installed files are not read, so those are judged by their names.
-bool is_module(const Binary& binary) {
-  const std::string_view name = binary.file_name();
-  return binary.is_extension || contains(name, ".cpython-") || name.ends_with(".abi3.so") ||
-         (!binary.in_wheel() && name.ends_with(".so") && !name.starts_with("lib"));
-}
-
 class LibraryCheck {
  public:
   LibraryCheck(const std::vector<Package>& packages, const Machine& machine)
@@ -126,7 +119,8 @@ class LibraryCheck {
       return is_reached || !is_module(*tree.root) ? std::nullopt
                                                   : std::optional(Absence::search_path);
     }
-    const bool is_side_library = !package.info.empty() && !is_module(*tree.root) &&
+    const bool is_program = !contains(tree.root->file_name(), ".");
+    const bool is_side_library = (!package.info.empty() || is_program) && !is_module(*tree.root) &&
                                  std::ranges::any_of(package.binaries, is_module);
     if (is_side_library || package.is_toolkit_part()) return Absence::optional;
     if (gpu::is_driver_library(soname)) return Absence::driver;

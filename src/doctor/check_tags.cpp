@@ -17,6 +17,21 @@ bool suits_python(const std::string& tag, const std::string& version) {
          parse_int(parts[0].substr(2)) <= parse_int(number);
 }
 
+/// A module, if the package has some and no binary at all that this processor can load.
+const wheel::Binary* foreign_module(const Package& package, const Machine& machine) {
+  const auto is_native = [&](const wheel::Binary& binary) {
+    return machine.processor == nullptr ||
+           wheel::arch_of(binary.linkage.target) == machine.processor;
+  };
+  const auto module = std::ranges::find_if(package.binaries, is_module);
+  const bool is_pure = package.tags.front().ends_with("-any");
+  if (is_pure || module == package.binaries.end() ||
+      std::ranges::any_of(package.binaries, is_native)) {
+    return nullptr;
+  }
+  return &*module;
+}
+
 }  // namespace
 
 Findings tag_findings(const Package& package, const Machine& machine,
@@ -45,6 +60,12 @@ Findings tag_findings(const Package& package, const Machine& machine,
             name_of(machine.libc),
             machine.processor == nullptr ? "" : fmt::format(" on {}", machine.processor->name)),
         "take the wheel that was built for this platform");
+  } else if (const wheel::Binary* module = foreign_module(package, machine)) {
+    add("wrong-platform",
+        fmt::format("its tag suits {}, but {} is for {}", machine.processor->name,
+                    short_path(package, module->path),
+                    wheel::arch_of(module->linkage.target)->name),
+        "build it again with a compiler for this processor");
   } else if (machine.glibc_minor && *machine.glibc_minor < *least_minor) {
     add("glibc-too-old",
         fmt::format("its tag asks for glibc 2.{}, and this machine has 2.{}", *least_minor,

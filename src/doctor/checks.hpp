@@ -12,7 +12,7 @@ Findings tag_findings(const Package& package, const Machine& machine,
 
 /// Its device code against the GPUs and their drivers.
 Findings code_findings(const Package& package, const Machine& machine);
-/// Those that it has device code for.
+/// Those that it has device code for, or whose runtime one of its modules links.
 std::set<gpu::Vendor> vendors_of(const Package& package);
 
 /// The libraries that all of these would load, if they were installed together.

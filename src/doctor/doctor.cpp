@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "doctor/checks.hpp"
+#include "doctor/trial.hpp"
 #include "gpu/detect_vendors.hpp"
 #include "wheel/name.hpp"
 
@@ -12,6 +13,13 @@ namespace {
 template <typename Item>
 void append(std::vector<Item>& all, std::vector<Item> more) {
   std::ranges::move(more, std::back_inserter(all));
+}
+
+std::string fix_for_unreadable(const fs::path& path) {
+  if (path.extension() != ".whl") {
+    return "name a wheel; for a library there are --plugin and `felloe inspect --runs-on ARCH`";
+  }
+  return "download or build it again, and leave its name as it is";
 }
 
 void read_wheels(const Strings& paths, Report& report) {
@@ -25,7 +33,7 @@ void read_wheels(const Strings& paths, Report& report) {
       report.packages.push_back(std::move(package));
     } catch (const Error& error) {
       report.findings.push_back(
-          {{"unreadable", Severity::error, path, error.what(), "download or build it again"}});
+          {{"unreadable", Severity::error, path, error.what(), fix_for_unreadable(path)}});
     }
   }
 }
@@ -33,9 +41,7 @@ void read_wheels(const Strings& paths, Report& report) {
 /// A plugin's library is judged as any other, also where no package has brought it.
 void read_loose_plugins(Report& report) {
   for (const Plugin& plugin : report.plugins) {
-    const auto holds_it = [&](const Package& package) {
-      return std::ranges::count(package.binaries, plugin.path.native(), &wheel::Binary::path) > 0;
-    };
+    const auto holds_it = [&](const Package& package) { return package.holds(plugin.path); };
     if (is_file(plugin.path) && std::ranges::none_of(report.packages, holds_it)) {
       report.packages.push_back(read_library(plugin.path));
     }
@@ -48,6 +54,48 @@ bool is_ignored(const Options& options, std::string_view name) {
   });
 }
 
+/// Those that JAX would find once the wheels are installed. `trial` is made if one has a plugin.
+void find_plugins(const Options& options, Python python, std::optional<Trial>& trial,
+                  Report& report) {
+  const auto asks_for_trial = [&](const Package& package) {
+    return Trial::is_needed_for(package) && !is_ignored(options, package.name);
+  };
+  const auto holder = std::ranges::find_if(report.packages, asks_for_trial);
+  try {
+    if (holder != report.packages.end()) python.unpacked = trial.emplace(report.packages).site();
+  } catch (const Error& error) {
+    report.findings.push_back(
+        about(*holder, "unreadable", Severity::error, "",
+              fmt::format("the wheels cannot be unpacked to try its plugin: {}", error.what()),
+              "set TMPDIR to a folder with room for them, or run `felloe wheel check`"));
+  }
+  report.plugins = installed_plugins(python, report.packages, report.findings);
+  if (trial) trial->add_installed(report.packages);
+  const Environment& env = inherited_environment();
+  append(report.plugins, plugins_from_variable(env, report.machine, report.findings));
+  append(report.findings, choice_findings(report.plugins, report.packages, report.machine, env));
+}
+
+bool is_for_another_machine(const Plugin& plugin, const Findings& findings) {
+  return plugin.source == "wheel" && std::ranges::any_of(findings, [&](const Finding& finding) {
+           return finding.package == plugin.package &&
+                  is_one_of(finding.rule, {"wrong-platform", "glibc-too-old"});
+         });
+}
+
+void probe_plugins(const Options& options, Report& report, std::vector<Need>& needs) {
+  for (Plugin& plugin : report.plugins) {
+    if (!is_file(plugin.path) || is_ignored(options, plugin.package) ||
+        is_for_another_machine(plugin, report.findings)) {
+      continue;
+    }
+    if (auto finding = probe(plugin, report.machine, options.timeout)) {
+      report.findings.push_back(std::move(*finding));
+      if (plugin.vendor()) needs.push_back({*plugin.vendor()});
+    }
+  }
+}
+
 }  // namespace
 
 Report examine(const Options& options) {
@@ -56,12 +104,13 @@ Report examine(const Options& options) {
   const auto python = options.python ? std::optional(ask_python(*options.python)) : std::nullopt;
   if (python) {
     report.packages = read_installed(*python);
-    report.plugins = installed_plugins(*python, report.packages, findings);
+    append(report.machine.search.library_path, python->library_folders);
   }
-  append(report.plugins, plugins_from_variable(inherited_environment(), findings));
+  read_wheels(options.wheels, report);
+  std::optional<Trial> trial;
+  find_plugins(options, python.value_or(Python()), trial, report);
   for (const std::string& path : options.plugins) report.plugins.push_back(plugin_at(path));
   read_loose_plugins(report);
-  read_wheels(options.wheels, report);
 
   std::vector<Need> needs;
   if (!python && options.wheels.empty() && report.plugins.empty()) {
@@ -76,13 +125,8 @@ Report examine(const Options& options) {
     }
   }
   append(findings, library_findings(report.packages, report.machine));
-  for (Plugin& plugin : report.plugins) {
-    if (!is_file(plugin.path) || is_ignored(options, plugin.package)) continue;
-    if (auto finding = probe(plugin, report.machine, options.timeout)) {
-      findings.push_back(std::move(*finding));
-      if (plugin.vendor()) needs.push_back({*plugin.vendor()});
-    }
-  }
+  probe_plugins(options, report, needs);
+  if (trial) trial->forget_folder(report.plugins, findings);
 
   // The machine's come first, since they cause so many of the others.
   Findings all = machine_findings(report.machine, needs);

@@ -125,6 +125,7 @@ bool read_libc(const fs::path& root, Machine& machine) {
   for (const fs::path& folder : folders) {
     if (!is_file(folder / "libc.so.6")) continue;
     MemorySource libc(folder / "libc.so.6", read_file(folder / "libc.so.6"));
+    if (!elf::has_magic(libc)) continue;
     const elf::Target target = elf::read_header(libc).target;
     if (target.word != sizeof(void*)) continue;
     machine.processor = wheel::arch_of(target);
@@ -173,7 +174,8 @@ Machine look_at_machine(const Environment& env, const fs::path& sysroot) {
   const Host host{env, absolute_in(fs::current_path(), sysroot)};
   Machine machine{.survey = gpu::survey(env, sysroot),
                   .toolkits = find_toolkits(host),
-                  .shared_memory = shared_memory_size(host)};
+                  .shared_memory = shared_memory_size(host),
+                  .is_capture = !host.is_this_machine()};
   const bool has_libraries = read_libc(host.root, machine);
   if (!has_libraries) read_libc("/", machine);
   for (const std::string& folder : split(get_env("LD_LIBRARY_PATH", env).value_or(""), ':')) {
@@ -205,7 +207,9 @@ Findings machine_findings(const Machine& machine, const std::vector<Need>& needs
                          cause.message, cause.fix}});
   };
   for (const auto& [vendor, cause] : survey.obstacles) {
-    add(cause, (cause.rule == "gfx-override-invalid" ? needed : lacked).contains(vendor));
+    const bool is_only_a_remark = is_one_of(cause.rule, {"wsl", "visibility-invalid"});
+    add(cause, !is_only_a_remark &&
+                   (cause.rule == "gfx-override-invalid" ? needed : lacked).contains(vendor));
   }
   if (survey.gpus.empty() && (survey.obstacles.empty() || is_lack_unexplained)) {
     add({.message = survey.obstacles.empty()

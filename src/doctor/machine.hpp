@@ -22,6 +22,7 @@ struct Machine {
   wheel::Libc libc = wheel::Libc::glibc;
   std::optional<int> glibc_minor;
   wheel::SearchPath search;
+  bool is_capture = false;  ///< It is not the one that felloe runs on.
 
   bool has_usable_gpu(gpu::Vendor vendor) const;
 };

@@ -14,10 +14,31 @@
 namespace felloe::doctor {
 namespace {
 
-bool may_be_binary(std::string_view path) {
+std::string_view file_name_of(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+bool is_named_as_binary(std::string_view path) {
   const auto has = [&](std::string_view suffix) { return path.ends_with(suffix); };
-  return contains(path, ".so.") ||
+  // As in libstdc++.so.6-gdb.py
+  if (std::ranges::any_of(std::array{".py", ".pyc", ".debug", ".hmac"}, has)) return false;
+  return contains(file_name_of(path), ".so.") ||
          std::ranges::any_of(std::array{".so", ".co", ".hsaco", ".cubin", ".fatbin"}, has);
+}
+
+bool is_named_as_program(std::string_view path) {
+  return !path.ends_with('/') && !contains(file_name_of(path), ".");
+}
+
+/// Other files that are named as libraries may be linker scripts, or be for another system.
+void require_no_stand_in(Source& file) {
+  constexpr std::string_view pointer = "version https://git-lfs";
+  const std::string_view name = file_name_of(file.name());
+  if (is_named_as_program(name)) return;
+  if (file.size() >= pointer.size() && file.read(0, pointer.size()) == pointer) {
+    throw Error("{} is only a pointer of Git LFS", file.name());
+  }
+  if (name.ends_with(".abi3.so") || name.ends_with("-linux-gnu.so")) {
+    throw Error("{} is named as an extension module, but is no ELF file", file.name());
+  }
 }
 
 struct Reading {
@@ -39,7 +60,11 @@ Reading read_one(const std::string& path, Open open) {
   attempt([&] {
     auto source = open();
     attempt([&] { reading.file.containers = gpu::scan(source).value_or(gpu::Containers()); });
-    if (elf::has_magic(source)) reading.binary = wheel::read_binary(source);
+    if (elf::has_magic(source)) {
+      reading.binary = wheel::read_binary(source);
+    } else {
+      require_no_stand_in(source);
+    }
   });
   return reading;
 }
@@ -49,6 +74,9 @@ Reading read_file_at(const std::string& path) {
 }
 
 Reading read_member_of(const zip::Archive& archive, const zip::Entry& entry) {
+  if (is_named_as_program(entry.name)) {
+    if (zip::MemberSource start(archive, entry); !elf::has_magic(start)) return {};
+  }
   // The parsers jump about, which would inflate a small member several times over.
   if (entry.size <= 8 * mib) {
     return read_one(entry.name,
@@ -68,6 +96,21 @@ void add(Package& package, Reading reading) {
 
 std::string text_of(const fs::path& path) { return read_file_if_exists(path).value_or(""); }
 
+Strings plugin_modules_in(std::string_view entry_points) {
+  Strings modules;
+  std::string_view section;
+  for (const std::string_view line : lines(without_bom(entry_points))) {
+    const auto entry = split_once(line, '=');
+    if (trim(line).starts_with('[')) {
+      section = trim(line);
+    } else if (entry && section == fmt::format("[{}]", plugin_group) &&
+               !trim(line).starts_with('#')) {
+      modules.emplace_back(trim(entry->second));
+    }
+  }
+  return modules;
+}
+
 Package installed_package(const fs::path& info) {
   const std::string stem = info.stem();
   const auto [name, version] = split_once(stem, '-').value_or(std::pair(stem, ""));
@@ -75,7 +118,13 @@ Package installed_package(const fs::path& info) {
           .name = wheel::normal_project_name(name),
           .version = std::string(version),
           .info = info,
-          .tags = wheel::field_values(text_of(info / "WHEEL"), "Tag")};
+          .tags = wheel::field_values(text_of(info / "WHEEL"), "Tag"),
+          .plugin_modules = plugin_modules_in(text_of(info / "entry_points.txt"))};
+}
+
+bool is_executable(const std::string& path) {
+  const auto status = file_status(path);
+  return status && status->type == FileStatus::Type::file && (status->permissions & 0111U) != 0;
 }
 
 Strings installed_binaries(Package& package) {
@@ -83,14 +132,15 @@ Strings installed_binaries(Package& package) {
   const std::string record = text_of(package.info / "RECORD");
   // Most rows are of no interest, and to parse them would take longer than all the rest.
   for (const std::string_view line : lines(record)) {
-    if (!may_be_binary(line.substr(0, line.rfind(',', line.rfind(',') - 1))) &&
-        !line.starts_with('"')) {
-      continue;
-    }
+    const std::string_view name = line.substr(0, line.rfind(',', line.rfind(',') - 1));
+    if (!is_named_as_binary(name) && !is_named_as_program(name) && !line.starts_with('"')) continue;
     wheel::visit_rows(line, [&](const Strings& row) {
-      if (!may_be_binary(row.front())) return;
       const std::string path = absolute_in(package.info.parent_path(), row.front());
-      (is_file(path) ? paths : package.lost_files).push_back(path);
+      if (is_named_as_binary(path)) {
+        (is_file(path) ? paths : package.lost_files).push_back(path);
+      } else if (is_named_as_program(path) && is_executable(path)) {
+        paths.push_back(path);
+      }
     });
   }
   return paths;
@@ -98,18 +148,41 @@ Strings installed_binaries(Package& package) {
 
 }  // namespace
 
+bool is_module(const wheel::Binary& binary) {
+  const std::string_view name = binary.file_name();
+  return binary.is_extension || contains(name, ".cpython-") || name.ends_with(".abi3.so") ||
+         (!binary.in_wheel() && name.ends_with(".so") && !name.starts_with("lib"));
+}
+
+fs::path Package::place_of(const wheel::Binary& binary) const {
+  return prefix / wheel::installed_path(binary.path);
+}
+
+bool Package::holds(const fs::path& library) const {
+  return std::ranges::any_of(
+      binaries, [&](const wheel::Binary& binary) { return place_of(binary) == library; });
+}
+
 Package read_wheel(const fs::path& path) {
   const wheel::Wheel wheel(path);
   Package package{
       .label = path.filename(),
       .name = wheel::normal_project_name(wheel.name().distribution),
       .version = wheel.name().version,
+      .wheel = path,
       .tags = wheel.name().tags(),
       .has_requirements =
           !wheel::field_values(wheel.read_metadata("METADATA"), "Requires-Dist").empty()};
+  if (wheel.archive().find(wheel.dist_info() + "entry_points.txt") != nullptr) {
+    package.plugin_modules = plugin_modules_in(wheel.read_metadata("entry_points.txt"));
+  }
+  const std::string plugin_folder = fmt::format("{}/{}/", wheel::site_packages, plugin_group);
   std::vector<const zip::Entry*> members;
   for (const zip::Entry& entry : wheel.archive().entries()) {
-    if (may_be_binary(entry.name)) members.push_back(&entry);
+    if (is_named_as_binary(entry.name) || is_named_as_program(entry.name)) {
+      members.push_back(&entry);
+    }
+    package.has_plugin_folder |= wheel::installed_path(entry.name).starts_with(plugin_folder);
   }
   std::vector<Reading> readings(members.size());
   parallel_for(members.size(), usable_cpus(),

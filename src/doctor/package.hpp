@@ -7,18 +7,32 @@
 
 namespace felloe::doctor {
 
+inline constexpr std::string_view plugin_group = "jax_plugins";
+
+/// Whether Python imports it. The symbols of installed files are not read, so those are judged by
+/// their names.
+bool is_module(const wheel::Binary& binary);
+
 struct Package {
   std::string label;  ///< For messages: a file's name, or "numpy 2.1.0".
   std::string name;   ///< In normal form.
   std::string version;
-  fs::path info;  ///< Its dist-info folder, if it is installed.
-  Strings tags;   ///< As "cp312-cp312-manylinux_2_28_x86_64".
+  fs::path info;    ///< Its dist-info folder, if it is installed.
+  fs::path wheel;   ///< Its file, if it is not.
+  fs::path prefix;  ///< The environment that that was unpacked to, if it was.
+  Strings tags;     ///< As "cp312-cp312-manylinux_2_28_x86_64".
   bool has_requirements = false;
+  Strings plugin_modules;          ///< Its entry points in the group `jax_plugins`.
+  bool has_plugin_folder = false;  ///< Whether a wheel has something in that namespace.
 
   std::vector<wheel::Binary> binaries;  ///< Those for a processor, not for a GPU.
   /// The files that hold device code, and those that cannot be read.
   std::vector<wheel::Inspected> files;
   Strings lost_files;  ///< Binaries that were installed, and are gone.
+
+  /// Where one of its binaries is on this machine.
+  fs::path place_of(const wheel::Binary& binary) const;
+  bool holds(const fs::path& library) const;
 
   /// Whether it was installed as a piece of a vendor's toolkit, much of which is never loaded.
   bool is_toolkit_part() const {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/json.hpp"
+#include "doctor/checks.hpp"
 #include "gpu/detect_vendors.hpp"
 #include "wheel/name.hpp"
 #include "wheel/pjrt.hpp"
@@ -10,7 +11,6 @@
 namespace felloe::doctor {
 namespace {
 
-constexpr std::string_view group = "jax_plugins";
 constexpr std::string_view variable = "PJRT_NAMES_AND_LIBRARY_PATHS";
 
 /// "rocm" and "7" of "rocm7".
@@ -25,36 +25,26 @@ std::pair<std::string, std::string> platform_of_module(const std::string& module
   return split_major(name.starts_with("xla_") ? name.substr(4) : "");
 }
 
-/// The modules that the group `jax_plugins` lists in a package's entry_points.txt.
-Strings advertised_modules(const Package& package) {
-  const std::string text = read_file_if_exists(package.info / "entry_points.txt").value_or("");
-  Strings modules;
-  std::string_view section;
-  for (const std::string_view line : lines(without_bom(text))) {
-    const auto entry = split_once(line, '=');
-    if (trim(line).starts_with('[')) {
-      section = trim(line);
-    } else if (entry && section == fmt::format("[{}]", group) && !trim(line).starts_with('#')) {
-      modules.emplace_back(trim(entry->second));
-    }
-  }
-  return modules;
+Strings sites_of(const Python& python) {
+  Strings sites = python.path;
+  if (!python.unpacked.empty()) sites.insert(sites.begin(), python.unpacked);
+  return sites;
 }
 
 std::map<std::string, Plugin> find_modules(const Python& python,
                                            const std::vector<Package>& packages) {
   std::map<std::string, Plugin> plugins;
-  for (const std::string& site : python.path) {
-    const fs::path folder = fs::path(site) / group;
+  for (const std::string& site : sites_of(python)) {
+    const fs::path folder = fs::path(site) / plugin_group;
     for (const std::string& name : list_folder(folder)) {
       const bool is_module = name.ends_with(".py") && name != "__init__.py";
       if (!is_module && !is_file(folder / name / "__init__.py")) continue;
-      const std::string module = fmt::format("{}.{}", group, name.substr(0, name.find('.')));
+      const std::string module = fmt::format("{}.{}", plugin_group, name.substr(0, name.find('.')));
       plugins.emplace(module, Plugin{module, "namespace"});
     }
   }
   for (const Package& package : packages) {
-    for (const std::string& module : advertised_modules(package)) {
+    for (const std::string& module : package.plugin_modules) {
       plugins.try_emplace(module, Plugin{module, "entry-point"}).first->second.package =
           package.name;
     }
@@ -83,16 +73,17 @@ fs::path find_library(const fs::path& place, const Package* package) {
   const fs::path folder = is_folder(place) ? place : place.parent_path();
   for (const std::string& name : list_folder(folder)) candidates.push_back(folder / name);
   if (package != nullptr) {
-    for (const wheel::Binary& binary : package->binaries) candidates.push_back(binary.path);
+    for (const wheel::Binary& binary : package->binaries) {
+      candidates.push_back(package->place_of(binary));
+    }
   }
   const auto found = std::ranges::find_if(candidates, is_plugin_library);
   return found == candidates.end() ? "" : *found;
 }
 
 const Package* owner_of(const std::vector<Package>& packages, const fs::path& library) {
-  const auto found = std::ranges::find_if(packages, [&](const Package& package) {
-    return std::ranges::count(package.binaries, library.native(), &wheel::Binary::path) > 0;
-  });
+  const auto found = std::ranges::find_if(
+      packages, [&](const Package& package) { return package.holds(library); });
   return found == packages.end() ? nullptr : &*found;
 }
 
@@ -143,7 +134,7 @@ class Pairing {
 
   Strings other_majors(const Plugin& plugin, const std::string& own) const {
     std::set<std::string> others;
-    for (const std::string& site : python_.path) {
+    for (const std::string& site : sites_of(python_)) {
       for (const std::string& name : list_folder(site)) {
         if (name == own || !name.ends_with("_plugin")) continue;
         if (split_major(name.substr(0, name.rfind('_'))).first == "jax_" + plugin.platform) {
@@ -203,11 +194,58 @@ void report_conflicts(const std::vector<Plugin>& plugins, Findings& findings) {
   for (const Plugin& plugin : plugins) {
     const Plugin& first = *std::ranges::find(plugins, plugin.platform, &Plugin::platform);
     if (plugin.platform.empty() || &first == &plugin) continue;
+    if (plugin.source == "variable") {
+      findings.push_back(about(
+          plugin, "plugin-conflict", Severity::error,
+          fmt::format("{} registers {} too, so JAX fails to start", first.name, plugin.platform),
+          fmt::format("take it out of {}, or uninstall the other", variable)));
+      continue;
+    }
     findings.push_back(about(plugin, "plugin-conflict", Severity::error,
                              fmt::format("{} registers {} too, and JAX takes one of them by chance",
                                          first.name, plugin.platform),
                              "uninstall one of the two, with its companion"));
   }
+}
+
+void report_unlisted(const std::vector<Plugin>& plugins, const std::string& listed,
+                     Findings& findings) {
+  const Strings platforms = split(listed, ',');
+  for (const Plugin& plugin : plugins) {
+    const auto names_it = [&](const std::string& item) {
+      return item == plugin.platform || item == "gpu";
+    };
+    if (!plugin.vendor() || std::ranges::any_of(platforms, names_it)) continue;
+    findings.push_back(
+        about(plugin, "plugin-unused", Severity::warning,
+              fmt::format("JAX_PLATFORMS={} keeps JAX from using it", shell_word(listed)),
+              fmt::format("unset that, or add {} to it", plugin.platform)));
+  }
+}
+
+/// Old releases of jaxlib had the GPU code themselves.
+void report_no_plugin(const Package& jaxlib, const Machine& machine, Findings& findings) {
+  for (const gpu::Vendor vendor : {gpu::Vendor::cuda, gpu::Vendor::rocm}) {
+    if (!machine.has_usable_gpu(vendor) || !vendors_of(jaxlib).empty()) continue;
+    findings.push_back(
+        about(jaxlib, "no-plugin", Severity::warning, "",
+              fmt::format("there is no plugin for the {} GPU, so JAX will compute on the CPU",
+                          facts_of(vendor).maker),
+              fmt::format(
+                  "run `pip install jax-{0}N-pjrt jax-{0}N-plugin`, with the toolkit's major for N",
+                  vendor_name(vendor))));
+  }
+}
+
+/// JAX hands the name to dlopen, which searches for one without a slash, but not here.
+fs::path as_dlopen_finds(const fs::path& library, const Machine& machine) {
+  if (library.has_parent_path()) return absolute_in(fs::current_path(), library);
+  for (const wheel::Folders* folders : {&machine.search.library_path, &*machine.search.system}) {
+    for (const fs::path& folder : *folders) {
+      if (is_file(folder / library)) return absolute_in(fs::current_path(), folder / library);
+    }
+  }
+  throw Error("{0} is not on the loader's path; for a file here, write ./{0}", library.string());
 }
 
 }  // namespace
@@ -228,6 +266,9 @@ std::vector<Plugin> installed_plugins(const Python& python, const std::vector<Pa
   const Strings places = locate_modules(python, modules);
   for (std::size_t i = 0; i < plugins.size(); ++i) {
     Plugin& plugin = plugins[i];
+    if (!python.unpacked.empty() && is_within(places[i], python.unpacked.native())) {
+      plugin.source = "wheel";
+    }
     if (places[i].empty()) {
       findings.push_back(about(plugin, "plugin-missing", Severity::error,
                                "an entry point names it, but there is no such module",
@@ -241,11 +282,11 @@ std::vector<Plugin> installed_plugins(const Python& python, const std::vector<Pa
           about(plugin, "unreadable", Severity::error, error.what(), "install its package again"));
     }
   }
-  report_conflicts(plugins, findings);
   return plugins;
 }
 
-std::vector<Plugin> plugins_from_variable(const Environment& env, Findings& findings) {
+std::vector<Plugin> plugins_from_variable(const Environment& env, const Machine& machine,
+                                          Findings& findings) {
   std::vector<Plugin> plugins;
   for (const std::string& item : split(get_env(variable, env).value_or(""), ',')) {
     const Strings parts = split(item, ':');
@@ -260,8 +301,10 @@ std::vector<Plugin> plugins_from_variable(const Environment& env, Findings& find
         plugin.path = config["library_path"].string();
         plugin.options = config["create_options"];
       }
-      plugin.path = absolute_in(fs::current_path(), plugin.path);
+      plugin.path = as_dlopen_finds(plugin.path, machine);
       if (!is_file(plugin.path)) throw Error("there is no file {}", plugin.path.string());
+      // Of two with one name, JAX takes the last.
+      std::erase_if(plugins, [&](const Plugin& old) { return old.name == plugin.name; });
       plugins.push_back(plugin);
     } catch (const Error& error) {
       findings.push_back(about(
@@ -270,6 +313,20 @@ std::vector<Plugin> plugins_from_variable(const Environment& env, Findings& find
     }
   }
   return plugins;
+}
+
+Findings choice_findings(const std::vector<Plugin>& plugins, const std::vector<Package>& packages,
+                         const Machine& machine, const Environment& env) {
+  Findings findings;
+  report_conflicts(plugins, findings);
+  if (const auto listed = get_env("JAX_PLATFORMS", env)) {
+    report_unlisted(plugins, *listed, findings);
+  }
+  const Package* jaxlib = package_named(packages, "jaxlib");
+  if (plugins.empty() && jaxlib != nullptr && !jaxlib->info.empty()) {
+    report_no_plugin(*jaxlib, machine, findings);
+  }
+  return findings;
 }
 
 Plugin plugin_at(const fs::path& library) {

@@ -10,7 +10,7 @@ namespace felloe::doctor {
 
 struct Plugin {
   std::string name;    ///< Its module's, its platform's, or its file's.
-  std::string source;  ///< "namespace", "entry-point", "variable" or "argument".
+  std::string source;  ///< "namespace", "entry-point", "wheel", "variable" or "argument".
   fs::path path;       ///< Empty if its library was not found.
   std::string package;
   std::string platform;   ///< "rocm", if its name tells.
@@ -25,8 +25,13 @@ struct Plugin {
 std::vector<Plugin> installed_plugins(const Python& python, const std::vector<Package>& packages,
                                       Findings& findings);
 /// Those of PJRT_NAMES_AND_LIBRARY_PATHS.
-std::vector<Plugin> plugins_from_variable(const Environment& env, Findings& findings);
+std::vector<Plugin> plugins_from_variable(const Environment& env, const Machine& machine,
+                                          Findings& findings);
 Plugin plugin_at(const fs::path& library);
+
+/// What keeps JAX from using a GPU although no plugin is at fault. `plugins` are all that it finds.
+Findings choice_findings(const std::vector<Plugin>& plugins, const std::vector<Package>& packages,
+                         const Machine& machine, const Environment& env);
 
 /// Fills `plugin.answers`, and says what went wrong.
 std::optional<Finding> probe(Plugin& plugin, const Machine& machine, Duration timeout);

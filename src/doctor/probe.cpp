@@ -53,11 +53,37 @@ std::string last_words(std::string_view said) {
              : fmt::format("; its last words: {}", code_point_slice(trim(all.back()), 0, 300));
 }
 
+/// Nothing unless a wheel's plugin has failed for where it was tried, and not for what it is.
+std::optional<std::string_view> fix_for_trial(const Plugin& plugin, const Machine& machine,
+                                              std::string_view stage) {
+  if (plugin.source != "wheel") return std::nullopt;
+  const std::string& error = plugin.answers["error"].string();
+  if (stage == "load" && contains(error, "failed to map segment")) {
+    return "set TMPDIR to a folder that is not mounted noexec";
+  }
+  // The check of the libraries knows whether that one is to come from a requirement.
+  if (stage == "load" && contains(error, "cannot open shared object")) {
+    return "install the wheel with what it needs, and check that environment with --python";
+  }
+  if (stage == "client" && plugin.vendor() && machine.is_capture) {
+    return "run felloe doctor on that machine itself";
+  }
+  return std::nullopt;
+}
+
 Finding refusal(const Plugin& plugin, const Machine& machine, std::string_view stage) {
   const std::string& error = plugin.answers["error"].string();
   const auto finding = [&](std::string rule, std::string_view message, std::string fix) {
     return about(plugin, std::move(rule), Severity::error, message, std::move(fix));
   };
+  if (const auto fix = fix_for_trial(plugin, machine, stage)) {
+    return about(plugin, "plugin-untried", Severity::warning,
+                 "it cannot be tried out from its wheel: " + error, std::string(*fix));
+  }
+  if (stage == "load" && (contains(error, "invalid ELF") || contains(error, "file too short"))) {
+    return finding("plugin-load", "it is no shared library: " + error,
+                   "download or build it again");
+  }
   if (stage == "load") {
     return finding(
         "plugin-load", "it cannot be loaded: " + error,
@@ -106,9 +132,9 @@ std::optional<Finding> probe(Plugin& plugin, const Machine& machine, Duration ti
     return about(plugin, "plugin-failed", Severity::error, "its client has no devices",
                  "see to the visibility variables, and to its options");
   }
-  const std::string fix =
-      fmt::format("run `felloe doctor --probe {}` under gdb, and tell its makers",
-                  shell_word(plugin.path.native()));
+  const std::string fix = fmt::format(
+      "{}run `felloe doctor --probe {}` under gdb, and tell its makers",
+      plugin.source == "wheel" ? "unzip the wheel, " : "", shell_word(plugin.path.native()));
   const std::string when = fmt::format("while {}{}", doings.at(stage), last_words(said));
   if (status.timed_out) {
     return about(plugin, "plugin-hang", Severity::error,

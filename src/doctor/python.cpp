@@ -2,6 +2,8 @@
 
 #include "base/error.hpp"
 #include "base/process.hpp"
+#include "wheel/binary.hpp"
+#include "wheel/search.hpp"
 
 namespace felloe::doctor {
 namespace {
@@ -20,7 +22,7 @@ Strings ask(const std::string& program, const Strings& arguments) {
     fields.emplace_back(field);
     rest = more;
   }
-  if (answer.status.ok() && fields.size() > std::max<std::size_t>(arguments.size(), 1)) {
+  if (answer.status.ok() && fields.size() > (arguments.empty() ? 2 : arguments.size())) {
     return {fields.begin() + 1, fields.end()};
   }
   const auto said = lines(trim(answer.errors));
@@ -28,6 +30,32 @@ Strings ask(const std::string& program, const Strings& arguments) {
       .hint(said.empty() ? "" : std::string(said.back()))
       .fix("name an interpreter, such as .venv/bin/python")
       .usage();
+}
+
+std::vector<fs::path> inherited_folders(const fs::path& executable) {
+  std::vector<fs::path> folders;
+  try {
+    FileSource file(executable);
+    const elf::Linkage linkage = wheel::read_binary(file).linkage;
+    for (const std::string& entry : linkage.is_runpath ? Strings() : linkage.search_path) {
+      folders.push_back(wheel::from_origin(entry, file.name()).value_or(entry));
+    }
+  } catch (const Error&) {
+    return {};  // It is a script, or may only be run.
+  }
+  return folders;
+}
+
+std::string locate_unpacked(const fs::path& site, const std::string& module) {
+  const fs::path place = site / replace_all(module, ".", "/");
+  if (is_folder(place)) return place;
+  for (const std::string& name : list_folder(place.parent_path())) {
+    if (name.starts_with(place.filename().string() + ".") &&
+        (name.ends_with(".py") || name.ends_with(".so"))) {
+      return place.parent_path() / name;
+    }
+  }
+  return {};
 }
 
 }  // namespace
@@ -38,12 +66,19 @@ Python ask_python(const std::string& program) {
   if (!find_program(python.program)) throw Error("there is no program {}", program).usage();
   const Strings fields = ask(python.program, {});
   python.version = fields.front();
-  python.path.assign(fields.begin() + 1, fields.end());
+  python.library_folders = inherited_folders(fields.at(1));
+  python.path.assign(fields.begin() + 2, fields.end());
   return python;
 }
 
 Strings locate_modules(const Python& python, const Strings& modules) {
-  return modules.empty() ? Strings() : ask(python.program, modules);
+  Strings places = modules.empty() || python.program.empty() ? Strings(modules.size())
+                                                             : ask(python.program, modules);
+  for (std::size_t i = 0; i < modules.size() && !python.unpacked.empty(); ++i) {
+    std::string place = locate_unpacked(python.unpacked, modules[i]);
+    if (!place.empty()) places[i] = std::move(place);
+  }
+  return places;
 }
 
 }  // namespace felloe::doctor

@@ -7,9 +7,12 @@
 namespace felloe::doctor {
 
 struct Python {
-  std::string program;
+  std::string program;  ///< Empty if there are only wheels.
   std::string version;  ///< As in wheel tags: "312", "313t".
   Strings path;
+  fs::path unpacked;  ///< Wheels that are not installed; they come before `path`.
+  /// The interpreter's DT_RPATH, which its modules inherit. Conda's libraries are found so.
+  std::vector<fs::path> library_folders;
 };
 
 /// `program` is a name on PATH, a path, or a virtual environment's folder. Throws a usage Error if

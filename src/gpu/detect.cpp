@@ -56,6 +56,11 @@ void assume_wsl_gpu(const Host& host, Survey& found) {
             "this is WSL: there may be a GPU behind /dev/dxg, but its architecture is unknown",
         .rule = "wsl",
         .fix = "ask `rocminfo` for it, then `felloe inspect --runs-on ARCH`"}});
+  // Their number is unknown, so any index may be valid.
+  if (const auto named = allowed_selectors(Vendor::rocm, host.env); named && !named->empty()) {
+    found.gpus.back().device.selector = named->front();
+    return;
+  }
   apply_variable(host, {"ROCR_VISIBLE_DEVICES"}, found);
   apply_variable(host, {hip_variable(host.env)}, found);
 }

@@ -42,6 +42,15 @@ inline std::string_view hip_variable(const Environment& env) {
   return env.contains("HIP_VISIBLE_DEVICES") ? "HIP_VISIBLE_DEVICES" : "CUDA_VISIBLE_DEVICES";
 }
 
+/// Empty where Level Zero applies no mask.
+inline std::string affinity_mask(const Environment& env) {
+  const std::string mask = get_env("ZE_AFFINITY_MASK", env).value_or("");
+  return mask == "default" ? "" : mask;
+}
+
+/// The devices that a vendor's variables name, whatever the machine has; nothing if none is set.
+std::optional<Strings> allowed_selectors(Vendor vendor, const Environment& env);
+
 /// The positions of the GPUs that one item of a variable names; none if it is invalid.
 using Lookup = std::function<std::vector<std::size_t>(const std::string&)>;
 /// An index, or a prefix that only one UUID has.

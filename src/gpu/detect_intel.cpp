@@ -88,7 +88,7 @@ void apply_sycl_selector(const Host& host, Survey& found) {
 Survey detect_intel(const Host& host) {
   Survey found;
   find_cards(host, found);
-  const Strings mask = visible_items(get_env("ZE_AFFINITY_MASK", host.env).value_or(""));
+  const Strings mask = visible_items(affinity_mask(host.env));
   number_devices(host, mask, found);
   const auto lookup = [&](const std::string& item) {
     std::vector<std::size_t> named;

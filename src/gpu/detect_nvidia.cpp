@@ -215,6 +215,20 @@ std::vector<Card> find_cards(const Host& host, Survey& found) {
   return cards;
 }
 
+/// NVML does without this node, so nvidia-smi works where CUDA does not.
+void check_unified_memory(const Host& host, Survey& found) {
+  // With nvidia-modprobe, CUDA makes the node when it starts.
+  if (found.gpus.empty() || !host.has("/dev/nvidiactl") || host.has("/dev/nvidia-uvm") ||
+      host.has("/usr/bin/nvidia-modprobe")) {
+    return;
+  }
+  found.obstacles.push_back(
+      {Vendor::cuda,
+       {.message = "there is no /dev/nvidia-uvm, which CUDA needs although nvidia-smi does not",
+        .rule = "gpu-not-passed",
+        .fix = "run `nvidia-modprobe -u -c 0` on the host, then start the container again"}});
+}
+
 }  // namespace
 
 Survey detect_nvidia(const Host& host) {
@@ -244,6 +258,7 @@ Survey detect_nvidia(const Host& host) {
     return card.empty() ? card : parts[card.front()];
   };
   apply_variable(host, {.variable = "CUDA_VISIBLE_DEVICES", .lookup = lookup}, found);
+  check_unified_memory(host, found);
   return found;
 }
 

@@ -17,6 +17,7 @@ struct VendorFacts {
   std::string_view no_device;  ///< A value of it that hides them all.
   std::string_view container_flags;
   std::string_view kernel_driver;
+  std::string_view runtime;  ///< The stem of the library that starts kernels.
 };
 
 const VendorFacts& facts_of(Vendor vendor);

@@ -43,21 +43,6 @@ std::optional<Strings> named_by(std::string_view variable, const Environment& en
   return named;
 }
 
-std::optional<Strings> allowed_selectors(Vendor vendor, const Environment& env) {
-  const std::string_view variable = facts_of(vendor).variable;
-  if (vendor == Vendor::xpu && !get_env(variable, env)) return std::nullopt;
-  const auto outer = named_by(variable, env);
-  const auto inner = vendor == Vendor::rocm ? named_by(hip_variable(env), env) : std::nullopt;
-  if (!outer || !inner) return outer ? outer : inner;
-  Strings both;
-  for (const std::string& item : *inner) {
-    const auto index = parse_unsigned(item);
-    if (index ? *index >= outer->size() : std::ranges::count(*outer, item) == 0) break;
-    both.push_back(index ? (*outer)[*index] : item);
-  }
-  return both;
-}
-
 Error too_few_visible(const std::string& item, Vendor vendor, std::size_t left,
                       const Environment& env) {
   Strings settings;
@@ -75,6 +60,21 @@ Error too_few_visible(const std::string& item, Vendor vendor, std::size_t left,
 }
 
 }  // namespace
+
+std::optional<Strings> allowed_selectors(Vendor vendor, const Environment& env) {
+  const std::string_view variable = facts_of(vendor).variable;
+  if (vendor == Vendor::xpu && affinity_mask(env).empty()) return std::nullopt;
+  const auto outer = named_by(variable, env);
+  const auto inner = vendor == Vendor::rocm ? named_by(hip_variable(env), env) : std::nullopt;
+  if (!outer || !inner) return outer ? outer : inner;
+  Strings both;
+  for (const std::string& item : *inner) {
+    const auto index = parse_unsigned(item);
+    if (index ? *index >= outer->size() : std::ranges::count(*outer, item) == 0) break;
+    both.push_back(index ? (*outer)[*index] : item);
+  }
+  return both;
+}
 
 Devices detect_devices(const Environment& env, const std::filesystem::path& sysroot) {
   Devices devices;

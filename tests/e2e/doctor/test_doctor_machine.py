@@ -90,6 +90,15 @@ def test_mistakes_in_variables_are_named(doctor, root):
 def test_wsl_may_have_a_gpu(doctor, root):
     report = doctor(sysroot=put(root, {"dev/dxg": ""}))
     assert (report.each("arch"), report.rules) == ([None], {"wsl": "warning"})
+    assert doctor(env={"HIP_VISIBLE_DEVICES": "1"}).each("selector") == ["1"]
+    assert doctor(env={"HIP_VISIBLE_DEVICES": ""}).rules == {
+        "wsl": "warning",
+        "gpu-hidden": "error",
+    }
+
+
+def test_a_capture_with_a_damaged_c_library_is_still_read(doctor, root):
+    assert doctor(sysroot=put(amd_machine(root, 90010), {"lib64/libc.so.6": ""})).rules == {}
 
 
 @pytest.mark.parametrize(
@@ -162,6 +171,8 @@ def test_nvidia_gpus_of_a_capture_come_from_proc(doctor, root):
     report = doctor(sysroot=put(root, {"dev/nvidia3": ""}))
     assert (nvidia_gpus(report), report.rules) == ([("GPU-b7", None)], {})
     assert report["drivers"][0]["version"] == "535.104.05"
+    assert "nvidia-uvm" in doctor(sysroot=put(root, {"dev/nvidiactl": ""})).said("gpu-not-passed")
+    put(root, {"dev/nvidia-uvm": ""})
 
     library(root / "lib64/libc.so.6", "")
     assert doctor().rules == {"gpu-driver": "error"}, "with libraries, but not the driver's"
@@ -189,6 +200,7 @@ def test_intel_gpus_are_counted_as_level_zero_does(doctor, root):
         return [f"{gpu['selector']} {gpu['arch']}" for gpu in doctor(env=env)["gpus"]]
 
     assert seen() == seen(ZE_AFFINITY_MASK="") == ["0 pvc", "1 pvc", "2 mtl"]
+    assert seen(ZE_AFFINITY_MASK="default") == seen()
     assert seen(ZE_AFFINITY_MASK="1,9,2") == ["1 pvc", "2 mtl"]
     assert seen(ZE_AFFINITY_MASK="1,2", ONEAPI_DEVICE_SELECTOR="level_zero:1") == ["2 mtl"]
     assert seen(ZE_FLAT_DEVICE_HIERARCHY="COMPOSITE") == ["0 pvc", "1 mtl"]

@@ -5,7 +5,7 @@ import os
 import pytest
 from machines import amd_machine, nvml, pci_device, put
 from pjrt import Environment
-from wheelkit import EXTENSION, HOST, extension, library, make_wheel, versioned_library
+from wheelkit import EXTENSION, HOST, compile_c, extension, library, make_wheel, versioned_library
 
 import kernels
 
@@ -44,6 +44,7 @@ def test_device_code_is_matched_to_the_gpus(doctor, root, tmp_path, hip):
     said = doctor(wheel, sysroot=amd_machine(root, 90010, 90402)).said("missing-arch")
     assert "demo/libkernels.so has no code for gfx942" in said
     assert "--offload-arch=gfx942" in said
+    assert said.endswith("set ROCR_VISIBLE_DEVICES=0")
     assert doctor(wheel, env={"ROCR_VISIBLE_DEVICES": "0"}).rules == {}
     assert doctor(wheel, env={"HSA_OVERRIDE_GFX_VERSION": "9.0.10"}).rules == {}
     assert (
@@ -217,6 +218,7 @@ def test_what_is_no_wheel_or_no_python(doctor, felloe):
     assert (
         doctor(felloe.write("demo-1.0-py3-none-any.whl", "<html>")).rules["unreadable"] == "error"
     )
+    assert "--plugin" in doctor(felloe.write("libdemo.so", "")).said("unreadable")
     assert "does not answer as Python" in felloe("doctor", "--python", "true", status=2).stderr
 
 
@@ -226,3 +228,53 @@ def test_host_code_that_nvcc_has_linked_needs_no_gpu(doctor, tmp_path):
     kernels.run(kernels.NVCC, "-shared", "-Xcompiler=-fPIC", source, "-o", linked)
     wheel = make_wheel(tmp_path, {"demo/host.so": linked.read_bytes()})
     assert "error" not in doctor(wheel).rules.values()
+
+
+def test_programs_are_judged_too(doctor, root, tmp_path, hip):
+    amd_machine(root, 90010)
+    files = {"demo/bin/bench": hip["gfx942"], "demo/LICENSE": "", "demo/bin/script": "#!/bin/sh"}
+    assert doctor(make_wheel(tmp_path, files)).rules == {"missing-arch": "error"}
+    env = Environment(tmp_path / "env")
+    env.add("demo", files)
+    (env.site / "demo/bin/bench").chmod(0o755)
+    (env.site / "demo/LICENSE").unlink()
+    assert doctor("--python", env.python).rules == {"missing-arch": "error"}
+
+
+def test_a_module_that_cannot_be_one(doctor, root, tmp_path):
+    amd_machine(root, 90010)
+    foreign = bytearray(extension(tmp_path))
+    foreign[18] = {"x86_64": 183, "aarch64": 62}[HOST]  # e_machine
+    for name, content, rules in [
+        (EXTENSION, b"", {"unreadable": "error"}),
+        (EXTENSION, bytes(foreign), {"wrong-platform": "error"}),
+        ("demo/libk.so", "version https://git-lfs.github.com/spec/v1", {"unreadable": "error"}),
+        ("demo/libk.so", "INPUT(libk.so.1)", {}),
+    ]:
+        assert doctor(make_wheel(tmp_path, {name: content})).rules == rules
+
+
+def test_a_module_that_links_a_runtime_needs_its_gpu(doctor, root, tmp_path):
+    wheel = make_wheel(tmp_path, {EXTENSION: linked_to(tmp_path, "libcudart.so.12")})
+    env = {"LD_LIBRARY_PATH": str(tmp_path / "lib")}
+    assert doctor(wheel, env=env).rules == {"no-gpu": "error"}
+    assert doctor(wheel, env=env, sysroot=amd_machine(root, 90010)).rules == {
+        "missing-arch": "error"
+    }
+
+
+def test_what_is_only_named_after_a_library_may_be_gone(doctor, root, tmp_path):
+    env = Environment(tmp_path / "env")
+    env.add("demo", {"demo/libk.so.1-gdb.cpython-311.pyc": ""})
+    (env.site / "demo/libk.so.1-gdb.cpython-311.pyc").unlink()
+    assert doctor("--python", env.python, sysroot=amd_machine(root, 90010)).rules == {}
+
+
+@pytest.mark.parametrize(("tags", "suits"), [("disable", True), ("enable", False)])
+def test_modules_inherit_the_interpreter_s_rpath_as_under_conda(doctor, tmp_path, tags, suits):
+    env = Environment(tmp_path / "env")
+    env.add("demo", {EXTENSION: linked_to(tmp_path, "libdep.so.1")})
+    flags = [f"-Wl,--{tags}-new-dtags,-rpath,$ORIGIN/../lib"]
+    program = compile_c(tmp_path / "bin/python", "int main(void) { return 0; }", *flags)
+    put(env.site, {"conda.pth": f"import sys; sys.executable = {str(program)!r}"})
+    assert doctor("--python", env.python)["ok"] == suits

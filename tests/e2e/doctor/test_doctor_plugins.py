@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from machines import amd_machine, put
 from pjrt import Environment, plugin
-from wheelkit import library, run
+from wheelkit import library, make_wheel, run
 
 from harness import BINARY, is_alive
 
@@ -162,3 +162,73 @@ def test_only_a_cuda_companion_is_tied_to_jaxlib(doctor, env, toy):
     jaxlib.rename(env.site / "jaxlib-1.1.dist-info")
     (finding,) = doctor("--python", env.python)["findings"]
     assert "jax_cuda12_plugin 1.0 does not go with jaxlib 1.1" in finding["message"]
+
+
+def plugin_wheel(folder, path, name="toy", **options):
+    module = f"jax_plugins/xla_{name}"
+    files = {f"{module}/__init__.py": "1 / 0", f"{module}/plugin.so": path.read_bytes()}
+    return make_wheel(folder, files, name=f"jax_{name}_pjrt", **options)
+
+
+def test_a_wheel_s_plugin_is_tried_without_a_trace(doctor, env, toy, tmp_path):
+    scratch = put(tmp_path / "scratch", {})
+    report = doctor(plugin_wheel(tmp_path, toy), env={"TMPDIR": str(scratch)})
+    (found,) = report["plugins"]
+    assert (found["path"], found["source"]) == ("jax_plugins/xla_toy/plugin.so", "wheel")
+    assert (found["package"], found["devices"]) == ("jax_toy_pjrt", ["left", "right"])
+    assert (report.rules, list(scratch.iterdir())) == ({}, [])
+
+    crashing = plugin(tmp_path / "bad.so", ON_LOAD="abort()")
+    wheel = plugin_wheel(tmp_path, crashing)
+    add_plugin(env, toy, "toy")
+    assert doctor(wheel).rules == {"plugin-crash": "error"}
+    assert doctor(wheel, "--python", env.python).rules == {"plugin-crash": "error"}
+    assert doctor(wheel, "--ignore", "jax-toy-pjrt")["plugins"] == []
+    foreign = plugin_wheel(tmp_path, crashing, platform="manylinux_2_17_s390x")
+    assert doctor(foreign).rules == {"wrong-platform": "error"}
+    hollow = make_wheel(tmp_path, {"jax_plugins/xla_toy/__init__.py": ""})
+    assert doctor(hollow).rules == {"plugin-missing": "error"}
+
+
+def test_a_wheel_s_plugin_gets_what_other_packages_have(doctor, env, tmp_path):
+    needed = library(tmp_path / "libdep.so.1", "")
+    path = plugin(tmp_path / "needy.so", needed, "-Wl,-rpath,$ORIGIN/../../dep")
+    wheel = plugin_wheel(tmp_path, path, "rocm7", metadata="Requires-Dist: dep\n")
+    assert doctor(wheel).rules == dict.fromkeys(
+        ["library-from-requirement", "plugin-untried", "companion-missing"], "warning"
+    )
+    files = {"dep/libdep.so.1": needed.read_bytes(), "jax_rocm7_plugin/__init__.py": ""}
+    env.add("dep", files)
+    for others in ([make_wheel(tmp_path, files, name="dep")], ["--python", env.python]):
+        report = doctor(wheel, *others)
+        assert (report.rules, report["plugins"][0]["devices"]) == ({}, ["left", "right"])
+
+
+def test_a_wheel_s_plugin_does_not_get_the_gpus_of_a_capture(doctor, env, tmp_path):
+    wheel = plugin_wheel(tmp_path, plugin(tmp_path / "p.so", ON_CLIENT='return "none"'), "rocm")
+    assert doctor(wheel).rules == {"plugin-untried": "warning"}
+    assert doctor(wheel, sysroot="/").rules["plugin-failed"] == "error"
+
+
+def test_the_variable_is_read_as_jax_reads_it(doctor, env, toy):
+    def examine(value, *arguments, **more):
+        variables = {"PJRT_NAMES_AND_LIBRARY_PATHS": value} | more
+        return doctor(*arguments, env=variables, cwd=toy.parent)
+
+    assert "./toy.so" in examine("toy:toy.so").said("plugin-missing")
+    assert examine("toy:toy.so", LD_LIBRARY_PATH=str(toy.parent)).rules == {}
+    assert len(examine(f"toy:{toy},toy:./toy.so")["plugins"]) == 1
+    add_plugin(env, toy, "toy")
+    assert examine(f"toy:{toy}", "--python", env.python).rules == {"plugin-conflict": "error"}
+
+
+def test_a_silent_fall_back_to_the_cpu_is_named(doctor, env, toy):
+    env.add("jaxlib", {})
+    assert "jax-rocmN-pjrt" in doctor("--python", env.python).said("no-plugin")
+    add_plugin(env, toy, "rocm")
+    for value, rules in {"cpu": {"plugin-unused": "warning"}, "gpu": {}, "rocm,cpu": {}}.items():
+        assert doctor("--python", env.python, env={"JAX_PLATFORMS": value}).rules == rules
+
+
+def test_a_plugin_that_is_no_library_needs_no_other_library(doctor, felloe):
+    assert "build it again" in doctor("--plugin", felloe.write("p.so", "text")).said("plugin-load")

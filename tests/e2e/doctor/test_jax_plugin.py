@@ -37,6 +37,7 @@ def register_custom_call_target(c_api, name, function, platform, version, traits
         extend(c_api, 0, f"{platform}:{name}", version)
 
 def register_custom_type(c_api, name, value): extend(c_api, 5, name, 0)
+def compile_triton_to_asm(c_api, *arguments): pass
 def ffi_types(): return {"our_state": {}}
 def ffi_handlers(): return {"our_kernel": None}
 """
@@ -50,6 +51,9 @@ if found := xla_bridge._backend_factories.get("rocm"):
     options = found.factory.keywords["options"]
     print(found.priority, options["platform_name"], options["allocator"], options["size"])
     jax.ffi.register_ffi_target("our_later_kernel", None, platform="ROCM", api_version=0)
+    from jax._src.lib import triton
+    if triton.has_compilation_handler("ROCM"):
+        print("triton")
 """
 
 
@@ -76,7 +80,7 @@ def test_the_loader_registers_the_plugin_and_its_own_companion(rocm7, root):
     put(rocm7, {"jax_rocm7_plugin/rocm_plugin_extension.py": COMPANION})
     said, warnings = start_jax(rocm7, root)
     assert said[:2] == ["type our_state", "call ROCM:our_kernel 1"]
-    assert said[2:] == ["500 ROCM default 3", "call ROCM:our_later_kernel 0"]
+    assert said[2:] == ["500 ROCM default 3", "call ROCM:our_later_kernel 0", "triton"]
     assert warnings == ""
 
 
@@ -147,6 +151,22 @@ def test_the_loader_knows_wsl_nvidia_and_small_shared_memory(loader, root, monke
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
         loader._check_gpus("cuda")
         assert ("--shm-size=64g" in caplog.text) == warns
+
+
+def test_the_loader_refuses_no_gpu_that_it_only_cannot_count(loader, root, monkeypatch):
+    put(root, {"proc/driver/nvidia/gpus/0000:1b:00.0/information": ""})
+    with pytest.raises(loader.NoGpuError):
+        loader._count_nvidia_gpus()
+    put(root, {"usr/bin/nvidia-modprobe": ""})
+    assert loader._count_nvidia_gpus() == 1
+
+    put(root, {"dev/dxg": ""})
+    for count in (loader._count_amd_gpus, loader._count_nvidia_gpus):
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
+        assert count() == 1
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
+        with pytest.raises(loader.NoGpuError, match="hides every GPU"):
+            count()
 
 
 def test_a_library_alone_becomes_a_repaired_wheel(felloe, doctor, tmp_path):

@@ -61,6 +61,13 @@ def test_the_cpu_plugin_runs_without_a_gpu(doctor, cpu_plugin):
     assert report.rules == {"no-gpu": "warning"}
 
 
+def test_the_cuda_plugin_is_tried_from_its_wheel(doctor):
+    report = doctor(download("jax-cuda12-pjrt==0.10.2"), download("jax-cuda12-plugin==0.10.2"))
+    (found,) = report["plugins"]
+    assert found["attributes"]["cuda_version"] // 1000 == 12
+    assert found["companion"] == "jax_cuda12_plugin"
+
+
 def test_the_cuda_plugin_loads_and_tells_its_version(doctor, tmp_path):
     env = Environment(tmp_path / "env")
     env.install(download("jax-cuda12-pjrt==0.10.2"), download("jax-cuda12-plugin==0.10.2"))
