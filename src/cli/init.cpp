@@ -2,6 +2,7 @@
 #include "base/json.hpp"
 #include "base/terminal.hpp"
 #include "cli/commands.hpp"
+#include "cli/recipe_book.hpp"
 #include "pipeline/starter.hpp"
 
 namespace felloe::cli {
@@ -30,8 +31,11 @@ int init(const Arguments& arguments) {
   if (link_status(file) && !arguments.has("--force")) {
     throw Error("felloe.toml exists already").fix("edit it, or replace it with --force").usage();
   }
-  write_file_atomically(file, pipeline::starter_file(file.parent_path(), choose_python));
-  say("wrote felloe.toml; next: felloe run\n");
+  const auto recipe = arguments.get("--recipe");
+  write_file_atomically(file, recipe ? std::string(built_in_recipe(*recipe))
+                                     : pipeline::starter_file(file.parent_path(), choose_python));
+  say(fmt::format("wrote felloe.toml; next: {}\n",
+                  recipe ? "felloe recipe felloe.toml --help" : "felloe run"));
   if (arguments.has("--json")) print(to_pretty_json(Value::table({{"ok", true}, {"file", file}})));
   return 0;
 }
@@ -41,7 +45,12 @@ int init(const Arguments& arguments) {
 Command init_command() {
   return {.name = "init",
           .help = "Write a felloe.toml for the project in this folder",
-          .options = {{.names = "--force", .help = "Replace an existing file"}, json_option},
+          .options = {{.names = "--recipe",
+                       .value = "NAME",
+                       .help = "Copy out a built-in recipe, to edit",
+                       .choices = built_in_recipes()},
+                      {.names = "--force", .help = "Replace an existing file"},
+                      json_option},
           .run = init};
 }
 

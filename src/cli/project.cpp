@@ -1,6 +1,7 @@
 #include "cli/project.hpp"
 
 #include "actions/finish_wheel.hpp"
+#include "worker/layout.hpp"
 
 namespace felloe::cli {
 
@@ -23,15 +24,24 @@ fs::path pipeline_file(const Arguments& arguments) {
 }
 
 fs::path project_folder(const Arguments& arguments) {
+  // A built-in recipe leaves its runs in a folder that has no pipeline file.
+  for (fs::path folder = fs::current_path(); !arguments.has("--file");
+       folder = folder.parent_path()) {
+    if (is_folder(worker::state_folder(folder))) return folder;
+    if (is_file(folder / "felloe.toml") || !folder.has_relative_path()) break;
+  }
   return fs::weakly_canonical(fs::absolute(pipeline_file(arguments)).parent_path());
 }
 
 pipeline::Pipeline load_pipeline(const Arguments& arguments) {
-  return pipeline::load_pipeline(
-      {.file = pipeline_file(arguments),
-       .settings = arguments.all("--set"),
-       .profiles = arguments.list("--profile"),
-       .user_config = xdg_folder("XDG_CONFIG_HOME", ".config") / "felloe/config.toml"});
+  return load_pipeline(arguments, {.file = pipeline_file(arguments)});
+}
+
+pipeline::Pipeline load_pipeline(const Arguments& arguments, pipeline::Request request) {
+  request.settings = arguments.all("--set");
+  request.profiles = arguments.list("--profile");
+  request.user_config = xdg_folder("XDG_CONFIG_HOME", ".config") / "felloe/config.toml";
+  return pipeline::load_pipeline(request);
 }
 
 pipeline::Plan plan_of(const pipeline::Pipeline& file) {

@@ -13,9 +13,11 @@ std::vector<Option> with_pipeline_options(std::vector<Option> own);
 
 /// The file of -f, else felloe.toml in this folder or the nearest above it.
 fs::path pipeline_file(const Arguments& arguments);
-/// The folder of that file, which is not read.
+/// The folder of that file, which is not read, or a nearer one in which something has run.
 fs::path project_folder(const Arguments& arguments);
 pipeline::Pipeline load_pipeline(const Arguments& arguments);
+/// `request` with --set, --profile and the user's configuration.
+pipeline::Pipeline load_pipeline(const Arguments& arguments, pipeline::Request request);
 pipeline::Plan plan_of(const pipeline::Pipeline& file);
 
 /// The members of a run's JSON document when there was no run.

@@ -32,8 +32,9 @@ worker::RemoteCache remote_cache(const Arguments& arguments, const pipeline::Pip
 }
 
 std::string report_dir(const Arguments& arguments, const pipeline::Pipeline& file) {
-  if (const auto typed = arguments.get("--report-dir"))
+  if (const auto typed = arguments.get("--report-dir")) {
     return absolute_in(fs::current_path(), *typed);
+  }
   return file.options.report_dir.empty() ? "" : absolute_in(file.project, file.options.report_dir);
 }
 
@@ -69,6 +70,7 @@ std::vector<Option> run_options() {
       {"-j,--jobs", "N", "Processors to use; all by default"},
       {.names = "-k,--keep-going", .help = "After a failure, run all that does not need it"},
       {.names = "--force", .help = "Run jobs even if they are cached"},
+      {.names = "-v,--verbose", .help = "Show the commands first, as --dry-run does"},
       {.names = "-n,--dry-run", .help = "Show what would run, and change nothing"},
       json_option,
       {.names = "--failed", .help = "Of each test step, run only the cases that failed last time"},
@@ -93,6 +95,7 @@ engine::Order make_order(const Arguments& arguments, const pipeline::Pipeline& f
           .only_failed = arguments.has("--failed"),
           .detach =
               !arguments.has("--attach") && (arguments.has("--detach") || file.options.detach),
+          .verbose = arguments.has("--verbose") || file.options.verbose,
           .gpus = arguments.has("--gpus") ? arguments.list("--gpus") : file.options.gpus,
           .remote_cache = remote_cache(arguments, file),
           .report_dir = report_dir(arguments, file)}};
@@ -100,6 +103,7 @@ engine::Order make_order(const Arguments& arguments, const pipeline::Pipeline& f
   gpu::declare_devices(order.settings.gpus, {});
   order.plan = plan_of(file);
   order.selected = pipeline::select_jobs(file, order.plan, {steps, arguments.all("--only")});
+  pipeline::link_selected(order.plan, order.selected);
   const auto on_slurm = [&](pipeline::JobIndex index) { return order.plan.jobs[index].on_slurm(); };
   if (order.settings.detach && std::ranges::none_of(order.selected, on_slurm)) {
     if (arguments.has("--detach")) {
@@ -119,9 +123,13 @@ int carry_out(const Arguments& arguments, const engine::Order& order) {
                                   : report::command_listing(run, stdout_terminal().colour));
     return 0;
   }
+  if (order.settings.verbose) {
+    say(report::command_listing(engine::dry_run(order), stderr_terminal().colour));
+  }
   const engine::RunRecord run = engine::run(order, *std::make_unique<report::Console>());
-  if (order.settings.detach && !run.finished && stop_signal() == 0)
+  if (order.settings.detach && !run.finished && stop_signal() == 0) {
     return conclude_detached(arguments, run);
+  }
   return conclude(arguments, run, order.settings.report_dir);
 }
 

@@ -11,6 +11,7 @@ struct RunSettings {
   bool force = false;
   bool only_failed = false;
   bool detach = false;
+  bool verbose = false;
   Strings gpus;  ///< As declared; they are detected if this is empty.
   worker::RemoteCache remote_cache;
   std::string report_dir;  ///< Absolute, or empty.

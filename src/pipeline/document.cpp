@@ -3,7 +3,30 @@
 #include <algorithm>
 #include <tuple>
 
+#include "base/units.hpp"
+#include "pipeline/limits.hpp"
+
 namespace felloe::pipeline {
+
+SourceText source_text(std::string name, std::string_view bytes) {
+  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
+    throw Error("{} is saved as UTF-16", name).fix("save it as UTF-8").usage();
+  }
+  return {std::move(name), replace_all(replace_all(without_bom(bytes), "\r\n", "\n"), "\r", "\n")};
+}
+
+std::string read_bounded(const fs::path& path) {
+  std::string text;
+  File::open(path).stream([&](std::string_view chunk) {
+    text += chunk;
+    if (text.size() <= limits::file_bytes) return;
+    throw Error("{} is larger than the limit of {}", shown_path(path),
+                format_size(limits::file_bytes))
+        .fix("use axes instead of repeating steps, and keep long scripts in files of their own")
+        .usage();
+  });
+  return text;
+}
 
 Location Span::location() const {
   const auto all = lines(source->text);

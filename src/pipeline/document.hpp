@@ -17,6 +17,11 @@ struct SourceText {
   std::string text;
 };
 
+/// Without a BOM, and with Unix line ends. Throws a usage Error for UTF-16.
+SourceText source_text(std::string name, std::string_view bytes);
+/// Throws a usage Error for a file that is too large to have been written by hand.
+std::string read_bounded(const fs::path& path);
+
 struct Span {
   std::shared_ptr<const SourceText> source;
   int line = 1;

@@ -22,12 +22,6 @@ inline Keys operator+(Keys a, const Keys& b) {
   return a;
 }
 
-inline Keys not_built_yet(std::initializer_list<std::string_view> names) {
-  Keys keys;
-  for (const std::string_view name : names) keys.push_back({name, Type::not_built});
-  return keys;
-}
-
 /// Of the actions that build from a private copy.
 Keys build_keys();
 Keys git_keys();

@@ -5,7 +5,8 @@
 
 #include "pipeline/filters.hpp"
 #include "pipeline/holes.hpp"
-#include "pipeline/validate.hpp"
+#include "pipeline/ini.hpp"
+#include "pipeline/param_values.hpp"
 
 namespace felloe::pipeline {
 namespace {
@@ -24,9 +25,8 @@ std::string type_of(const Node& declaration, const Value& fallback) {
     if (fallback.is_integer()) return "int";
     return fallback.is_bool() ? "bool" : "string";
   }
-  const Strings types{"string", "int", "bool", "path", "list", "table"};
+  const Strings types{"string", "int", "bool", "path", "list", "table", "ini"};
   const std::string& name = type->scalar.string();
-  if (name == "ini") throw not_built("a param of type 'ini'").at(type->span.location());
   if (std::ranges::count(types, name) > 0) return name;
   throw Error("unknown type '{}'", name)
       .at(type->span.location())
@@ -34,70 +34,65 @@ std::string type_of(const Node& declaration, const Value& fallback) {
       .fix("use one of " + join(types, ", "));
 }
 
-Strings comma_separated(std::string_view text) {
-  Strings items;
-  for (const std::string& item : split(replace_all(text, "\n", ","), ',')) {
-    if (!trim(item).empty()) items.emplace_back(trim(item));
-  }
-  return items;
-}
-
-bool parse_bool(const Param& param, const std::string& text) {
-  const std::string word = lower_case(trim(text));
-  if (is_one_of(word, {"true", "yes", "on", "1"})) return true;
-  if (is_one_of(word, {"false", "no", "off", "0"})) return false;
-  throw Error("the param '{}' takes true or false, not '{}'", param.name, text);
-}
-
-Value parse_table(const Param& param, const std::string& text) {
-  Value table = Value::table();
-  for (const std::string& item : comma_separated(text)) {
-    const auto pair = split_once(item, '=');
-    if (!pair || pair->first.empty() || item.starts_with('$')) {
-      throw Error("the param '{}' takes KEY=VALUE pairs, not '{}'", param.name, item);
-    }
-    table.set(pair->first, pair->second);
-  }
-  return table;
-}
-
-/// Text from outside the file as a value of the param's type.
-Value parse_as(const Param& param, const std::string& text, const fs::path& base) {
-  if (param.type == "list") return comma_separated(text);
-  if (param.type == "table") return parse_table(param, text);
-  if (param.type == "bool") return parse_bool(param, text);
-  if (param.type == "path") {
-    if (text.empty()) return {};
-    const auto home = get_env("HOME");
-    return absolute_in(base, text.starts_with("~/") && home ? *home + text.substr(1) : text);
-  }
-  if (param.type == "string") return text;
-  if (const auto number = parse_int(trim(text))) return *number;
-  throw Error("the param '{}' takes a whole number, not '{}'", param.name, text);
-}
-
-void check_choices(const Param& param, const Value& value) {
-  if (param.choices.empty()) return;
-  for (const std::string& text : to_texts(value)) {
-    if (std::ranges::count(param.choices, text) > 0) continue;
-    throw Error("'{}' is not a choice of the param '{}'", text, param.name)
-        .hint(suggestion(text, param.choices))
-        .fix("use one of " + join(param.choices, ", "));
-  }
-}
-
 Value typed_default(const Param& param, const Value& written, const fs::path& project) {
   if (written.is_null()) return written;
-  if (!written.is_list() && !written.is_table()) return parse_as(param, to_text(written), project);
+  if (!written.is_list() && !written.is_table()) {
+    return parse_text(param, to_text(written), project);
+  }
   if (param.type == (written.is_list() ? "list" : "table")) return written;
   throw Error("the param '{}' has the type {}, but its default is {}", param.name, param.type,
               written.type_name())
       .fix("remove `type`, or change the default");
 }
 
+Param::Flag flag_of(const Param& param, const Node* given) {
+  using enum Param::Flag;
+  if (!given) return param.type == "bool" ? switch_ : value;
+  const std::string& name = given->scalar.string();
+  if (name == "value") return value;
+  if (name == "switch" && param.type == "bool") return switch_;
+  if (name == "words" && is_one_of(param.type, {"list", "table"})) return words;
+  throw Error("a param of type {} cannot have the flag '{}'", param.type, name)
+      .at(given->span.location())
+      .fix(R"(write "value", "switch" for a bool, or "words" for a list or a table)");
+}
+
+/// What the files of the `ini` params say, by param.
+using Presets = std::map<std::string, IniEntry>;
+
+const Param& preset_param(const IniEntry& entry, const std::vector<Param>& params) {
+  auto param = std::ranges::find(params, entry.key, &Param::name);
+  if (param == params.end()) {
+    param =
+        std::ranges::find(params, entry.key, [](const Param& one) { return lower_case(one.name); });
+  }
+  if (param == params.end()) {
+    const std::string hint = suggestion(entry.key, names_of(params));
+    throw Error("unknown setting '{}'", entry.span.spelling())
+        .hint(hint)
+        .fix(hint.empty() ? "the settings are " + join(names_of(params), ", ") : "");
+  }
+  if (param->type == "ini") throw Error("a file of defaults cannot name another");
+  return *param;
+}
+
+Presets read_presets(const std::vector<Param>& params, Faults& faults) {
+  Presets presets;
+  for (const Param& file : params) {
+    if (file.type != "ini" || file.value.string_or("").empty()) continue;
+    faults.attempt({}, [&] {
+      for (const IniEntry& entry : read_ini(file.value.string(), faults)) {
+        faults.attempt(entry.span, [&] { presets[preset_param(entry, params).name] = entry; });
+      }
+    });
+  }
+  return presets;
+}
+
 class Binder {
  public:
-  Binder(const ParamSources& sources, Faults& faults) : sources_(sources), faults_(faults) {
+  Binder(const ParamSources& sources, Presets presets, Faults& faults)
+      : sources_(sources), presets_(std::move(presets)), faults_(faults) {
     for (const std::string& setting : sources.settings) {
       if (const auto pair = split_once(setting, '=')) {
         settings_[std::string(pair->first)] = pair->second;
@@ -107,20 +102,8 @@ class Binder {
     }
   }
 
-  void bind(const Node& declaration) {
-    Param param{.name = declaration.name, .span = declaration.key_span};
-    const bool sound = faults_.attempt(declaration.key_span, [&] {
-      declare(param, declaration);
-      if (auto given = from_outside(param, declaration)) param.value = std::move(*given);
-      check_choices(param, param.value);
-    });
-    // Left unset, it would be reported again wherever it is used.
-    if (!sound && param.value.is_null()) param.value = "";
-    settings_.erase(param.name);
-    params_.push_back(std::move(param));
-  }
-
-  std::vector<Param> finish() && {
+  std::vector<Param> bind_all(const std::vector<Node>& declared) && {
+    for (const Node& declaration : declared) bind(declaration);
     const Strings known = names_of(params_);
     for (const auto& [name, text] : settings_) {
       faults_.add({}, Error("--set names the unknown param '{}'", name)
@@ -132,6 +115,27 @@ class Binder {
   }
 
  private:
+  void bind(const Node& declaration) {
+    Param param{.name = declaration.name, .span = declaration.key_span};
+    bool sound = faults_.attempt(declaration.key_span, [&] { declare(param, declaration); });
+    sound = sound && faults_.attempt(place_of_value(param), [&] {
+      if (auto given = from_outside(param, declaration)) param.value = std::move(*given);
+      check_choices(param, param.value);
+    });
+    // Left unset, it would be reported again wherever it is used.
+    if (!sound && param.value.is_null()) param.value = param.type == "table" ? Value::table() : "";
+    settings_.erase(param.name);
+    params_.push_back(std::move(param));
+  }
+
+  /// Nowhere for a flag: whoever types one need not know of the file.
+  Span place_of_value(const Param& param) const {
+    if (sources_.flags.contains(param.name)) return {};
+    const auto preset = presets_.find(param.name);
+    return preset == presets_.end() || settings_.contains(param.name) ? param.span
+                                                                      : preset->second.span;
+  }
+
   Value member(const Node& declaration, std::string_view key) const {
     const Node* node = declaration.find(key);
     return node ? resolve_data(*node, params_, sources_.env) : Value();
@@ -142,6 +146,10 @@ class Binder {
     param.help = member(declaration, "help").string_or("");
     param.choices = to_texts(member(declaration, "choices"));
     param.type = type_of(declaration, fallback);
+    param.flag = flag_of(param, declaration.find("flag"));
+    param.positional = member(declaration, "positional").string_or("");
+    param.lazy = member(declaration, "lazy") == true || !param.positional.empty();
+    param.default_file = member(declaration, "default-file").string_or("");
     param.required =
         declaration.find("default") == nullptr && member(declaration, "optional") != true;
     param.value = typed_default(param, fallback, sources_.project);
@@ -149,23 +157,34 @@ class Binder {
   }
 
   std::optional<Value> from_outside(const Param& param, const Node& declaration) const {
+    const bool takes_words = param.flag == Param::Flag::words;
+    if (const auto typed = sources_.flags.find(param.name); typed != sources_.flags.end()) {
+      return takes_words ? parse_words(param, typed->second)
+                         : parse_text(param, typed->second.at(0), sources_.cwd);
+    }
     if (const auto set = settings_.find(param.name); set != settings_.end()) {
-      return parse_as(param, set->second, sources_.cwd);
+      return parse_text(param, set->second, sources_.cwd);
+    }
+    if (const auto preset = presets_.find(param.name);
+        preset != presets_.end() && !preset->second.value.empty()) {
+      return takes_words || param.type == "list"
+                 ? parse_words(param, preset->second.words(sources_.env))
+                 : parse_text(param, preset->second.text(sources_.env), sources_.cwd);
     }
     for (const std::string& variable : to_texts(member(declaration, "env"))) {
       if (const auto text = get_env(variable, sources_.env)) {
         return while_doing("reading $" + variable,
-                           [&] { return parse_as(param, *text, sources_.cwd); });
+                           [&] { return parse_text(param, *text, sources_.cwd); });
       }
     }
-    const Value file = member(declaration, "default-file");
-    const auto text =
-        file.is_null() ? std::nullopt : read_file_if_exists(sources_.project / to_text(file));
+    if (param.default_file.empty()) return std::nullopt;
+    const auto text = read_file_if_exists(sources_.project / param.default_file);
     if (!text) return std::nullopt;
-    return parse_as(param, std::string(trim(without_bom(*text))), sources_.project);
+    return parse_text(param, std::string(trim(without_bom(*text))), sources_.project);
   }
 
   const ParamSources& sources_;
+  Presets presets_;
   Faults& faults_;
   std::map<std::string, std::string> settings_;
   std::vector<Param> params_;
@@ -175,9 +194,10 @@ class Binder {
 
 std::vector<Param> bind_params(const std::vector<Node>& declared, const ParamSources& sources,
                                Faults& faults) {
-  Binder binder(sources, faults);
-  for (const Node& declaration : declared) binder.bind(declaration);
-  return std::move(binder).finish();
+  // A first pass finds the files of defaults, which may be declared anywhere.
+  Faults found_again;
+  Presets presets = read_presets(Binder(sources, {}, found_again).bind_all(declared), faults);
+  return Binder(sources, std::move(presets), faults).bind_all(declared);
 }
 
 Value setting_at(const Strings& path, const std::vector<Param>& params, const Environment& env) {

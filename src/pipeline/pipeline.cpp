@@ -21,6 +21,11 @@ void refuse_other_formats(const Node& document) {
       .usage();
 }
 
+std::string help_of(const Node& table) {
+  const Node* help = table.find("help");
+  return help ? help->scalar.string() : "";
+}
+
 class Loader {
  public:
   explicit Loader(const Request& request) : request_(request) {}
@@ -29,6 +34,7 @@ class Loader {
     read_documents();
     check_names();
     read_matrix();
+    check_positionals();
     read_options();
     for (const Node& step : file().children_of("steps")) read_step(step);
     for (const Node* table : shared_tables()) note_secrets(*table);
@@ -37,12 +43,23 @@ class Loader {
     return std::move(pipeline_);
   }
 
+  Outline outline() && {
+    read_documents();
+    check_names();
+    faults_.throw_if_any();
+    Outline outline{.help = help_of(file()), .params = read_params()};
+    for (const Node& step : file().children_of("steps")) {
+      outline.steps.push_back({step.name, help_of(step)});
+    }
+    return outline;
+  }
+
  private:
   const Node& file() const { return *pipeline_.documents.front(); }
 
   void read_documents() {
     const fs::path path = fs::absolute(request_.file);
-    if (!is_file(path)) {
+    if (!request_.text && !is_file(path)) {
       throw Error("there is no pipeline file {}", request_.file.string())
           .fix("write one with `felloe init`, or name another with -f")
           .usage();
@@ -50,9 +67,12 @@ class Loader {
     pipeline_.project = fs::canonical(path.parent_path());
     pipeline_.file_name = path.filename();
     pipeline_.env = request_.env;
-    add_document(path, file_schema());
+    pipeline_.recipe = request_.recipe;
+    add_document(
+        request_.text ? parse_document(pipeline_.file_name, *request_.text) : read_document(path),
+        file_schema());
     if (request_.user_config && is_file(*request_.user_config)) {
-      add_document(*request_.user_config, config_schema());
+      add_document(read_document(*request_.user_config), config_schema());
     }
     if (!file().find("format") && faults_.empty()) {
       faults_.add(file().key_span,
@@ -60,8 +80,8 @@ class Loader {
     }
   }
 
-  void add_document(const fs::path& path, const Key& schema) {
-    auto document = std::make_unique<Node>(read_document(path));
+  void add_document(Node parsed, const Key& schema) {
+    auto document = std::make_unique<Node>(std::move(parsed));
     refuse_other_formats(*document);
     validate(*document, schema, faults_);
     pipeline_.documents.push_back(std::move(document));
@@ -87,10 +107,25 @@ class Loader {
     }
   }
 
-  void read_matrix() {
-    const ParamSources sources{request_.settings, request_.env, pipeline_.project,
+  std::vector<Param> read_params() {
+    const ParamSources sources{request_.flags, request_.settings, request_.env, pipeline_.project,
                                fs::current_path()};
-    pipeline_.params = bind_params(file().children_of("params"), sources, faults_);
+    return bind_params(file().children_of("params"), sources, faults_);
+  }
+
+  void check_positionals() {
+    Strings steps;
+    for (const Node& step : file().children_of("steps")) steps.push_back(step.name);
+    for (const Param& param : pipeline_.params) {
+      if (param.positional.empty() || std::ranges::count(steps, param.positional) > 0) continue;
+      faults_.add(param.span, Error("'{}' is the argument of the unknown step '{}'", param.name,
+                                    param.positional)
+                                  .hint(suggestion(param.positional, steps)));
+    }
+  }
+
+  void read_matrix() {
+    pipeline_.params = read_params();
     const bool params_missing = std::ranges::any_of(pipeline_.params, &Param::is_missing);
     for (const Node& definition : file().children_of("axes")) {
       Axis& axis = pipeline_.axes.emplace_back(Axis{.name = definition.name});
@@ -134,6 +169,7 @@ class Loader {
     if (const Value jobs = option("jobs"); !jobs.is_null()) pipeline_.options.jobs = jobs.integer();
     pipeline_.options.keep_going = option("keep-going").boolean_or(false);
     pipeline_.options.detach = option("detach").boolean_or(false);
+    pipeline_.options.verbose = option("verbose").boolean_or(false);
     pipeline_.options.gpus = option("gpus").strings();
     pipeline_.options.remote_cache = option("remote-cache").string_or("");
     pipeline_.options.remote_cache_mode = option("remote-cache-mode").string_or("");
@@ -180,9 +216,11 @@ class Loader {
   }
 
   void read_step(const Node& node) {
-    Step step{
-        .name = node.name, .when = condition(node.find("when")), .layers = shared_, .node = &node};
-    if (const Node* help = node.find("help")) step.help = help->scalar.string();
+    Step step{.name = node.name,
+              .help = help_of(node),
+              .when = condition(node.find("when")),
+              .layers = shared_,
+              .node = &node};
     if (const Node* each = node.find("each")) {
       for (const Node* item : each->items()) {
         faults_.attempt(item->span, [&] { add_axis(step, *item); });
@@ -281,6 +319,8 @@ class Loader {
 }  // namespace
 
 Pipeline load_pipeline(const Request& request) { return Loader(request).load(); }
+
+Outline outline_pipeline(const Request& request) { return Loader(request).outline(); }
 
 std::optional<fs::path> find_pipeline_file(fs::path folder) {
   for (;; folder = folder.parent_path()) {

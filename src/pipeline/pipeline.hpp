@@ -33,6 +33,7 @@ struct RunOptions {
   std::optional<int> jobs;
   bool keep_going = false;
   bool detach = false;
+  bool verbose = false;
   Strings gpus;
   std::string remote_cache;
   std::string remote_cache_mode;
@@ -44,6 +45,7 @@ struct Pipeline {
   std::vector<std::unique_ptr<Node>> documents;
   fs::path project;  ///< The file's folder, without symlinks.
   std::string file_name;
+  std::string recipe;  ///< As named to `felloe recipe`; empty under other commands.
   Environment env;
   std::vector<Param> params;
   std::vector<Axis> axes;
@@ -52,10 +54,18 @@ struct Pipeline {
   Strings profiles;               ///< All that could be chosen.
   std::set<std::string> secrets;  ///< Of all steps and profiles, also those that are off.
   RunOptions options;
+
+  /// Where to look up its steps and params, for messages.
+  std::string overview_command() const {
+    return recipe.empty() ? "`felloe list`" : "`felloe recipe " + shell_word(recipe) + " --help`";
+  }
 };
 
 struct Request {
   fs::path file;
+  std::optional<std::string_view> text;  ///< Stands for the file, which then need not exist.
+  std::string recipe;                    ///< As named to `felloe recipe`.
+  Flags flags;
   Strings settings;  ///< NAME=VALUE
   Strings profiles;  ///< Those of [options] if empty.
   std::optional<fs::path> user_config;
@@ -64,6 +74,21 @@ struct Request {
 
 /// Throws a usage Error with every mistake that it can find.
 Pipeline load_pipeline(const Request& request);
+
+/// What can be said of a pipeline before its params have their values.
+struct Outline {
+  struct Entry {
+    std::string name;
+    std::string help;
+  };
+
+  std::string help;
+  std::vector<Param> params;
+  std::vector<Entry> steps;
+};
+
+/// Throws a usage Error for mistakes in the file's keys, and leaves others to `load_pipeline`.
+Outline outline_pipeline(const Request& request);
 
 /// `felloe.toml` in `folder`, or in the nearest folder above it.
 std::optional<fs::path> find_pipeline_file(fs::path folder);

@@ -11,13 +11,25 @@
 namespace felloe::pipeline {
 namespace {
 
+Error needs_value(const Pipeline& pipeline, const Param& param) {
+  const std::string absent =
+      param.default_file.empty() ? "" : fmt::format(", since there is no {}", param.default_file);
+  if (pipeline.recipe.empty()) {
+    return Error("the param '{}' needs a value{}", param.name, absent)
+        .at(param.span.location())
+        .hint(param.help)
+        .fix(fmt::format("pass --set {}=VALUE", param.name));
+  }
+  Error error = param.positional.empty()
+                    ? Error("--{} is required{}", param.name, absent)
+                    : Error("the step '{}' needs its argument '{}'", param.positional, param.name);
+  return std::move(error).hint(param.help).fix("see " + pipeline.overview_command());
+}
+
 void require_params(const Pipeline& pipeline) {
   Faults faults;
   for (const Param& param : pipeline.params) {
-    if (!param.is_missing()) continue;
-    faults.add(param.span, Error("the param '{}' needs a value", param.name)
-                               .hint(param.help)
-                               .fix(fmt::format("pass --set {}=VALUE", param.name)));
+    if (param.is_missing()) faults.add({}, needs_value(pipeline, param));
   }
   faults.throw_if_any();
 }
@@ -139,6 +151,13 @@ void check_container(const Job& job, const Step& step) {
   }
 }
 
+/// Turns `spare-cpus` into `cpus`, which wins if it is set too.
+void settle_cpus(Job& job) {
+  const Value& spare = job.keys["spare-cpus"];
+  if (spare.is_null() || !job.keys["cpus"].is_null() || job.on_slurm()) return;
+  job.keys.set("cpus", std::max<std::int64_t>(1, usable_cpus() - spare.integer()));
+}
+
 class Planner {
  public:
   Planner(const Pipeline& pipeline, const ValueCheck& check)
@@ -177,8 +196,14 @@ class Planner {
     const Scope scope{.known = [&](const Strings& path) { return known_value(path, point, named); },
                       .sample = [&](const Strings& path) { return sample_value(path, point); },
                       .check = check_};
-    job.keys = merge_layers(step, point, scope, faults_);
-    if (faults_.empty()) {
+    lacking_ = nullptr;
+    Faults own;
+    job.keys = merge_layers(step, point, scope, own);
+    settle_cpus(job);
+    if (lacking_ != nullptr) {
+      // Its faults may come of that, and matter only once it has the value.
+      plan_.unplanned[plan_.jobs.size()] = needs_value(pipeline_, *lacking_).first();
+    } else if (faults_.attempt({}, [&] { own.throw_if_any(); }) && faults_.empty()) {
       faults_.attempt(step.node->key_span, [&] {
         check_action(job);
         check_gpus(job);
@@ -190,11 +215,19 @@ class Planner {
     }
     for (const Value& name : job.keys["secrets"].items()) plan_.secrets.insert(name.string());
     link(job, point, named);
+    for (const std::string& earlier : job.keys["after"].strings()) {
+      std::ranges::copy(agreeing(earlier, point),
+                        std::back_inserter(plan_.after[plan_.jobs.size()]));
+    }
     plan_.jobs.push_back(std::move(job));
   }
 
   std::optional<Value> known_value(const Strings& path, const Point& point,
                                    std::set<std::string>& named) {
+    if (path[0] == "params") {
+      const auto param = std::ranges::find(pipeline_.params, path[1], &Param::name);
+      if (param->is_wanted()) lacking_ = &*param;
+    }
     if (path[0] == "params" || path[0] == "env") {
       return setting_at(path, pipeline_.params, pipeline_.env);
     }
@@ -266,7 +299,8 @@ class Planner {
   const ValueCheck& check_;
   Plan plan_;
   Faults faults_;
-  std::vector<Point> points_;  ///< For each job.
+  const Param* lacking_ = nullptr;  ///< An unset lazy param that the current job uses.
+  std::vector<Point> points_;       ///< For each job.
   std::map<std::string, std::pair<JobIndex, JobIndex>> jobs_of_;
   /// For the current step: each upstream step's jobs, by their place on the shared axes.
   std::map<std::string, std::map<std::vector<std::size_t>, std::vector<JobIndex>>> agreeing_;

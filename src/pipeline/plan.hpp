@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 
 #include "pipeline/job.hpp"
 #include "pipeline/pipeline.hpp"
@@ -18,6 +19,10 @@ struct Plan {
   Value params;                   ///< By name, for provenance.
   std::vector<Job> jobs;
   std::vector<std::vector<JobIndex>> needs;  ///< For each job, in the order of Job::needs.
+  std::map<JobIndex, std::vector<JobIndex>>
+      after;  ///< What a job follows only if it is selected too.
+  std::map<JobIndex, Diagnostic>
+      unplanned;  ///< Jobs that lack a lazy param, and cannot be selected.
 };
 
 /// Throws an Error for a value that its action will not take. `path` reads `wheel.plat`.

@@ -37,7 +37,7 @@ class NameChecker {
   void check_member(const Node& member, const Step* step, std::vector<Edge>& edges) {
     const Key* key = job_schema().member(member.name);
     if (!key) return;
-    if (member.name != "needs") {
+    if (!is_one_of(member.name, {"needs", "after"})) {
       walk(member, *key, {step, member.name}, edges);
       return;
     }

@@ -48,6 +48,10 @@ Keys shared_keys() {
            late({"reset", script, "Runs before each further attempt"}),
        }},
       {"cpus", count, "The share of -j that a job takes"},
+      {.name = "spare-cpus",
+       .type = count,
+       .help = "Take all of this machine's processors but so many",
+       .min = 0},
       {"memory", size, "The share of the machine's memory that a job takes"},
       {"lock", texts, "Jobs that name one lock never overlap"},
       {"export", text, "A folder to copy the outputs into"},
@@ -80,6 +84,7 @@ Keys shared_keys() {
 Keys job_keys() {
   return shared_keys() + Keys{
                              {"needs", names, "Steps that run first"},
+                             {"after", names, "Steps that run first if they run at all"},
                              late({"run", script, "A bash script"}),
                          };
 }
@@ -95,16 +100,18 @@ Keys step_keys() {
 }
 
 Keys param_keys() {
-  return Keys{
-             {"default", data, "The value when none is given"},
-             {"help", text, "What it is for"},
-             {"choices", texts, "The values allowed"},
-             {"type", text, "string, int, bool, path, list or table"},
-             {"env", texts, "Variables to take it from"},
-             {"default-file", text, "A file that holds the default"},
-             {"optional", flag, "Whether it may stay unset"},
-         } +
-         not_built_yet({"flag", "positional"});
+  return {
+      {"default", data, "The value when none is given"},
+      {"help", text, "What it is for"},
+      {"choices", texts, "The values allowed"},
+      {"type", text, "string, int, bool, path, list, table or ini"},
+      {"env", texts, "Variables to take it from"},
+      {"default-file", text, "A file that holds the default"},
+      {"optional", flag, "Whether it may stay unset"},
+      {"lazy", flag, "Whether only the jobs that use it require it"},
+      {"flag", text, "How `felloe recipe` takes it: switch, value or words"},
+      {"positional", text, "The step whose argument it is under `felloe recipe`"},
+  };
 }
 
 Keys config_keys() {
@@ -121,6 +128,7 @@ Keys config_keys() {
            {"remote-cache-mode", text, "--remote-cache-mode"},
            {"report-dir", text, "--report-dir"},
            {"detach", flag, "--detach"},
+           {"verbose", flag, "--verbose"},
        }},
   };
 }
@@ -214,6 +222,7 @@ const Key& file_schema() {
       {},
       config_keys() +
           Keys{
+              {"help", text, "What the pipeline is for"},
               map_of("params", "Values that --set can change", {{}, table, {}, param_keys()}),
               map_of("axes", "The dimensions of the matrix", {{}, data}),
               {"exclude", data, "Combinations that make no job"},

@@ -25,8 +25,6 @@ enum class Type {
   table,     ///< With the keys in `Key::members`.
   map,       ///< With any keys; `Key::members` has one item, for the values.
   tables,    ///< A list of tables.
-
-  not_built,  ///< Part of the format, but refused because it would do nothing yet.
 };
 
 struct Key {

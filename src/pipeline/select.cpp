@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 namespace felloe::pipeline {
 namespace {
@@ -71,7 +72,9 @@ std::vector<bool> mark_targets(const Pipeline& pipeline, const Plan& plan, const
     const bool is_off = std::ranges::count(pipeline.steps, target, &Step::name) > 0 &&
                         std::ranges::count(plan.jobs, target, &Job::step) == 0;
     if (is_off) continue;
-    for (const JobIndex index : match_jobs(ids, target)) marked[index] = true;
+    for (const JobIndex index : match_jobs(ids, target, pipeline.overview_command())) {
+      marked[index] = true;
+    }
   }
   return marked;
 }
@@ -86,6 +89,7 @@ std::vector<JobIndex> select_jobs(const Pipeline& pipeline, const Plan& plan,
   for (JobIndex index = plan.jobs.size(); index-- > 0;) {
     const Job& job = plan.jobs[index];
     if (!wanted[index] || !passes(job, only)) continue;
+    if (plan.unplanned.contains(index)) throw Error({plan.unplanned.at(index)}).usage();
     for (const JobIndex need : plan.needs[index]) {
       wanted[need] = true;
       if (job.action.empty() || passes(plan.jobs[need], only)) continue;
@@ -99,15 +103,39 @@ std::vector<JobIndex> select_jobs(const Pipeline& pipeline, const Plan& plan,
   }
   if (selected.empty()) {
     throw Error("no job is selected")
-        .note("steps make no job where `when` or [[exclude]] rules them out")
-        .fix("see the steps and their jobs with `felloe list`")
+        .note(selection.targets.empty() && selection.only.empty()
+                  ? "no step runs by default, or `when` and [[exclude]] rule out all that do"
+                  : "steps make no job where `when` or [[exclude]] rules them out")
+        .fix("see the steps with " + pipeline.overview_command())
         .usage();
   }
   std::ranges::reverse(selected);
   return selected;
 }
 
-std::vector<std::size_t> match_jobs(const Strings& ids, const std::string& name) {
+void link_selected(Plan& plan, const std::vector<JobIndex>& selected) {
+  for (const auto& [index, earlier] : plan.after) {
+    if (!std::ranges::binary_search(selected, index)) continue;
+    std::set<JobIndex> seen(plan.needs[index].begin(), plan.needs[index].end());
+    for (std::vector<JobIndex> open = earlier; !open.empty();) {
+      const JobIndex other = open.back();
+      open.pop_back();
+      if (!seen.insert(other).second) continue;
+      if (std::ranges::binary_search(selected, other)) {
+        plan.needs[index].push_back(other);
+        plan.jobs[index].needs.push_back({plan.jobs[other].id, plan.jobs[other].step, false});
+        continue;
+      }
+      std::ranges::copy(plan.needs[other], std::back_inserter(open));
+      if (plan.after.contains(other)) {
+        std::ranges::copy(plan.after.at(other), std::back_inserter(open));
+      }
+    }
+  }
+}
+
+std::vector<std::size_t> match_jobs(const Strings& ids, const std::string& name,
+                                    std::string_view overview) {
   const auto step_of = [](const std::string& id) {
     return std::string_view(id).substr(0, id.find('['));
   };
@@ -120,7 +148,7 @@ std::vector<std::size_t> match_jobs(const Strings& ids, const std::string& name)
   if (!contains(name, "[")) std::ranges::transform(ids, known.begin(), step_of);
   throw Error("there is no step or job '{}'", name)
       .hint(suggestion(name, known))
-      .fix("see `felloe list`")
+      .fix(fmt::format("see {}", overview))
       .usage();
 }
 

@@ -14,8 +14,12 @@ struct Selection {
 std::vector<JobIndex> select_jobs(const Pipeline& pipeline, const Plan& plan,
                                   const Selection& selection);
 
+/// Makes each selected job need the selected ones that it is `after`, also by way of others.
+void link_selected(Plan& plan, const std::vector<JobIndex>& selected);
+
 /// The positions in `ids` of the job `name`, or of all jobs of the step `name`. Throws a usage
 /// Error if there are none.
-std::vector<std::size_t> match_jobs(const Strings& ids, const std::string& name);
+std::vector<std::size_t> match_jobs(const Strings& ids, const std::string& name,
+                                    std::string_view overview = "`felloe list`");
 
 }  // namespace felloe::pipeline

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "base/units.hpp"
 #include "pipeline/document.hpp"
 #include "pipeline/limits.hpp"
 
@@ -108,12 +107,7 @@ std::string likely_fix(std::string_view description, std::string_view line) {
 }  // namespace
 
 Node parse_document(std::string name, std::string_view text) {
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    throw Error("{} is saved as UTF-16", name).fix("save it as UTF-8").usage();
-  }
-  const std::string unix_lines =
-      replace_all(replace_all(without_bom(text), "\r\n", "\n"), "\r", "\n");
-  const auto source = std::make_shared<const SourceText>(SourceText{std::move(name), unix_lines});
+  const auto source = std::make_shared<const SourceText>(source_text(std::move(name), text));
   refuse_endless_keys(source);
   try {
     return convert(source, toml::parse(source->text), {source}, 0);
@@ -127,16 +121,7 @@ Node parse_document(std::string name, std::string_view text) {
 }
 
 Node read_document(const fs::path& path) {
-  std::string text;
-  File::open(path).stream([&](std::string_view chunk) {
-    text += chunk;
-    if (text.size() <= limits::file_bytes) return;
-    throw Error("{} is larger than the limit of {}", shown_path(path),
-                format_size(limits::file_bytes))
-        .fix("use axes instead of repeating steps, and keep long scripts in files of their own")
-        .usage();
-  });
-  return parse_document(shown_path(path), text);
+  return parse_document(shown_path(path), read_bounded(path));
 }
 
 }  // namespace felloe::pipeline

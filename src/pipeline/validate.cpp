@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/version.hpp"
 #include "pipeline/shell.hpp"
 
 namespace felloe::pipeline {
@@ -50,15 +49,11 @@ Error wrong_type(const Node& node, Type type, const std::string& path) {
 
 Error unknown_key(const Key& table, const std::string& path, const std::string& name) {
   Strings known;
-  Strings working;
-  for (const Key& member : table.members) {
-    known.emplace_back(member.name);
-    if (member.type != Type::not_built) working.emplace_back(member.name);
-  }
+  for (const Key& member : table.members) known.emplace_back(member.name);
   const std::string hint = suggestion(name, known);
   return Error("unknown key '{}'", path)
       .hint(hint)
-      .fix(hint.empty() ? "the keys here are " + join(working, ", ") : "");
+      .fix(hint.empty() ? "the keys here are " + join(known, ", ") : "");
 }
 
 /// Like erase_if, but `faulty` may change the node. True if all were sound.
@@ -77,10 +72,6 @@ class Validator {
 
   /// False if the node has to go.
   bool check(Node& node, const Key& key, const std::string& path) {
-    if (key.type == Type::not_built) {
-      faults_.add(node.key_span, not_built(fmt::format("'{}'", path)));
-      return false;
-    }
     if (key.shorthand && node.kind == Node::Kind::scalar) {
       return check_shorthand(node, key, path);
     }
@@ -96,8 +87,9 @@ class Validator {
  private:
   bool check_shorthand(Node& node, const Key& key, const std::string& path) {
     const bool is_plain_text = node.scalar.is_string() && !contains(node.scalar.string(), "{{");
-    if (!is_plain_text || parse_int(node.scalar.string()))
+    if (!is_plain_text || parse_int(node.scalar.string())) {
       return check(node, {.name = key.name, .type = *key.shorthand, .min = 0}, path);
+    }
     faults_.add(node.span,
                 Error("'{}' must be a table or {}, not a string", path, describe(*key.shorthand))
                     .hint(fmt::format("write {}.{} = {}", path, key.members.front().name,
@@ -185,11 +177,6 @@ class Validator {
 
 void validate(Node& document, const Key& schema, Faults& faults) {
   Validator(faults).check(document, schema, "");
-}
-
-Error not_built(std::string_view what) {
-  return Error("{} is not supported yet by felloe {}", what, version())
-      .fix("remove it; felloe refuses what it would otherwise have to ignore");
 }
 
 }  // namespace felloe::pipeline

@@ -10,7 +10,4 @@ namespace felloe::pipeline {
 /// trust the rest; only the entries of a map stay, emptied, since others refer to them by name.
 void validate(Node& document, const Key& schema, Faults& faults);
 
-/// The error for something that belongs to the format but does not work yet.
-Error not_built(std::string_view what);
-
 }  // namespace felloe::pipeline

@@ -1,0 +1,19 @@
+// The files of recipes/, as built into the program.
+#pragma once
+
+#include <string_view>
+
+#include "pipeline/pipeline.hpp"
+
+namespace felloe::cli {
+
+/// Their names.
+Strings built_in_recipes();
+
+/// Its text. Throws a usage Error if there is none of this name.
+std::string_view built_in_recipe(std::string_view name);
+
+/// For the built-in recipe of this name, whose project is the current folder; else for this file.
+pipeline::Request request_for_recipe(const std::string& name_or_file);
+
+}  // namespace felloe::cli
