@@ -1,5 +1,7 @@
 #include "actions/dockerfile.hpp"
 
+#include <sys/utsname.h>
+
 #include <algorithm>
 #include <map>
 #include <set>
@@ -17,26 +19,44 @@ struct Stage {
   Strings reads;
 };
 
+/// What would end the here-document that `word` opens; empty if it opens none.
+std::string closing_word(std::string_view word) {
+  const std::size_t mark = word.find("<<");
+  if (mark == std::string_view::npos) return {};
+  word.remove_prefix(std::min(word.find_first_not_of("-'\"", mark + 2), word.size()));
+  return std::string(word.substr(0, word.find_first_of("'\"<>|;&)")));
+}
+
 /// Each instruction as its words, less comments and the bodies of here-documents.
 std::vector<Strings> instructions_of(std::string_view text) {
   std::vector<Strings> all;
   std::string open;
-  std::string closing_word;
-  for (const std::string_view whole : lines(without_bom(text))) {
-    const std::string_view line = trim(whole);
-    if (!closing_word.empty() || line.starts_with('#') || line.empty()) {
-      if (line == closing_word) closing_word.clear();
-      continue;
-    }
-    open += line.ends_with('\\') ? whole.substr(0, whole.rfind('\\')) : whole;
+  const auto rows = lines(without_bom(text));
+  for (auto row = rows.begin(); row != rows.end(); ++row) {
+    const std::string_view line = trim(*row);
+    if (line.starts_with('#') || line.empty()) continue;
+    open += line.ends_with('\\') ? row->substr(0, row->rfind('\\')) : *row;
     if (line.ends_with('\\')) continue;
     for (const std::string& word : all.emplace_back(words(std::exchange(open, {})))) {
-      if (!word.starts_with("<<") || word.starts_with("<<<")) continue;
-      std::ranges::copy_if(word, std::back_inserter(closing_word), is_word_char);
-      break;
+      // Without its closing line it was a shift, or text.
+      const std::string closer = closing_word(word);
+      const auto end = closer.empty() ? rows.end() : std::ranges::find(row + 1, rows.end(), closer, trim);
+      if (end != rows.end()) row = end;
     }
   }
   return all;
+}
+
+/// Those that the engines define by themselves.
+Arguments platform_arguments() {
+  utsname machine{};
+  ::uname(&machine);
+  const std::string arch = replace_all(replace_all(machine.machine, "x86_64", "amd64"), "aarch64", "arm64");
+  Arguments arguments;
+  for (const std::string side : {"BUILD", "TARGET"}) {
+    arguments.insert({{side + "OS", "linux"}, {side + "ARCH", arch}, {side + "PLATFORM", "linux/" + arch}});
+  }
+  return arguments;
 }
 
 /// `NAME`, `NAME:-other` or `NAME:+other`.
@@ -71,7 +91,8 @@ void declare(const Strings& instruction, const Value& given, Arguments& argument
   for (const std::string_view word : std::span(instruction).subspan(1)) {
     const auto [name, fallback] =
         split_once(word, '=').value_or(std::pair(word, std::string_view()));
-    arguments[std::string(name)] = given[name].string_or(expand(fallback, arguments));
+    if (fallback.empty() && given[name].is_null()) continue;
+ arguments[std::string(name)] = given[name].string_or(expand(fallback, arguments));
   }
 }
 
@@ -85,7 +106,7 @@ void add_flag_sources(const Strings& instruction, const Arguments& arguments, St
 }
 
 std::vector<Stage> stages_of(std::string_view text, const Value& given) {
-  Arguments arguments;
+  Arguments arguments = platform_arguments();
   std::vector<Stage> stages;
   for (Strings& instruction : instructions_of(text)) {
     const std::string verb = lower_case(instruction.front());

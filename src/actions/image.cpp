@@ -27,10 +27,14 @@ class Image final : public Action {
     ingredients.tools.emplace();
     for (const Member& addition : settings_["add"].members()) {
       place_of(addition.name);
-      for (const fs::path& path : sources_of(addition)) ingredients.globs.push_back(path);
+      for (const fs::path& path : sources_of(addition)) ingredients.globs.push_back(is_folder(path) ? path / "**" : path);  // Ignored files too.
     }
     recipe_ = read_file(dockerfile());
     ingredients.facts.emplace_back("the Dockerfile", sha256(recipe_));
+    for (const std::string suffix : {".dockerignore", ".containerignore"}) {
+      const auto rules = read_file_if_exists(dockerfile().native() + suffix);
+      if (rules) ingredients.facts.emplace_back("the Dockerfile's " + suffix, sha256(*rules));
+    }
     builder_ = context_.image_builder();
     for (const std::string& name :
          base_images(recipe_, settings_["target"].string_or(""), settings_["args"])) {
@@ -46,7 +50,9 @@ class Image final : public Action {
   Product run() override {
     for (const Member& addition : settings_["add"].members()) add_to_context(addition);
     make_folders(context_.paths.build);
+    check_bases();
     context_.require("building the image", surroundings());
+    check_bases();
     const Value image = builder_.find(std::string(trim(read_file(id_file()))));
     if (image.is_null()) {
       throw Error("the build left no image in the engine")
@@ -54,13 +60,19 @@ class Image final : public Action {
     }
     const std::string& id = image["id"].string();
     const Strings tags = settings_["tags"].strings();
-    const Value facts = Value::table(
-        {{"image", tags.empty() ? id : tags.front()}, {"image_id", id}, {"bases", bases_}});
-    push();
-    write_file(context_.paths.out / "image.json",
-               to_pretty_json(Value::table(
-                   {{"format", 1}, {"id", id}, {"tags", tags}, {"labels", labels()}})));
-    return {.note = fmt::format("{:.19}", id), .facts = facts};
+    const Strings pushed = push();
+    write_file(context_.paths.out / "image.json", to_pretty_json(Value::table({{"format", 1}, {"id", id}, {"tags", tags}, {"pushed", pushed}, {"labels", labels()}})));
+    return {.note = pushed.empty() ? fmt::format("{:.19}", id) : pushed.front(),
+            .facts = Value::table({{"image", tags.empty() ? id : tags.front()}, {"image_id", id}, {"pushed", pushed}, {"bases", bases_}})};
+  }
+
+  bool recover(const Value& facts) override {
+    try {
+      const Strings pushed = facts["pushed"].strings();
+      return !pushed.empty() && builder_.get(pushed.front())["id"] == facts["image_id"];
+    } catch (const Error&) {
+      return false;
+    }
   }
 
   bool stands(const Value& facts) override {
@@ -90,7 +102,8 @@ class Image final : public Action {
       if (!settings_[name].is_null())
         argv.push_back(fmt::format("--{}={}", name, settings_[name].string()));
     }
-    const auto add_pairs = [&](std::string_view option, const Value& pairs) {
+    if (context_.forced) argv.emplace_back("--no-cache");
+ const auto add_pairs = [&](std::string_view option, const Value& pairs) {
       for (const auto& [name, value] : pairs.members())
         argv.push_back(fmt::format("{}={}={}", option, name, value.string()));
     };
@@ -147,8 +160,10 @@ class Image final : public Action {
     make_folders(place);
     using enum fs::copy_options;
     for (const fs::path& path : sources_of(addition)) {
+      // Each as the key has it: elsewhere a symlink counts as what it leads to.
+      const bool is_upstream = std::ranges::any_of(context_.upstream_outs, [&](const fs::path& out) { return is_within(path.native(), out.native()); });
       fs::copy(fs::canonical(path), is_folder(path) ? place : place / path.filename(),
-               recursive | copy_symlinks | overwrite_existing);
+               recursive | overwrite_existing | (is_upstream ? copy_symlinks : none));
     }
   }
 
@@ -200,9 +215,31 @@ class Image final : public Action {
     return settings_["push"] == true ? settings_["tags"].strings() : Strings();
   }
 
-  void push() const {
-    for (const std::string& tag : pushed_tags())
-      context_.require("pushing " + tag, engine(builder_.push_command(tag)));
+  /// Returns each tag's repository with the digest that the image has there.
+  Strings push() const {
+    Strings pushed;
+    for (const std::string& tag : pushed_tags()) {
+      const TempFolder scratch;
+      Strings argv = builder_.push_command(tag);
+      // What podman lists as an image's digests need not be what a registry has.
+      if (builder_.is_podman) argv.insert(argv.begin() + 2, {"--digestfile", scratch.path() / "digest"});
+      context_.require("pushing " + tag, engine(std::move(argv)));
+      const std::string repository = tag.substr(0, tag.find(':', tag.rfind('/') + 1)) + "@";
+      const auto digest = read_file_if_exists(scratch.path() / "digest");
+      for (const std::string& name : digest ? Strings{repository + *digest} : builder_.find(tag)["digests"].strings()) {
+        if (name.starts_with(repository)) pushed.emplace_back(trim(name));
+      }
+    }
+    return pushed;
+  }
+
+  /// The engine finds them by name, and the key has them by id.
+  void check_bases() const {
+    for (const Value& base : bases_) {
+      if (builder_.find(base["name"].string())["id"] == base["id"]) continue;
+      throw Error("the tag {} was moved to another image while this job needed it", base["name"].string())
+          .fix("give each job's image, and each checkout's, a tag of its own");
+    }
   }
 
   Context& context_;

@@ -17,7 +17,7 @@ void Dispatcher::dispatch(std::size_t task, const Dependencies& unfinished) {
       order_.needs(task), [&](std::size_t need) { return logbook_.run.jobs[need].has_ended(); });
   lock.unlock();
   const auto outcome = needs_have_ended ? workshop_.take_cached(task, assignment) : std::nullopt;
-  if (!outcome) return submit(task, unfinished);
+  if (!outcome) { submit(task, unfinished); return; }
   lock.lock();
   take_outcome(logbook_.run.jobs[task], *outcome);
   logbook_.conclude(task, outcome->error ? &*outcome->error : nullptr);
@@ -85,10 +85,11 @@ void Dispatcher::follow() {
     for (const Sighting& sighting : watch.look(snapshot())) take(sighting);
     std::unique_lock lock(logbook_.mutex);
     if (const auto trouble = watch.take_trouble()) logbook_.observer.warned(*trouble);
-    if (logbook_.scheduler.done()) return;
+    if (logbook_.scheduler.done()) break;
     lock.unlock();
     pause_for(watch.pause());
   }
+  if (order_.settings.detach) submitter_.withdraw_closer();
 }
 
 void Dispatcher::take(const Sighting& sighting) {
@@ -96,7 +97,7 @@ void Dispatcher::take(const Sighting& sighting) {
   const JobRecord& now = sighting.note.job;
   std::vector<Diagnostic> warnings = sighting.note.warnings;
   try {
-    complete_log(snapshot(), sighting.note);
+    if (!sighting.note.errors.empty()) complete_log(snapshot(), sighting.note);
     if (is_success(now.state)) workshop_.note_export(task);
     if (sighting.needs_cancelling) exec::slurm::cancel({now.slurm_id});
   } catch (const Error& error) {
@@ -113,8 +114,7 @@ void Dispatcher::take(const Sighting& sighting) {
   if (again) {
     logbook_.warn(task, {.message = now.reason + ", so it is submitted again"});
     record.state = State::pending;
-    lock.unlock();
-    return submit(task);
+    lock.unlock(); submit(task); return;
   }
   if (now.has_ended()) {
     const auto error =
@@ -134,7 +134,7 @@ void Dispatcher::take(const Sighting& sighting) {
 
 /// Nothing if the job is not to be submitted.
 std::optional<Dependencies> Dispatcher::dependencies_of(
-    std::size_t task, std::map<std::string, std::string>& lock_holders) {
+    std::size_t task, std::map<std::string, Strings>& lock_holders) {
   const std::scoped_lock lock(logbook_.mutex);
   if (logbook_.run.jobs[task].has_ended()) return std::nullopt;
   const pipeline::Job& job = order_.job(task);
@@ -146,7 +146,8 @@ std::optional<Dependencies> Dispatcher::dependencies_of(
     if (other.state == State::skipped && job.always()) workshop_.clear(need, other.log);
   }
   for (const std::string& name : job.keys["lock"].strings()) {
-    if (lock_holders.contains(name)) unfinished.to_end.push_back(lock_holders[name]);
+    // All of them, since Slurm may cancel the last while an earlier one runs.
+ std::ranges::copy(lock_holders[name], std::back_inserter(unfinished.to_end));
   }
   logbook_.scheduler.adopt(task, true);
   return unfinished;
@@ -163,7 +164,7 @@ bool Dispatcher::detach() {
 bool Dispatcher::submit_the_rest() {
   Strings submitted;
   std::size_t last = 0;
-  std::map<std::string, std::string> lock_holders;
+  std::map<std::string, Strings> lock_holders;
   for (std::size_t task = 0; task < order_.selected.size(); ++task) {
     throw_if_interrupted();
     const auto unfinished = dependencies_of(task, lock_holders);
@@ -174,9 +175,13 @@ bool Dispatcher::submit_the_rest() {
     submitted.push_back(record.slurm_id);
     last = task;
     for (const std::string& name : order_.job(task).keys["lock"].strings())
-      lock_holders[name] = record.slurm_id;
+      lock_holders[name].push_back(record.slurm_id);
   }
   if (submitted.empty()) return false;
+  pause_for(std::min(SlurmLimits(order_).poll, Duration(1000)));
+  for (const Sighting& sighting : Watch(order_, Watch::Mode::handing_over).look(snapshot())) {
+    if (sighting.needs_cancelling) take(sighting);
+  }
   try {
     submitter_.submit_closer(last, submitted);
   } catch (const Error& error) {

@@ -31,7 +31,7 @@ class Dispatcher {
   void take(const Sighting& sighting);
   RunRecord snapshot();
   std::optional<Dependencies> dependencies_of(std::size_t task,
-                                              std::map<std::string, std::string>& lock_holders);
+                                              std::map<std::string, Strings>& lock_holders);
 
   const Order& order_;
   Logbook& logbook_;

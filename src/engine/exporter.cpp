@@ -43,8 +43,10 @@ void set_aside(const fs::path& path, const fs::path& keepsake) {
 
 }  // namespace
 
-Exporter::Exporter(const pipeline::Plan& plan, const std::vector<pipeline::JobIndex>& selected)
-    : project_(plan.project), file_name_(plan.file_name), provenance_(plan) {
+Exporter::Exporter(const Order& order, const std::vector<pipeline::JobIndex>& selected)
+    : project_(order.plan.project), file_name_(order.plan.file_name), provenance_(order.plan) {
+ const pipeline::Plan& plan = order.plan;
+ if (!order.settings.report_dir.empty()) folders_.insert(order.settings.report_dir);
   for (const pipeline::Job& job : plan.jobs) {
     const auto folder = job.export_folder();
     if (!folder) continue;
@@ -78,10 +80,8 @@ void Exporter::adopt(const pipeline::Job& job) {
   has_exported_[job.id] = true;
 }
 
-worker::Exclusions Exporter::exported_paths(const std::string& report_folder) const {
-  Strings folders(folders_.begin(), folders_.end());
-  if (!report_folder.empty()) folders.push_back(report_folder);
-  return {.export_folders = std::move(folders), .is_exported = [this](const std::string& path) {
+worker::Exclusions Exporter::exported_paths() const {
+ return {.export_folders = {folders_.begin(), folders_.end()}, .is_exported = [this](const std::string& path) {
             const std::scoped_lock lock(exported_mutex_);
             return exported_.contains(path) || path.ends_with(provenance_suffix);
           }};
@@ -101,9 +101,8 @@ std::vector<Diagnostic> Exporter::export_job(const pipeline::Job& job, const wor
   Export record{file_name_, *job.export_folder(), result.content};
   const auto last = records_.find(job.id);
   if (last != records_.end() && last->second.folder == record.folder &&
-      last->second.content == record.content && last->second.stamp == stamp_of(last->second) &&
-      is_file(provenance_path(folder_of(record), job))) {
-    refuse_clashes(job, last->second);
+      last->second.content == record.content && last->second.stamp == stamp_of(last->second) ) { refuse_clashes(job, last->second);
+ provenance_.write(job, result, last->second.files, folder_of(record), exported_paths());
     has_exported_[job.id] = true;
     return {};
   }
@@ -131,7 +130,7 @@ std::vector<Diagnostic> Exporter::export_job(const pipeline::Job& job, const wor
                           link_status(target)->permissions == entry.status.permissions;
     if (!in_place) place(entry, out / entry.path, target);
   }
-  provenance_.write(job, result, tree, folder_of(record));
+  provenance_.write(job, result, record.files, folder_of(record), exported_paths());
   record.stamp = stamp_of(record);
   save(job.id, record);
   claim(job.id, record);

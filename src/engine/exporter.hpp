@@ -4,8 +4,8 @@
 #include <mutex>
 #include <set>
 
+#include "engine/order.hpp"
 #include "engine/provenance.hpp"
-#include "pipeline/plan.hpp"
 #include "store/tree.hpp"
 #include "worker/result.hpp"
 #include "worker/sources.hpp"
@@ -17,10 +17,10 @@ namespace felloe::engine {
 class Exporter {
  public:
   /// `selected` are the jobs of this run.
-  Exporter(const pipeline::Plan& plan, const std::vector<pipeline::JobIndex>& selected);
+  Exporter(const Order& order, const std::vector<pipeline::JobIndex>& selected);
 
   /// What is not source. It follows later exports, and must not outlive this.
-  worker::Exclusions exported_paths(const std::string& report_folder) const;
+  worker::Exclusions exported_paths() const;
 
   /// Throws an Error, before it writes anything, if another job has exported something else under
   /// one of its names. A file that it has to replace and did not write is moved into `keepsake`
@@ -54,7 +54,7 @@ class Exporter {
   fs::path project_;
   std::string file_name_;
   Provenance provenance_;
-  std::set<std::string> folders_;
+  std::set<std::string> folders_;  ///< With that of the reports.
   mutable std::mutex exported_mutex_;  ///< Apart, so that hashing a source never waits for a copy.
   std::set<std::string> exported_;
   std::mutex mutex_;

@@ -80,10 +80,16 @@ Lease lease_project(const fs::path& project) {
       .fix("wait for it to end, or stop it; `felloe status` shows how far it is");
 }
 
-std::string latest_run(const fs::path& project) {
+Strings run_ids(const fs::path& project) {
+  Strings ids;
   for (const std::int64_t number : run_numbers(project)) {
-    if (is_file(journal_path(project, std::to_string(number)))) return std::to_string(number);
+    if (is_file(journal_path(project, std::to_string(number)))) ids.push_back(std::to_string(number));
   }
+  return ids;
+}
+
+std::string latest_run(const fs::path& project) {
+  if (const Strings ids = run_ids(project); !ids.empty()) return ids.front();
   throw Error("nothing has run in {} yet", project.string()).fix("start with `felloe run`");
 }
 

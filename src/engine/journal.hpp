@@ -16,6 +16,8 @@ Lease lease_project(const fs::path& project);
 /// The live felloe that holds that lease.
 std::optional<LeaseHolder> driver_of(const fs::path& project);
 
+/// Latest first.
+Strings run_ids(const fs::path& project);
 /// Throws an Error if nothing has run.
 std::string latest_run(const fs::path& project);
 /// The id that the next run gets.

@@ -6,10 +6,10 @@
 namespace felloe::engine {
 
 /// Performs one task of a run and writes its note. True if it succeeded.
-bool work_on_node(const std::filesystem::path& project, const std::string& run, std::size_t task,
+bool work_on_node(const std::filesystem::path& project, const std::string& id, std::size_t task,
                   const std::string& token);
 
 /// Ends a detached run whose jobs have all left the queue: writes their ends into its journal.
-RunRecord close_run(const std::filesystem::path& project, const std::string& run);
+RunRecord close_run(const std::filesystem::path& project, const std::string& id);
 
 }  // namespace felloe::engine

@@ -13,9 +13,9 @@ using Course = worker::Forecast::Course;
 
 struct Onlooker {
   explicit Onlooker(const Order& order)
-      : exporter(order.plan, {}),
+      : exporter(order, {}),
         site(order.plan.project, host, order.plan.secrets,
-             exporter.exported_paths(order.settings.report_dir), order.settings.remote_cache),
+             exporter.exported_paths(), order.settings.remote_cache),
         declared(order.settings.gpus) {}
 
   gpu::Devices gpus_for(const pipeline::Job& job) {

@@ -43,8 +43,19 @@ void add_dependencies(Value::List& all, const std::string& job, const Value& fac
   for (const Value& base : facts["bases"].items()) all.push_back(image_descriptor(job, base));
 }
 
+/// A param may hold several URLs, and options around them.
+std::string without_credentials(std::string text) {
+  for (const std::string& word : words(text)) {
+    const std::size_t mark = word.find("://");
+    if (mark == std::string::npos) continue;
+    const std::string url = word.substr(word.find_last_of("=,\"'", mark) + 1);
+    text = replace_all(text, url, http::without_credentials(url));
+  }
+  return text;
+}
+
 Value without_credentials(const Value& value) {
-  if (value.is_string()) return http::without_credentials(value.string());
+  if (value.is_string()) return without_credentials(value.string());
   Value clean = value.is_list() ? Value(Value::List()) : value;
   if (value.is_list()) {
     for (const Value& item : value.items()) clean.push(without_credentials(item));
@@ -56,19 +67,15 @@ Value without_credentials(const Value& value) {
 
 }  // namespace
 
-fs::path provenance_path(const fs::path& export_folder, const pipeline::Job& job) {
-  return export_folder / ".provenance" / worker::job_slug(job.id).append(provenance_suffix);
-}
-
 void Provenance::write(const pipeline::Job& job, const worker::Result& result,
-                       const store::Tree& files, const fs::path& export_folder) {
+                       const std::map<std::string, Digest>& files, const fs::path& export_folder, const worker::Exclusions& exclusions) {
   Value::List subjects;
-  for (const store::TreeEntry& file : files) {
-    if (!file.is_file()) continue;
+  for (const auto& [name, content] : files) {
+ if (fs::is_symlink(export_folder / name)) continue;
     subjects.push_back(
-        Value::table({{"name", file.path}, {"digest", digest("sha256", file.content)}}));
+        Value::table({{"name", name}, {"digest", digest("sha256", content)}}));
   }
-  if (!checkout_) checkout_ = worker::checkout_facts(plan_.project);
+  if (!checkout_) checkout_ = worker::checkout_facts(plan_.project, exclusions);
   Value::List dependencies;
   add_dependencies(dependencies, "the project", *checkout_);
   const Value lineage = worker::lineage(plan_.project, job);
@@ -91,9 +98,11 @@ void Provenance::write(const pipeline::Job& job, const worker::Result& result,
        {"predicateType", "https://slsa.dev/provenance/v1"},
        {"predicate", Value::table({{"buildDefinition", without_credentials(definition)},
                                    {"runDetails", Value::table({{"builder", builder}})}})}});
-  const fs::path path = provenance_path(export_folder, job);
+  const fs::path path = export_folder / ".provenance" / worker::job_slug(job.id).append(provenance_suffix);
+  const std::string text = to_pretty_json(statement);
+  if (read_file_if_exists(path) == text) return;
   make_folders(path.parent_path());
-  write_file_atomically(path, to_pretty_json(statement));
+  write_file_atomically(path, text);
 }
 
 }  // namespace felloe::engine

@@ -14,6 +14,8 @@ namespace {
 using namespace std::chrono_literals;
 namespace slurm = exec::slurm;
 
+constexpr std::string_view closer_name = "felloe-report";
+
 std::string fix_for(std::string_view refusal) {
   if (contains(refusal, "MaxSubmit")) return "set slurm.max-queued to the site's limit";
   return "change the step's `slurm` keys; slurm.options.NAME = false leaves an option out";
@@ -65,7 +67,7 @@ std::string Submitter::submit(std::size_t task, const std::string& token,
 }
 
 std::string Submitter::submit_closer(std::size_t beside, const Strings& after) const {
-  const std::string token = new_token("report");
+  const std::string token = new_token(closer_name);
   Value options = own_options(token);
   options.set("dependency", "afterany:" + join(after, ":"));
   return send(token, {"close", run_.project, run_.id},
@@ -121,15 +123,26 @@ std::string Submitter::find(const std::string& token) const {
   }
 }
 
+std::vector<slurm::Entry> Submitter::own_entries() const {
+  std::vector<slurm::Entry> entries = slurm::list_queue();
+  std::erase_if(entries, [&](const slurm::Entry& entry) {
+    return entry.has_ended() || !is_file(slurm_folder(run_) / fs::path(entry.script).filename());
+  });
+  return entries;
+}
+
+void Submitter::withdraw_closer() const {
+  for (const slurm::Entry& entry : own_entries()) {
+    if (fs::path(entry.script).filename().native().starts_with(closer_name)) slurm::cancel({entry.id});
+  }
+}
+
 void Submitter::cancel_all() const {
   if (!is_folder(slurm_folder(run_))) return;
   const Deadline deadline = deadline_after(1min);
   for (bool first = true; !has_passed(deadline); first = false) {
     Strings alive;
-    for (const slurm::Entry& entry : slurm::list_queue()) {
-      const bool is_ours = is_file(slurm_folder(run_) / fs::path(entry.script).filename());
-      if (is_ours && !entry.has_ended()) alive.push_back(entry.id);
-    }
+    for (const slurm::Entry& entry : own_entries()) alive.push_back(entry.id);
     if (alive.empty()) return;
     // The last first, so that none starts because the one that it waits for has ended.
     std::ranges::sort(alive, std::greater(), [](const std::string& id) { return parse_int(id); });

@@ -2,6 +2,7 @@
 
 #include "engine/order.hpp"
 #include "engine/records.hpp"
+#include "exec/slurm.hpp"
 
 namespace felloe::engine {
 
@@ -26,7 +27,9 @@ class Submitter {
                      const Dependencies& dependencies = {}) const;
   /// The job that ends a detached run: it completes the journal and writes the reports.
   std::string submit_closer(std::size_t beside, const Strings& after) const;
-  /// The id under which Slurm has a token, or empty. It waits for Slurm to answer.
+  /// Cancels that job, once another felloe has done its work.
+ void withdraw_closer() const;
+ /// The id under which Slurm has a token, or empty. It waits for Slurm to answer.
   std::string find(const std::string& token) const;
 
   /// Cancels all that Slurm has of the run, and waits a while for it to end. Throws an Error if
@@ -38,7 +41,8 @@ class Submitter {
                   const Dependencies& dependencies = {}) const;
 
  private:
-  Value own_options(const std::string& token) const;
+  std::vector<exec::slurm::Entry> own_entries() const;
+ Value own_options(const std::string& token) const;
   std::string send(const std::string& token, const Strings& arguments, Strings sbatch,
                    const Strings& secrets) const;
 

@@ -70,11 +70,20 @@ Verdict lost(const JobRecord& job, std::string_view state, std::string_view outp
   return verdict;
 }
 
-bool never_starts(std::string_view reason) {
-  return is_one_of(reason, {"BadConstraints", "DependencyNeverSatisfied", "InvalidAccount",
-                            "InvalidQOS", "PartitionConfig", "PartitionNodeLimit",
-                            "PartitionTimeLimit", "launch failed requeued held"}) ||
-         (contains(reason, "Max") && contains(reason, "PerJob"));
+std::optional<Verdict> stuck(const JobRecord& job, std::string_view reason) {
+  const bool is_over_limit = contains(reason, "Max") && contains(reason, "PerJob");
+  if (!is_over_limit && !is_one_of(reason, {"BadConstraints", "DependencyNeverSatisfied", "InvalidAccount", "InvalidQOS", "PartitionConfig", "PartitionNodeLimit", "PartitionTimeLimit", "launch failed requeued held"})) {
+    return std::nullopt;
+  }
+  return Verdict{.why = {.message = fmt::format("Slurm job {} can never start ({})", job.slurm_id, reason),
+                         .fix = "compare what the step asks for with `scontrol show partition`"}};
+}
+
+Verdict unheard_of(const JobRecord& job, Duration silence) {
+  Verdict verdict;
+  verdict.why.message = fmt::format("Slurm has not answered for {}, and job {} has left no result", format_duration(silence), job.slurm_id);
+  verdict.why.fix = "once it is back, see squeue; slurm.patience sets how long felloe waits";
+  return verdict;
 }
 
 }  // namespace felloe::engine

@@ -22,7 +22,10 @@ std::optional<Verdict> ended_by_slurm(const JobRecord& job, std::string_view sta
 /// For a job that ended, or is forgotten, without having written how it went.
 Verdict lost(const JobRecord& job, std::string_view state, std::string_view output);
 
-/// Whether a job that is pending for this reason will stay so until someone steps in.
-bool never_starts(std::string_view reason);
+/// For a job that is pending for a reason that will stay until someone steps in; else nothing.
+std::optional<Verdict> stuck(const JobRecord& job, std::string_view reason);
+
+/// For a job of which Slurm has said nothing for this long.
+Verdict unheard_of(const JobRecord& job, Duration silence);
 
 }  // namespace felloe::engine

@@ -25,8 +25,6 @@ void hold(Sighting& sighting, State state, std::string reason = {}) {
   sighting.note.errors.clear();
 }
 
-State unended(const JobRecord& job) { return job.has_ended() ? State::running : job.state; }
-
 }  // namespace
 
 SlurmLimits::SlurmLimits(const Order& order) {
@@ -135,64 +133,64 @@ void Watch::judge(const RunRecord& run, Sighting& sighting) {
     // Until Slurm lets go of it, it counts against a site's limit.
     const bool counts = is_alive || (entry == nullptr && !silent_since_);
     if (limits_.max_queued && counts && mode_ == Mode::following) hold(sighting, State::running);
-    return;
+  } else if (entry == nullptr) {
+    judge_unanswered(sighting);
+  } else if (is_alive) {
+    judge_alive(sighting, *entry);
+  } else if (!job.slurm_id.empty()) {
+    judge_gone(run, sighting, entry->state);
   }
-  if (entry == nullptr) return judge_unanswered(sighting, job.has_ended());
-  if (is_alive) return judge_alive(sighting, *entry);
-  if (job.slurm_id.empty()) return;
+}
 
-  const std::string output =
-      read_file_if_exists(slurm_file(run, job.slurm_token, ".out")).value_or("");
+void Watch::judge_unanswered(Sighting& sighting) const {
+  const JobRecord& job = sighting.note.job;
+  const Duration silence = silent_since_ ? elapsed_since(*silent_since_) : Duration();
+  // A failure that it has noted may have been Slurm's doing, so that is given time to say.
+  if (job.has_ended() && (mode_ != Mode::following || silence > limits_.grace())) return;
+  if (mode_ != Mode::following) {
+    hold(sighting, job.state, "unknown: Slurm does not answer");
+  } else if (job.has_ended()) {
+    hold(sighting, State::running);
+  } else if (silence > limits_.patience) {
+    end(sighting, unheard_of(job, limits_.patience));
+    sighting.needs_cancelling = true;
+  }
+}
+
+void Watch::judge_alive(Sighting& sighting, const slurm::Entry& entry) {
+  JobRecord& job = sighting.note.job;
+  // The answer may be older than the note.
+  const bool has_just_started = job.started_ms > (now_ns() / 1'000'000) - (2 * limits_.poll.count());
+  const bool waits = entry.state == "PENDING" && !has_just_started;
+  hold(sighting, waits ? State::pending : State::running, waits ? entry.reason : "");
+  const auto verdict = waits ? stuck(job, entry.reason) : std::nullopt;
+  if (!verdict) return;
+  if (mode_ == Mode::glancing) {
+    job.reason = verdict->why.message + "; `felloe resume` or `felloe cancel` ends it";
+  } else if (mode_ == Mode::handing_over || has_lasted(job.slurm_token + entry.reason)) {
+    end(sighting, *verdict);
+    sighting.needs_cancelling = true;
+  }
+}
+
+void Watch::judge_gone(const RunRecord& run, Sighting& sighting, const std::string& state) {
+  JobRecord& job = sighting.note.job;
+  const fs::path captured = slurm_file(run, job.slurm_token, ".out");
+  const std::string output = read_file_if_exists(captured).value_or("");
   const std::string told = state_told_by(output);
-  auto verdict = ended_by_slurm(job, told == "OUT_OF_MEMORY" ? told : entry->state);
+  auto verdict = ended_by_slurm(job, told == "OUT_OF_MEMORY" ? told : state);
   if (!verdict) verdict = ended_by_slurm(job, told);
   if (!verdict && job.has_ended()) return;
-  const bool has_spoken = entry->state == "FAILED" && !output.empty();
+  const bool has_spoken = state == "FAILED" && !output.empty();
   if (!verdict && !has_spoken && !has_lasted(job.slurm_token + " gone")) return;
   if (!job.has_ended() && job.started_ms > 0) {
     // To when it last wrote anything, which is the same from any later shell.
     const auto written = [](const fs::path& path) {
       return file_status(path).value_or(FileStatus()).modified_ns / 1'000'000;
     };
-    job.time = Duration(std::max({job.started_ms, written(run.log_of(job)),
-                                  written(slurm_file(run, job.slurm_token, ".out"))}) -
-                        job.started_ms);
+    job.time = Duration(std::max({job.started_ms, written(run.log_of(job)), written(captured)}) - job.started_ms);
   }
-  end(sighting, verdict ? *verdict : lost(job, entry->state, output));
-}
-
-void Watch::judge_unanswered(Sighting& sighting, bool has_failed) const {
-  const JobRecord& job = sighting.note.job;
-  const Duration silence = silent_since_ ? elapsed_since(*silent_since_) : Duration();
-  if (has_failed && (mode_ != Mode::following || silence > limits_.grace())) return;
-  if (mode_ != Mode::following) return hold(sighting, job.state, "unknown: Slurm does not answer");
-  if (silence <= limits_.patience)
-    return hold(sighting, unended(job), job.has_ended() ? "" : job.reason);
-  end(sighting,
-      {.why = {
-           .message = fmt::format("Slurm has not answered for {}, and job {} has left no result",
-                                  format_duration(limits_.patience), job.slurm_id),
-           .fix = fmt::format(
-               "once it is back, see `squeue -j {}`; slurm.patience sets how long felloe waits",
-               job.slurm_id)}});
-  sighting.needs_cancelling = true;
-}
-
-void Watch::judge_alive(Sighting& sighting, const slurm::Entry& entry) {
-  JobRecord& job = sighting.note.job;
-  if (entry.state != "PENDING") return hold(sighting, State::running);
-  // The answer may be older than the note.
-  const bool has_just_started =
-      job.started_ms > (now_ns() / 1'000'000) - (2 * limits_.poll.count());
-  if (has_just_started) return hold(sighting, State::running);
-  hold(sighting, State::pending, entry.reason);
-  if (mode_ != Mode::following || !never_starts(entry.reason) ||
-      !has_lasted(job.slurm_token + entry.reason))
-    return;
-  end(sighting, {.why = {.message = fmt::format("Slurm job {} can never start ({})", job.slurm_id,
-                                                entry.reason),
-                         .fix = "compare what the step asks for with `scontrol show partition`"}});
-  sighting.needs_cancelling = true;
+  end(sighting, verdict ? *verdict : lost(job, state, output));
 }
 
 bool Watch::has_lasted(const std::string& condition) {

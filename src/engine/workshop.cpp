@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/lease.hpp"
+#include "engine/journal.hpp"
 #include "exec/container_ledger.hpp"
 
 namespace felloe::engine {
@@ -14,6 +15,24 @@ exec::Host host_for(const fs::path& project, Workshop::Place place) {
   return exec::Host(worker::state_folder(project) / "processes");
 }
 
+Lease wait_for_lease(const fs::path& folder) {
+  for (;; pause_for(Duration(200))) {
+    if (auto lease = Lease::take(folder)) return std::move(*lease);
+  }
+}
+
+/// Whether the job got as far as its cases the last time that it was selected. If it did not, what
+/// is remembered of them is from before whatever went wrong.
+bool knows_its_cases(const fs::path& project, const std::string& id, const std::string& own_log) {
+  for (const std::string& number : run_ids(project)) {
+    const RunRecord run = read_journal(project, number);
+    const auto job = std::ranges::find(run.jobs, id, &JobRecord::id);
+    if (job == run.jobs.end() || job->log == own_log) continue;
+    return is_success(job->state) || !run.details_of(*job).is_null();
+  }
+  return false;
+}
+
 }  // namespace
 
 Workshop::Workshop(const Order& order, Place place)
@@ -21,9 +40,9 @@ Workshop::Workshop(const Order& order, Place place)
       place_(place),
       host_(host_for(order.plan.project, place)),
       containers_ended_(exec::sweep_containers(worker::container_ledger(order.plan.project))),
-      exporter_(order.plan, order.selected),
+      exporter_(order, order.selected),
       site_(order.plan.project, host_, order.plan.secrets,
-            exporter_.exported_paths(order.settings.report_dir), order.settings.remote_cache) {}
+            exporter_.exported_paths(), order.settings.remote_cache) {}
 
 std::string Workshop::leftovers_ended() const {
   Strings parts;
@@ -35,7 +54,7 @@ std::string Workshop::leftovers_ended() const {
 
 worker::Outcome Workshop::perform(std::size_t task, worker::Assignment assignment) {
   assignment.force = order_.settings.force;
-  assignment.only_failed = order_.settings.only_failed;
+  assignment.only_failed = order_.settings.only_failed && order_.job(task).action == "test" && knows_its_cases(site_.project, order_.job(task).id, assignment.log);
   worker::Outcome outcome = worker::perform(site_, order_.job(task), assignment);
   export_outputs(task, assignment, outcome);
   return outcome;
@@ -65,14 +84,14 @@ void Workshop::export_outputs(std::size_t task, const worker::Assignment& assign
         assignment.on_warning);
   };
   try {
-    if (place_ == Place::driver) return export_with(exporter_);
-    // Nodes take turns, and each reads what the others have exported by then.
-    for (;; pause_for(Duration(200))) {
-      const auto turn = Lease::take(worker::state_folder(site_.project) / "export-lease");
-      if (!turn) continue;
-      Exporter current(order_.plan, {});
-      return export_with(current);
+    if (place_ == Place::driver) {
+      export_with(exporter_);
+      return;
     }
+    // Nodes take turns, and each reads what the others have exported by then.
+    const Lease turn = wait_for_lease(worker::state_folder(site_.project) / "export-lease");
+    Exporter current(order_, {});
+    export_with(current);
   } catch (const Interrupted&) {
     throw;
   } catch (const std::exception& exception) {

@@ -171,7 +171,8 @@ Mount parse_mount(const std::string& text, const fs::path& project) {
     throw Error("'{}' is not a mount", text)
         .fix("write SOURCE, SOURCE:/TARGET or SOURCE:/TARGET:ro");
   }
-  mount.source = absolute_in(project, parts.front());
+  if (parts.front().starts_with("~/")) parts.front().replace(0, 1, get_env("HOME").value_or("~"));
+ mount.source = absolute_in(project, parts.front());
   mount.target = parts.size() == 2 ? absolute_in("/", parts[1]) : mount.source;
   if (!file_status(mount.source)) {
     throw Error("{} is to be mounted, and does not exist", mount.source.string())

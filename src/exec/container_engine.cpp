@@ -43,7 +43,7 @@ bool is_path(const std::string& image) {
 }
 
 fs::path image_file(const ImageShelf& shelf, const std::string& name) {
-  const fs::path local = absolute_in(shelf.project, name);
+  fs::path local = absolute_in(shelf.project, name);
   if (is_path(name) || is_folder(local / ".singularity.d")) return local;
   return shelf.folder / fmt::format("{:.24}.sif", sha256(name));
 }
@@ -144,13 +144,12 @@ Image ImageShelf::pull(const std::string& name, const File& log, Deadline deadli
     command.argv.push_back(contains(name, ":/") ? name : "docker://" + name);
   }
   log.write("$ " + shell_line(command.argv) + "\n");
-  const ExitStatus status =
-      run_process(command, {.output = {&log}, .deadline = deadline, .spares_daemons = true});
+  std::string said;
+  const auto keep = [&](std::string_view bytes) { log.write(bytes); said += bytes; };
+  const ExitStatus status = run_process(command, {.output = {.sink = keep}, .deadline = deadline, .spares_daemons = true});
   if (status.ok() && draft) fs::rename(draft->path() / "image.sif", image_file(*this, name));
   if (auto image = status.ok() ? find(name) : std::nullopt) return *image;
-  throw Error(
-      "the image {} is not here, and pulling it {}", name,
-      status.ok() ? "did not bring it" : "failed: " + engine.name() + " " + status.describe())
+  throw complaint(engine, "pull " + name, {status, {}, status.timed_out ? "" : said})
       .fix("check its name, and log in to its registry if that is private");
 }
 

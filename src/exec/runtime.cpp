@@ -123,7 +123,7 @@ void reclaim(const Reclaim& what, std::int64_t since_ns, uid_t owner, gid_t grou
     if (::lstat(path.c_str(), &status) != 0) return;
     const bool is_new = status.st_ctim.tv_sec >= (since_ns / 1'000'000'000) - 1;
     if (is_new && status.st_uid != owner && (what.from_anyone || status.st_uid == 0) &&
-        ::lchown(path.c_str(), owner, group) != 0 && errno != ENOENT && errno != EROFS) {
+        ::lchown(path.c_str(), owner, group) != 0 && errno != ENOENT && errno != EROFS && errno != EPERM) {
       throw os_error(errno, "change the owner of " + path.string());
     }
   };

@@ -208,6 +208,7 @@ class Planner {
         check_action(job);
         check_gpus(job);
         check_container(job, step);
+ check_tags(job);
         if (!ids_.insert(job.id).second) {
           throw Error("two jobs have the id {}", job.id).fix("rename an axis value");
         }
@@ -220,6 +221,13 @@ class Planner {
                         std::back_inserter(plan_.after[plan_.jobs.size()]));
     }
     plan_.jobs.push_back(std::move(job));
+  }
+
+  void check_tags(const Job& job) {
+    for (const Value& tag : job.keys["image"]["tags"].items()) {
+      if (!tag.is_string() || tags_.emplace(job.step, tag.string()).second) continue;
+      throw Error("two jobs of the step '{}' would name their images {}", job.step, tag.string()).fix("put an axis into image.tags");
+    }
   }
 
   std::optional<Value> known_value(const Strings& path, const Point& point,
@@ -305,7 +313,8 @@ class Planner {
   /// For the current step: each upstream step's jobs, by their place on the shared axes.
   std::map<std::string, std::map<std::vector<std::size_t>, std::vector<JobIndex>>> agreeing_;
   std::unordered_set<std::string> ids_;
-  std::size_t dependencies_ = 0;
+  std::set<std::pair<std::string, std::string>> tags_;  ///< By step.
+ std::size_t dependencies_ = 0;
 };
 
 }  // namespace

@@ -20,6 +20,7 @@ JobContext::JobContext(Site& at, const pipeline::Job& described, const Assignmen
   nodes = static_cast<int>(described.keys["nodes"].integer_or(1));
   in_allocation = assignment.in_allocation;
   only_failed = assignment.only_failed;
+ forced = assignment.force;
   store = &at.store;
   paths = {at.project, at.project, folder.out(), folder.work(), folder.build(), folder.history()};
   for (const Upstream& other : upstream) upstream_outs.emplace_back(other.folder.out());
@@ -160,6 +161,7 @@ actions::ImageBuilder JobContext::image_builder() {
         .fix(R"(set container.engine = "podman" or "docker" for this step)");
   }
   return {.program = images->engine.program,
+ .is_podman = images->engine.kind == exec::ContainerEngine::Kind::podman,
           .find =
               [images](const std::string& name) {
                 const auto image = images->find(name);
@@ -172,7 +174,7 @@ actions::ImageBuilder JobContext::image_builder() {
 
 Value JobContext::origins(const fs::path& checkout) const {
   Value all = lineage(paths.project, *job);
-  all.set("", checkout_facts(checkout));
+  all.set("", checkout_facts(checkout, site.exclusions));
   return all;
 }
 

@@ -1,5 +1,6 @@
 #include "worker/lineage.hpp"
 
+#include <algorithm>
 #include <set>
 
 #include "base/process.hpp"
@@ -26,7 +27,7 @@ Value lineage(const fs::path& project, const pipeline::Job& job) {
   return all;
 }
 
-Value checkout_facts(const fs::path& folder) {
+Value checkout_facts(const fs::path& folder, const Exclusions& exclusions) {
   const auto git = [&](Strings arguments) {
     arguments.insert(arguments.begin(), {"git", "--no-optional-locks"});
     const Captured answer = capture({std::move(arguments), folder});
@@ -34,9 +35,15 @@ Value checkout_facts(const fs::path& folder) {
   };
   const std::string commit = find_program("git") ? git({"rev-parse", "--verify", "HEAD"}) : "";
   if (commit.empty()) return {};
-  Value facts =
-      Value::table({{"commit", commit},
-                    {"dirty", !git({"status", "--porcelain", "--untracked-files=no"}).empty()}});
+  // A file that git does not track is source all the same, unless felloe wrote it.
+  const auto is_source = [&](const std::string& name) {
+    const std::string path = folder / name;
+    const auto holds_it = [&](const std::string& other) { return !is_within(folder.native(), other) && is_within(path, other); };
+    return std::ranges::none_of(exclusions.own, holds_it) && std::ranges::none_of(exclusions.export_folders, holds_it) && !(exclusions.is_exported && exclusions.is_exported(path));
+  };
+  const bool dirty = !git({"status", "--porcelain", "--untracked-files=no"}).empty() ||
+                     std::ranges::any_of(split(git({"ls-files", "-z", "--others", "--exclude-standard"}), '\0'), is_source);
+  Value facts = Value::table({{"commit", commit}, {"dirty", dirty}});
   if (const std::string version = git({"describe", "--tags"}); !version.empty())
     facts.set("version", version);
   if (const std::string url = git({"remote", "get-url", "origin"}); !url.empty())

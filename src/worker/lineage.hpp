@@ -3,6 +3,7 @@
 
 #include "base/file.hpp"
 #include "pipeline/job.hpp"
+#include "worker/sources.hpp"
 
 namespace felloe::worker {
 
@@ -10,6 +11,6 @@ namespace felloe::worker {
 Value lineage(const fs::path& project, const pipeline::Job& job);
 
 /// `commit`, `dirty`, `version` and `url` of the repository that holds `folder`; null if none does.
-Value checkout_facts(const fs::path& folder);
+Value checkout_facts(const fs::path& folder, const Exclusions& exclusions);
 
 }  // namespace felloe::worker

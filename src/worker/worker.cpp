@@ -82,7 +82,9 @@ class Performance {
 
   bool take_from_cache() {
     auto result = key_ && !assignment_.force ? reuse(context_, key_->digest()) : std::nullopt;
-    if (!result || !action_->stands(result->facts)) return false;
+    if (!result) return false;
+    // What was made in this folder and then deleted is made again.
+    if (!action_->stands(result->facts) && !(read_description(context_.folder).is_null() && action_->recover(result->facts))) return false;
     action_->reuse(result->facts);
     if (result->log == assignment_.log) write_description(context_.folder, job_, &*key_);
     outcome_ = {.result = std::move(*result), .cached = true};

@@ -163,7 +163,8 @@ def test_failures_say_what_happened(contained, registry):
     jobs = contained.run("-k", status=1)
     assert jobs["script"]["reason"] == "the script exited with status 3"
     assert "last words" in log(jobs["script"])
-    assert "is not here, and pulling it failed" in jobs["image"]["reason"]
+    assert "cannot pull" in jobs["image"]["reason"]
+    assert "manifest unknown" in jobs["image"]["reason"]
     assert "nowhere is to be mounted, and does not exist" in jobs["mount"]["reason"]
     assert "unknown flag: --no-such-flag" in jobs["argument"]["reason"]
     assert "did you mean 'podman'" in log(jobs["engine"])
@@ -239,3 +240,24 @@ def test_provenance_names_sources_image_params_and_outputs(contained):
     digests = {item["name"]: item["digest"] for item in build["resolvedDependencies"]}
     assert digests["source"] == {"gitCommit": printed("git", "rev-parse", "HEAD")}
     assert digests["a"] == {"sha256": contained.engine.image(contained.image)["Id"]}
+
+
+def test_provenance_follows_params_and_changes_when_the_outputs_do_not(felloe):
+    felloe.pipeline("""
+        params.pip.default = ""
+        steps.a = { inputs = [], export = "dist", run = "touch {{ out }}/file" }
+    """)
+    felloe.commit()
+
+    def build(*options):
+        felloe.run(*options)
+        text = (felloe.folder / "dist/.provenance/a.provenance.json").read_text()
+        return json.loads(text)["predicate"]["buildDefinition"]
+
+    assert build() == build()
+    assert build()["resolvedDependencies"][0]["annotations"]["dirty"] is False
+    felloe.write("untracked.c", "")
+    later = build("--set=pip=--index=https://a:1@one.invalid https://b:2@two.invalid")
+    assert later["resolvedDependencies"][0]["annotations"]["dirty"] is True
+    wanted = "--index=https://one.invalid https://two.invalid"
+    assert later["externalParameters"]["params"]["pip"] == wanted

@@ -1,3 +1,5 @@
+import json
+
 from engines import with_engines
 from harness import log, output
 
@@ -73,13 +75,47 @@ def test_a_moved_tag_is_put_back_and_a_new_base_rebuilds(contained):
 def test_it_pushes_and_another_step_pulls(contained, registry):
     tag = f"{registry}/made:3"
     project(contained, tag, "image.push = true")
-    contained.run("built")
-    contained.engine("rmi", tag)
+    (pushed,) = json.loads(output(contained.run("built")["built"], "image.json"))["pushed"]
+    assert pushed.startswith(f"{registry}/made@sha256:")
+    made = contained.engine.image(tag)["Id"]
+    # As on a second machine, which shares only the cache and the registry.
+    contained.engine("rmi", "--force", made)
+    contained.forget()
+    assert contained.state("built") == "cached"
+    assert contained.engine.image(tag)["Id"] == made
+    contained.engine("rmi", "--force", made)
     contained.image = tag
     contained.pipeline('[steps.a]\nrun = "cat /greeting"')
     text = log(contained.run()["a"])
     assert " pull " in text
     assert "it's $HOME" in text
+
+
+def test_the_key_covers_ignored_additions_and_force_builds_afresh(contained):
+    contained.write("ci/Dockerfile", "FROM localhost/base\nCOPY w /w\nRUN echo $RANDOM > /n\n")
+    contained.write(".gitignore", "*.bin")
+    contained.write("dist/README", "")
+    contained.write("dist/a.bin", "one")
+    contained.write("context/file", "")
+    contained.commit()
+    contained.pipeline("""
+        [steps.a]
+        image.context = "context"
+        image.dockerfile = "ci/Dockerfile"
+        image.network = "none"
+        image.add.w = "dist"
+    """)
+    contained.run()
+    contained.write("dist/a.bin", "two")
+    assert contained.state() == "succeeded"
+    contained.write("ci/Dockerfile.dockerignore", "file")
+    assert "dockerignore" in contained("why", "a").stdout
+    assert contained.run()["a"]["note"] != contained.run("--force")["a"]["note"]
+
+
+def test_the_jobs_of_a_step_may_not_share_a_tag(felloe):
+    felloe.pipeline('axes.v = ["x", "y"]\nsteps.a = { each = ["v"], image.tags = ["localhost/a"] }')
+    assert "would name their images localhost/a" in felloe("list", status=2).stderr
 
 
 def test_mistakes(contained):

@@ -68,3 +68,15 @@ def test_a_pass_without_a_gpu_is_no_pass_with_one(felloe):
 def test_a_count_keeps_the_vendor_of_an_earlier_layer(felloe):
     felloe.pipeline('[defaults]\ngpus.vendor = "xpu"\n[steps.a]\ngpus = 1\nrun = "true"')
     assert "1 xpu GPU" in felloe.run("--gpus=cuda:1", status=1)["a"]["reason"]
+
+
+def test_failed_runs_all_cases_of_a_job_that_never_got_to_them(felloe):
+    felloe.pipeline("""
+        [steps.t]
+        gpus.vendor = "rocm"
+        test = { cases = ["a", "b"], command = "test ! -e broken" }
+    """)
+    felloe.run("--gpus=rocm:1")
+    felloe.write("broken", "")
+    assert "it needs 1 rocm GPU" in felloe.run("--gpus=cuda:1", status=1)["t"]["reason"]
+    assert "2 of 2 cases failed" in felloe.run("--failed", "--gpus=rocm:1", status=1)["t"]["reason"]

@@ -103,3 +103,21 @@ def test_a_host_step_that_needs_a_cluster_job_is_refused(felloe):
     """)
     assert "b runs on this host, and needs a" in felloe("run", "--detach", status=2).stderr
     assert not (felloe.folder / ".felloe").exists()
+
+
+def test_a_lock_holds_when_slurm_cancels_a_job_in_its_chain(felloe, slurm):
+    felloe.pipeline("""
+        steps.fails.run = "false"
+        steps.a = { lock = "one", run = "mkdir held; sleep 4; rmdir held" }
+        steps.b = { lock = "one", needs = ["fails"], run = "true" }
+        steps.c = { lock = "one", run = "mkdir held" }
+    """)
+    felloe("run", "--detach")
+    felloe("resume", status=1)
+    assert list(states(felloe).values()) == ["failed", "succeeded", "skipped", "succeeded"]
+
+
+def test_a_job_that_can_never_start_fails_before_felloe_detaches(felloe, slurm):
+    felloe.pipeline('steps.a = { nodes = 9, slurm.poll = "1s", run = "true" }')
+    assert "can never start" in felloe.run("--detach", status=1)["a"]["reason"]
+    wait_for(lambda: not slurm.live())
