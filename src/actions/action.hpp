@@ -40,7 +40,7 @@ struct Redirect {
 /// `digests`.
 struct ImageBuilder {
   fs::path program;
- bool is_podman = false;
+  bool is_podman = false;
   std::function<Value(const std::string& name)> find;  ///< Null if the engine has none.
   std::function<Value(const std::string& name)> get;   ///< Pulls it if need be.
   std::function<Strings(const std::string& name)> push_command;
@@ -63,8 +63,8 @@ class Context {
   gpu::Devices gpus;  ///< The job's, on this node.
   int nodes = 1;
   bool in_allocation = false;  ///< It is a Slurm job of its own.
-  bool forced = false;  ///< --force
- bool only_failed = false;    ///< --failed
+  bool forced = false;         ///< --force
+  bool only_failed = false;    ///< --failed
   const store::Store* store = nullptr;
 
   /// The one way to start a process. Throws an Error once the job's own time is up.
@@ -139,8 +139,8 @@ class Action {
   /// Whether what an earlier success left outside `out` is still there. It changes nothing.
   virtual bool stands(const Value& /*facts*/) { return true; }
   /// Gets that from where another machine has left it. False if it cannot.
- virtual bool recover(const Value& /*facts*/) { return false; }
- /// Called instead of `run` when such a success is taken from the cache.
+  virtual bool recover(const Value& /*facts*/) { return false; }
+  /// Called instead of `run` when such a success is taken from the cache.
   virtual void reuse(const Value& /*facts*/) {}
   /// What `run` would start, for --dry-run. It works without `prepare`.
   virtual std::vector<Command> commands() const = 0;

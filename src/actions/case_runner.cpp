@@ -51,7 +51,8 @@ CaseRunner::CaseRunner(Context& context, Command surroundings)
   if (Launcher::is_wanted(context)) launcher_.emplace(context);
 }
 
-void CaseRunner::run(CaseResults& results, const std::vector<std::size_t>& order) {
+void CaseRunner::run(CaseResults& results, const std::vector<std::size_t>& order,
+                     const Checkpoint& checkpoint) {
   require_gpus(context_);
   if (launcher_) {
     launcher_->adapt(surroundings_);
@@ -61,8 +62,20 @@ void CaseRunner::run(CaseResults& results, const std::vector<std::size_t>& order
   make_folders(context_.paths.out / "junit");
   case_count_ = order.size();
   side_by_side_ = cases_at_once() > 1 && order.size() > 1;
-  parallel_for(order.size(), cases_at_once(),
-               [&](std::size_t at) { run_case(results.cases[order[at]], order[at]); });
+  CaseResults ended = results;
+  std::mutex mutex;
+  Clock::time_point saved = Clock::now();
+  bool has_failed = false;
+  parallel_for(order.size(), cases_at_once(), [&](std::size_t at) {
+    CaseResult& result = results.cases[order[at]];
+    run_case(result, order[at]);
+    const std::scoped_lock lock(mutex);
+    ended.cases[order[at]] = result;
+    const bool is_news = is_failure(result.verdict()) && !std::exchange(has_failed, true);
+    if (!is_news && elapsed_since(saved) < std::chrono::seconds(5)) return;
+    checkpoint(ended);
+    saved = Clock::now();
+  });
 }
 
 Command CaseRunner::preview(const std::string& name, std::size_t index) const {
@@ -97,6 +110,11 @@ void CaseRunner::run_case(CaseResult& result, std::size_t index) {
       attempt.output = log.tail();
       log.finish(log_order_);
       throw;
+    }
+    if (result.attempts.size() > 1 && !is_failure(attempt.verdict) && !is_pass(attempt.verdict)) {
+      // As it would be if the first try has brought its GPU down.
+      attempt.verdict = Verdict::failed;
+      attempt.reason = result.attempts.front().reason + ", and ran no test on its retry";
     }
     const bool failed = is_failure(attempt.verdict);
     again = failed && std::ssize(result.attempts) <= settings_["retries"].integer_or(0);

@@ -14,9 +14,13 @@ class CaseRunner {
   /// `surroundings` is an empty script with the cases' folder and environment.
   CaseRunner(Context& context, Command surroundings);
 
+  /// Gets the cases that have ended, every few seconds and at the first failure.
+  using Checkpoint = std::function<void(const CaseResults&)>;
+
   /// Starts the cases in this order, and fills in their attempts as they are made. It throws only
   /// if the job itself cannot go on.
-  void run(CaseResults& results, const std::vector<std::size_t>& order);
+  void run(CaseResults& results, const std::vector<std::size_t>& order,
+           const Checkpoint& checkpoint);
   /// What `run` would start for one case.
   Command preview(const std::string& name, std::size_t index) const;
 

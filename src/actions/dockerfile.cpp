@@ -40,7 +40,8 @@ std::vector<Strings> instructions_of(std::string_view text) {
     for (const std::string& word : all.emplace_back(words(std::exchange(open, {})))) {
       // Without its closing line it was a shift, or text.
       const std::string closer = closing_word(word);
-      const auto end = closer.empty() ? rows.end() : std::ranges::find(row + 1, rows.end(), closer, trim);
+      const auto end =
+          closer.empty() ? rows.end() : std::ranges::find(row + 1, rows.end(), closer, trim);
       if (end != rows.end()) row = end;
     }
   }
@@ -51,10 +52,12 @@ std::vector<Strings> instructions_of(std::string_view text) {
 Arguments platform_arguments() {
   utsname machine{};
   ::uname(&machine);
-  const std::string arch = replace_all(replace_all(machine.machine, "x86_64", "amd64"), "aarch64", "arm64");
+  const std::string arch =
+      replace_all(replace_all(machine.machine, "x86_64", "amd64"), "aarch64", "arm64");
   Arguments arguments;
   for (const std::string side : {"BUILD", "TARGET"}) {
-    arguments.insert({{side + "OS", "linux"}, {side + "ARCH", arch}, {side + "PLATFORM", "linux/" + arch}});
+    arguments.insert(
+        {{side + "OS", "linux"}, {side + "ARCH", arch}, {side + "PLATFORM", "linux/" + arch}});
   }
   return arguments;
 }
@@ -92,7 +95,7 @@ void declare(const Strings& instruction, const Value& given, Arguments& argument
     const auto [name, fallback] =
         split_once(word, '=').value_or(std::pair(word, std::string_view()));
     if (fallback.empty() && given[name].is_null()) continue;
- arguments[std::string(name)] = given[name].string_or(expand(fallback, arguments));
+    arguments[std::string(name)] = given[name].string_or(expand(fallback, arguments));
   }
 }
 

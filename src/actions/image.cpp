@@ -27,7 +27,9 @@ class Image final : public Action {
     ingredients.tools.emplace();
     for (const Member& addition : settings_["add"].members()) {
       place_of(addition.name);
-      for (const fs::path& path : sources_of(addition)) ingredients.globs.push_back(is_folder(path) ? path / "**" : path);  // Ignored files too.
+      for (const fs::path& path : sources_of(addition)) {
+        ingredients.globs.push_back(is_folder(path) ? path / "**" : path);  // Ignored files too.
+      }
     }
     recipe_ = read_file(dockerfile());
     ingredients.facts.emplace_back("the Dockerfile", sha256(recipe_));
@@ -42,8 +44,9 @@ class Image final : public Action {
       ingredients.facts.emplace_back("the image " + name, bases_.back()["id"].string());
     }
     labels_ = own_labels();
-    for (const auto& [name, value] : labels_.members())
+    for (const auto& [name, value] : labels_.members()) {
       ingredients.facts.emplace_back("the label " + name, value.string());
+    }
     return ingredients;
   }
 
@@ -61,9 +64,17 @@ class Image final : public Action {
     const std::string& id = image["id"].string();
     const Strings tags = settings_["tags"].strings();
     const Strings pushed = push();
-    write_file(context_.paths.out / "image.json", to_pretty_json(Value::table({{"format", 1}, {"id", id}, {"tags", tags}, {"pushed", pushed}, {"labels", labels()}})));
+    write_file(context_.paths.out / "image.json",
+               to_pretty_json(Value::table({{"format", 1},
+                                            {"id", id},
+                                            {"tags", tags},
+                                            {"pushed", pushed},
+                                            {"labels", labels()}})));
     return {.note = pushed.empty() ? fmt::format("{:.19}", id) : pushed.front(),
-            .facts = Value::table({{"image", tags.empty() ? id : tags.front()}, {"image_id", id}, {"pushed", pushed}, {"bases", bases_}})};
+            .facts = Value::table({{"image", tags.empty() ? id : tags.front()},
+                                   {"image_id", id},
+                                   {"pushed", pushed},
+                                   {"bases", bases_}})};
   }
 
   bool recover(const Value& facts) override {
@@ -99,13 +110,15 @@ class Image final : public Action {
     Strings argv{program(), "build", "--force-rm", "--file=" + dockerfile().native(),
                  "--iidfile=" + id_file().native()};
     for (const char* name : {"target", "network"}) {
-      if (!settings_[name].is_null())
+      if (!settings_[name].is_null()) {
         argv.push_back(fmt::format("--{}={}", name, settings_[name].string()));
+      }
     }
     if (context_.forced) argv.emplace_back("--no-cache");
- const auto add_pairs = [&](std::string_view option, const Value& pairs) {
-      for (const auto& [name, value] : pairs.members())
+    const auto add_pairs = [&](std::string_view option, const Value& pairs) {
+      for (const auto& [name, value] : pairs.members()) {
         argv.push_back(fmt::format("{}={}={}", option, name, value.string()));
+      }
     };
     add_pairs("--build-arg", settings_["args"]);
     add_pairs("--label", labels());
@@ -131,16 +144,18 @@ class Image final : public Action {
   fs::path id_file() const { return context_.paths.build / "image-id"; }
 
   fs::path dockerfile() const {
-    if (!settings_["dockerfile"].is_null())
+    if (!settings_["dockerfile"].is_null()) {
       return absolute_in(context_.paths.project, settings_["dockerfile"].string());
+    }
     const bool is_other = !is_file(source() / "Dockerfile") && is_file(source() / "Containerfile");
     return source() / (is_other ? "Containerfile" : "Dockerfile");
   }
 
   fs::path place_of(const std::string& name) const {
     fs::path place = absolute_in(context_.paths.work, name);
-    if (place != context_.paths.work && is_within(place.native(), context_.paths.work.native()))
+    if (place != context_.paths.work && is_within(place.native(), context_.paths.work.native())) {
       return place;
+    }
     throw Error("image.add names '{}', which is not a folder inside the context", name)
         .fix(R"(write image.add.wheelhouse = "{{ steps.NAME.out }}")");
   }
@@ -161,7 +176,9 @@ class Image final : public Action {
     using enum fs::copy_options;
     for (const fs::path& path : sources_of(addition)) {
       // Each as the key has it: elsewhere a symlink counts as what it leads to.
-      const bool is_upstream = std::ranges::any_of(context_.upstream_outs, [&](const fs::path& out) { return is_within(path.native(), out.native()); });
+      const bool is_upstream = std::ranges::any_of(
+          context_.upstream_outs,
+          [&](const fs::path& out) { return is_within(path.native(), out.native()); });
       fs::copy(fs::canonical(path), is_folder(path) ? place : place / path.filename(),
                recursive | overwrite_existing | (is_upstream ? copy_symlinks : none));
     }
@@ -222,11 +239,14 @@ class Image final : public Action {
       const TempFolder scratch;
       Strings argv = builder_.push_command(tag);
       // What podman lists as an image's digests need not be what a registry has.
-      if (builder_.is_podman) argv.insert(argv.begin() + 2, {"--digestfile", scratch.path() / "digest"});
+      if (builder_.is_podman) {
+        argv.insert(argv.begin() + 2, {"--digestfile", scratch.path() / "digest"});
+      }
       context_.require("pushing " + tag, engine(std::move(argv)));
       const std::string repository = tag.substr(0, tag.find(':', tag.rfind('/') + 1)) + "@";
       const auto digest = read_file_if_exists(scratch.path() / "digest");
-      for (const std::string& name : digest ? Strings{repository + *digest} : builder_.find(tag)["digests"].strings()) {
+      for (const std::string& name :
+           digest ? Strings{repository + *digest} : builder_.find(tag)["digests"].strings()) {
         if (name.starts_with(repository)) pushed.emplace_back(trim(name));
       }
     }
@@ -237,7 +257,8 @@ class Image final : public Action {
   void check_bases() const {
     for (const Value& base : bases_) {
       if (builder_.find(base["name"].string())["id"] == base["id"]) continue;
-      throw Error("the tag {} was moved to another image while this job needed it", base["name"].string())
+      throw Error("the tag {} was moved to another image while this job needed it",
+                  base["name"].string())
           .fix("give each job's image, and each checkout's, a tag of its own");
     }
   }

@@ -56,6 +56,8 @@ TestResult read_test(const pugi::xml_node& element) {
   const std::string_view status = element.attribute("status").value();
   if (const pugi::xml_node fault = element.find_child(is_fault); !fault.empty()) {
     take_fault(test, fault);
+  } else if (is_one_of(status, {"fail", "failed"})) {
+    test.outcome = failed;
   } else if (!skip.empty() || is_one_of(status, {"notrun", "disabled"})) {
     test.message = skip.attribute("message").value();
     // CTest counts these as failures, but writes them as skipped.

@@ -68,18 +68,21 @@ class Test final : public Action {
   Command surroundings() const override { return script(""); }
 
  private:
-  /// What was learnt is kept even if the job is interrupted, or runs out of time.
+  /// What was learnt is kept even if the job is interrupted, runs out of time, or is killed.
   void run_and_record(CaseRunner& runner, CaseHistory& history, CaseResults& results,
                       const std::vector<std::size_t>& order) const {
+    const auto save = [&](const CaseResults& so_far) {
+      history.record(so_far.cases);
+      const auto has_started = [](const CaseResult& result) { return !result.attempts.empty(); };
+      if (std::ranges::any_of(so_far.cases, has_started)) context_.set_details(to_value(so_far));
+    };
     std::exception_ptr stop;
     try {
-      runner.run(results, order);
+      runner.run(results, order, save);
     } catch (const std::exception&) {
       stop = std::current_exception();
     }
-    history.record(results.cases);
-    const auto has_started = [](const CaseResult& result) { return !result.attempts.empty(); };
-    if (std::ranges::any_of(results.cases, has_started)) context_.set_details(to_value(results));
+    save(results);
     if (stop) std::rethrow_exception(stop);
   }
 

@@ -228,6 +228,7 @@ ExitStatus run_process(const Command& command, const ProcessOptions& options) {
     throw_if_interrupted();
     timed_out = has_passed(options.deadline) && !child.has_ended();
   }
+  await_announced_stop();
   if (timed_out) child.end_tree();
   const ExitStatus status = timed_out ? ExitStatus{.timed_out = true} : child.finish();
   output.drain();

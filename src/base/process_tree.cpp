@@ -84,6 +84,14 @@ std::optional<ProcessId> identify_process(pid_t pid) {
   return info ? std::optional(info->id) : std::nullopt;
 }
 
+bool is_an_argument(std::string_view text) {
+  return std::ranges::any_of(list_folder("/proc"), [&](const std::string& name) {
+    const auto pid = parse_int(name);
+    return pid &&
+           contains(read_proc(static_cast<pid_t>(*pid), "cmdline"), std::string(text) + '\0');
+  });
+}
+
 std::size_t end_process_trees(const std::vector<pid_t>& leaders, std::string_view tag) {
   constexpr Duration grace = 2s;
   constexpr Duration patience = 10s;  // A process stuck in a driver cannot be killed at all.

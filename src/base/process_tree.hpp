@@ -29,6 +29,9 @@ struct ProcessId {
 /// Nothing if the process has ended.
 std::optional<ProcessId> identify_process(pid_t pid);
 
+/// Whether a live process has an argument that ends in `text`.
+bool is_an_argument(std::string_view text);
+
 /// Sends SIGTERM to the trees of the sessions `leaders` and of all tags that begin with `tag`,
 /// then SIGKILL to what is left after two seconds. Returns how many processes there were.
 std::size_t end_process_trees(const std::vector<pid_t>& leaders, std::string_view tag);

@@ -13,6 +13,7 @@ namespace {
 
 std::atomic<int> first_signal{0};
 std::atomic<int> wake_up{-1};
+std::atomic<bool> announced{false};
 thread_local int shields = 0;
 
 void on_signal(int number) {
@@ -44,6 +45,19 @@ int stop_descriptor() { return shields > 0 ? -1 : wake_up.load(); }
 
 void throw_if_interrupted() {
   if (first_signal != 0 && shields == 0) throw Interrupted();
+}
+
+void expect_announcements() {
+  struct sigaction action{};
+  action.sa_handler = [](int /*number*/) { announced = true; };
+  action.sa_flags = SA_RESTART;
+  ::sigaction(SIGCONT, &action, nullptr);
+}
+
+void await_announced_stop() {
+  if (!announced) return;
+  pause_for(std::chrono::seconds(3));
+  announced = false;  // It was only suspended and resumed.
 }
 
 Uninterruptible::Uninterruptible() { ++shields; }

@@ -26,6 +26,12 @@ void throw_if_interrupted();
 /// Sleeps, unless interrupted.
 void pause_for(Duration duration);
 
+/// Slurm ends a job with SIGCONT for all its processes, and then SIGTERM for one after the other.
+/// So a command may exit, even with 0, before felloe hears that the job is over. From now on a
+/// SIGCONT announces a stop, and `await_announced_stop` gives a recent one a moment to come true.
+void expect_announcements();
+void await_announced_stop();
+
 /// While one exists, its thread sees no stop signal: for cleaning up after that signal.
 class Uninterruptible {
  public:

@@ -29,8 +29,8 @@ int inside(const Strings& words) { return worker::serve_inside(words.at(0)); }
 /// SINCE UID GID PROJECT MOUNT…. Under a rootless engine UID is 0, and all users are its own.
 int reclaim(const Strings& words) {
   for (std::size_t at = 3; at < words.size(); ++at) {
-    exec::reclaim({.folder = words[at], .from_anyone = at == 3 || words[1] == "0"}, number(words[0]), number(words[1]),
-                  number(words[2]));
+    exec::reclaim({.folder = words[at], .from_anyone = at == 3 || words[1] == "0"},
+                  number(words[0]), number(words[1]), number(words[2]));
   }
   return 0;
 }

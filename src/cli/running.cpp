@@ -26,6 +26,15 @@ worker::RemoteCache remote_cache(const Arguments& arguments, const pipeline::Pip
   const auto typed = given("--remote-cache", "FELLOE_REMOTE_CACHE");
   std::string location = typed.value_or(file.options.remote_cache);
   if (!location.empty() && !contains(location, "://")) {
+    // Taken for a folder, a mistyped URL would share nothing, and say nothing.
+    if (location.find(':') < location.find('/')) {
+      throw Error("the shared cache is neither a URL nor a plain path")
+          .fix("start it with https://, http:// or s3://, or a folder with ./")
+          .usage();
+    }
+    if (const auto home = get_env("HOME"); home && location.starts_with("~/")) {
+      location.replace(0, 1, *home);
+    }
     location = absolute_in(typed ? fs::current_path() : file.project, location);
   }
   return {location, mode == "read-only"};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/tenure.hpp"
 #include "exec/sbatch_options.hpp"
 
 namespace felloe::engine {
@@ -17,7 +18,10 @@ void Dispatcher::dispatch(std::size_t task, const Dependencies& unfinished) {
       order_.needs(task), [&](std::size_t need) { return logbook_.run.jobs[need].has_ended(); });
   lock.unlock();
   const auto outcome = needs_have_ended ? workshop_.take_cached(task, assignment) : std::nullopt;
-  if (!outcome) { submit(task, unfinished); return; }
+  if (!outcome) {
+    submit(task, unfinished);
+    return;
+  }
   lock.lock();
   take_outcome(logbook_.run.jobs[task], *outcome);
   logbook_.conclude(task, outcome->error ? &*outcome->error : nullptr);
@@ -35,8 +39,9 @@ void Dispatcher::submit(std::size_t task, const Dependencies& unfinished) {
               .attempts = record.attempts,
               .log = record.log,
               .slurm_token = token};
-    if (!logbook_.note(task))
+    if (!logbook_.note(task)) {
       throw Error("it was not submitted, since the journal cannot be written");
+    }
     const std::string log = record.log;
     lock.unlock();
     // Slurm may end it before it starts, and what an earlier run left must not pass for its own.
@@ -99,6 +104,7 @@ void Dispatcher::take(const Sighting& sighting) {
   try {
     if (!sighting.note.errors.empty()) complete_log(snapshot(), sighting.note);
     if (is_success(now.state)) workshop_.note_export(task);
+    if (now.has_ended() && !is_success(now.state)) Tenure::revoke(order_.plan.project, now.id);
     if (sighting.needs_cancelling) exec::slurm::cancel({now.slurm_id});
   } catch (const Error& error) {
     warnings.push_back(error.first());
@@ -114,7 +120,9 @@ void Dispatcher::take(const Sighting& sighting) {
   if (again) {
     logbook_.warn(task, {.message = now.reason + ", so it is submitted again"});
     record.state = State::pending;
-    lock.unlock(); submit(task); return;
+    lock.unlock();
+    submit(task);
+    return;
   }
   if (now.has_ended()) {
     const auto error =
@@ -141,13 +149,14 @@ std::optional<Dependencies> Dispatcher::dependencies_of(
   Dependencies unfinished;
   for (const std::size_t need : order_.needs(task)) {
     const JobRecord& other = logbook_.run.jobs[need];
-    if (!other.has_ended())
+    if (!other.has_ended()) {
       (job.always() ? unfinished.to_end : unfinished.to_succeed).push_back(other.slurm_id);
+    }
     if (other.state == State::skipped && job.always()) workshop_.clear(need, other.log);
   }
   for (const std::string& name : job.keys["lock"].strings()) {
     // All of them, since Slurm may cancel the last while an earlier one runs.
- std::ranges::copy(lock_holders[name], std::back_inserter(unfinished.to_end));
+    std::ranges::copy(lock_holders[name], std::back_inserter(unfinished.to_end));
   }
   logbook_.scheduler.adopt(task, true);
   return unfinished;
@@ -162,6 +171,7 @@ bool Dispatcher::detach() {
 }
 
 bool Dispatcher::submit_the_rest() {
+  logbook_.scheduler.keep_going();
   Strings submitted;
   std::size_t last = 0;
   std::map<std::string, Strings> lock_holders;
@@ -174,8 +184,9 @@ bool Dispatcher::submit_the_rest() {
     if (record.has_ended()) continue;
     submitted.push_back(record.slurm_id);
     last = task;
-    for (const std::string& name : order_.job(task).keys["lock"].strings())
+    for (const std::string& name : order_.job(task).keys["lock"].strings()) {
       lock_holders[name].push_back(record.slurm_id);
+    }
   }
   if (submitted.empty()) return false;
   pause_for(std::min(SlurmLimits(order_).poll, Duration(1000)));

@@ -182,8 +182,9 @@ class Engine {
   void clear_skipped_needs(std::size_t task) {
     for (const std::size_t need : order_.needs(task)) {
       const JobRecord& other = logbook_.run.jobs[need];
-      if (other.state == State::skipped && cleared_.insert(need).second)
+      if (other.state == State::skipped && cleared_.insert(need).second) {
         workshop_.clear(need, other.log);
+      }
     }
   }
 
@@ -202,6 +203,8 @@ class Engine {
 void settle_doubts(const Order& order, RunRecord& run) {
   for (JobRecord& job : run.jobs) {
     if (!job.is_on_slurm() || !job.slurm_id.empty()) continue;
+    // Its sbatch may still be trying.
+    while (is_an_argument(job.slurm_token + ".sh")) pause_for(Duration(100));
     job.slurm_id = Submitter(order, run).find(job.slurm_token);
     if (job.slurm_id.empty()) job.slurm_token.clear();
   }
@@ -249,8 +252,12 @@ RunRecord resume(const fs::path& project, const std::optional<std::string>& id,
 RunRecord cancel(const fs::path& project, const std::optional<std::string>& id,
                  Observer& observer) {
   const std::string latest = latest_run(project);
-  if (id.value_or(latest) != latest || read_journal(project, latest).finished)
+  if (const RunRecord run = read_journal(project, id.value_or(latest));
+      run.finished || run.id != latest) {
+    // Slurm may have jobs that the run has given up on.
+    Submitter(load_order(project, run.folder()), run).cancel_all();
     return read_run(project, id);
+  }
   stop_driver(project);
   const Lease lease = lease_project(project);
   RunRecord run = read_journal(project, latest);

@@ -45,8 +45,8 @@ void set_aside(const fs::path& path, const fs::path& keepsake) {
 
 Exporter::Exporter(const Order& order, const std::vector<pipeline::JobIndex>& selected)
     : project_(order.plan.project), file_name_(order.plan.file_name), provenance_(order.plan) {
- const pipeline::Plan& plan = order.plan;
- if (!order.settings.report_dir.empty()) folders_.insert(order.settings.report_dir);
+  const pipeline::Plan& plan = order.plan;
+  if (!order.settings.report_dir.empty()) folders_.insert(order.settings.report_dir);
   for (const pipeline::Job& job : plan.jobs) {
     const auto folder = job.export_folder();
     if (!folder) continue;
@@ -81,7 +81,8 @@ void Exporter::adopt(const pipeline::Job& job) {
 }
 
 worker::Exclusions Exporter::exported_paths() const {
- return {.export_folders = {folders_.begin(), folders_.end()}, .is_exported = [this](const std::string& path) {
+  return {.export_folders = {folders_.begin(), folders_.end()},
+          .is_exported = [this](const std::string& path) {
             const std::scoped_lock lock(exported_mutex_);
             return exported_.contains(path) || path.ends_with(provenance_suffix);
           }};
@@ -101,8 +102,9 @@ std::vector<Diagnostic> Exporter::export_job(const pipeline::Job& job, const wor
   Export record{file_name_, *job.export_folder(), result.content};
   const auto last = records_.find(job.id);
   if (last != records_.end() && last->second.folder == record.folder &&
-      last->second.content == record.content && last->second.stamp == stamp_of(last->second) ) { refuse_clashes(job, last->second);
- provenance_.write(job, result, last->second.files, folder_of(record), exported_paths());
+      last->second.content == record.content && last->second.stamp == stamp_of(last->second)) {
+    refuse_clashes(job, last->second);
+    provenance_.write(job, result, last->second.files, folder_of(record), exported_paths());
     has_exported_[job.id] = true;
     return {};
   }

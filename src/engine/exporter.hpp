@@ -54,7 +54,7 @@ class Exporter {
   fs::path project_;
   std::string file_name_;
   Provenance provenance_;
-  std::set<std::string> folders_;  ///< With that of the reports.
+  std::set<std::string> folders_;      ///< With that of the reports.
   mutable std::mutex exported_mutex_;  ///< Apart, so that hashing a source never waits for a copy.
   std::set<std::string> exported_;
   std::mutex mutex_;

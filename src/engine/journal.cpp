@@ -83,7 +83,9 @@ Lease lease_project(const fs::path& project) {
 Strings run_ids(const fs::path& project) {
   Strings ids;
   for (const std::int64_t number : run_numbers(project)) {
-    if (is_file(journal_path(project, std::to_string(number)))) ids.push_back(std::to_string(number));
+    if (is_file(journal_path(project, std::to_string(number)))) {
+      ids.push_back(std::to_string(number));
+    }
   }
   return ids;
 }

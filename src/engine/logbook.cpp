@@ -1,5 +1,7 @@
 #include "engine/logbook.hpp"
 
+#include <algorithm>
+
 namespace felloe::engine {
 namespace {
 
@@ -30,6 +32,9 @@ Logbook::Logbook(const Order& order, RunRecord record, Capacity capacity, Observ
       observer(listener),
       journal_(run) {
   observer.begun(run);
+  // Once a detached run has jobs on Slurm, a failure stops only what needs it.
+  const auto was_submitted = [](const JobRecord& job) { return !job.slurm_token.empty(); };
+  if (order.settings.detach && std::ranges::any_of(run.jobs, was_submitted)) scheduler.keep_going();
   std::vector<std::size_t> ended;
   for (std::size_t task = 0; task < run.jobs.size(); ++task) {
     JobRecord& job = run.jobs[task];

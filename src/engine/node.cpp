@@ -4,6 +4,8 @@
 
 #include "engine/device_pool.hpp"
 #include "engine/journal.hpp"
+#include "engine/tenure.hpp"
+#include "engine/verdict.hpp"
 #include "engine/watch.hpp"
 #include "engine/workshop.hpp"
 #include "exec/sbatch_options.hpp"
@@ -39,7 +41,8 @@ RunRecord journal_with(const fs::path& project, const std::string& id, std::size
                        const std::string& token) {
   for (const Deadline deadline = deadline_after(1min);; pause_for(1s)) {
     RunRecord run = read_journal(project, id);
-    if (run.jobs.at(task).slurm_token == token || has_passed(deadline)) return run;
+    const JobRecord& job = run.jobs.at(task);
+    if (job.slurm_token == token || job.has_ended() || has_passed(deadline)) return run;
   }
 }
 
@@ -64,6 +67,8 @@ bool work_on_node(const fs::path& project, const std::string& id, std::size_t ta
     return false;
   }
 
+  expect_announcements();
+  const Tenure tenure(project, job.id);
   const int restarts = slurm_number("SLURM_RESTART_COUNT", 0);
   const int earlier_attempts = std::max(record.attempts, restarts);
   std::mutex mutex;
@@ -76,6 +81,15 @@ bool work_on_node(const fs::path& project, const std::string& id, std::size_t ta
             const std::scoped_lock lock(mutex);
             record.attempts = earlier_attempts + attempt;
             write_note(run, note);
+          },
+      .on_success =
+          [&] {
+            // Slurm writes this before it signals anything, on any node.
+            const auto output = read_file_if_exists(slurm_file(run, token, ".out"));
+            if (tenure.is_lost() ||
+                (restarts == 0 && !state_told_by(output.value_or("")).empty())) {
+              throw Interrupted();
+            }
           },
       .on_warning =
           [&](const Diagnostic& warning) {
@@ -106,6 +120,7 @@ bool work_on_node(const fs::path& project, const std::string& id, std::size_t ta
     outcome.error = error;
     File::append_to(run.log_of(record)).write(render(error));
   }
+  if (tenure.is_lost()) throw Interrupted();
   take_outcome(record, outcome);
   if (!outcome.cached) record.attempts += earlier_attempts;
   record.time = elapsed_since(began);

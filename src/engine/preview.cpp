@@ -14,8 +14,8 @@ using Course = worker::Forecast::Course;
 struct Onlooker {
   explicit Onlooker(const Order& order)
       : exporter(order, {}),
-        site(order.plan.project, host, order.plan.secrets,
-             exporter.exported_paths(), order.settings.remote_cache),
+        site(order.plan.project, host, order.plan.secrets, exporter.exported_paths(),
+             order.settings.remote_cache),
         declared(order.settings.gpus) {}
 
   gpu::Devices gpus_for(const pipeline::Job& job) {
@@ -72,8 +72,9 @@ RunRecord dry_run(const Order& order) {
       job.reason = forecasts[at].changes.front();
     }
     job.commands.emplace();
-    if (order.job(at).on_slurm())
+    if (order.job(at).on_slurm()) {
       job.commands->push_back(shell_line(submitter.command(at, worker::job_slug(job.id))));
+    }
     for (const Command& command : forecasts[at].commands) job.commands->push_back(spell(command));
   }
   return run;

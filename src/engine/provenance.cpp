@@ -37,8 +37,9 @@ Value source_descriptor(const std::string& name, const Value& facts) {
 }
 
 void add_dependencies(Value::List& all, const std::string& job, const Value& facts) {
-  if (!facts["commit"].is_null() || !facts["sha256"].is_null())
+  if (!facts["commit"].is_null() || !facts["sha256"].is_null()) {
     all.push_back(source_descriptor(job, facts));
+  }
   if (!facts["container"].is_null()) all.push_back(image_descriptor(job, facts["container"]));
   for (const Value& base : facts["bases"].items()) all.push_back(image_descriptor(job, base));
 }
@@ -68,12 +69,12 @@ Value without_credentials(const Value& value) {
 }  // namespace
 
 void Provenance::write(const pipeline::Job& job, const worker::Result& result,
-                       const std::map<std::string, Digest>& files, const fs::path& export_folder, const worker::Exclusions& exclusions) {
+                       const std::map<std::string, Digest>& files, const fs::path& export_folder,
+                       const worker::Exclusions& exclusions) {
   Value::List subjects;
   for (const auto& [name, content] : files) {
- if (fs::is_symlink(export_folder / name)) continue;
-    subjects.push_back(
-        Value::table({{"name", name}, {"digest", digest("sha256", content)}}));
+    if (fs::is_symlink(export_folder / name)) continue;
+    subjects.push_back(Value::table({{"name", name}, {"digest", digest("sha256", content)}}));
   }
   if (!checkout_) checkout_ = worker::checkout_facts(plan_.project, exclusions);
   Value::List dependencies;
@@ -98,7 +99,8 @@ void Provenance::write(const pipeline::Job& job, const worker::Result& result,
        {"predicateType", "https://slsa.dev/provenance/v1"},
        {"predicate", Value::table({{"buildDefinition", without_credentials(definition)},
                                    {"runDetails", Value::table({{"builder", builder}})}})}});
-  const fs::path path = export_folder / ".provenance" / worker::job_slug(job.id).append(provenance_suffix);
+  const fs::path path =
+      export_folder / ".provenance" / worker::job_slug(job.id).append(provenance_suffix);
   const std::string text = to_pretty_json(statement);
   if (read_file_if_exists(path) == text) return;
   make_folders(path.parent_path());

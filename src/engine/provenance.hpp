@@ -16,8 +16,10 @@ class Provenance {
   explicit Provenance(const pipeline::Plan& plan) : plan_(plan) {}
 
   /// Brings the job's record up to date. It lies in a hidden folder, so that
- /// `twine upload wheelhouse/*` still gets only wheels.
-  void write(const pipeline::Job& job, const worker::Result& result, const std::map<std::string, Digest>& files, const fs::path& export_folder, const worker::Exclusions& exclusions);
+  /// `twine upload wheelhouse/*` still gets only wheels.
+  void write(const pipeline::Job& job, const worker::Result& result,
+             const std::map<std::string, Digest>& files, const fs::path& export_folder,
+             const worker::Exclusions& exclusions);
 
  private:
   const pipeline::Plan& plan_;

@@ -63,8 +63,10 @@ std::optional<Scheduler::Start> Scheduler::next_of(Ready& ready) {
 std::optional<gpu::Devices> Scheduler::take_gpus(const Task& task) {
   if (task.gpus.max == 0) return gpu::Devices();
   const auto wants_the_same = [&](const auto& entry) {
-    const pipeline::GpuDemand& other = tasks_[entry.second].gpus;
-    return other.max > 0 && other.vendor == task.gpus.vendor;
+    const Task& other = tasks_[entry.second];
+    const bool waits_for_it =
+        &other != &task && std::ranges::find_first_of(other.locks, task.locks) != other.locks.end();
+    return other.gpus.max > 0 && other.gpus.vendor == task.gpus.vendor && !waits_for_it;
   };
   const auto takers =
       std::ranges::count_if(ready_ | std::views::take(longest_search), wants_the_same);

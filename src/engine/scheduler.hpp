@@ -55,6 +55,8 @@ class Scheduler {
   void adopt(std::size_t task, bool live);
   /// Returns the tasks that will now never start.
   std::vector<Skip> finish(std::size_t task, bool succeeded);
+  /// From now on, a failure stops only what needs it.
+  void keep_going() { keep_going_ = true; }
   bool done() const { return unsettled_ == 0; }
 
  private:

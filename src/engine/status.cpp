@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "engine/journal.hpp"
+#include "engine/submitter.hpp"
+#include "engine/verdict.hpp"
 #include "engine/watch.hpp"
 
 namespace felloe::engine {
@@ -47,7 +49,11 @@ void refuse_while_on_slurm(const fs::path& project) {
   if (!is_folder(slurm_folder(last))) return;
   RunRecord run = read_journal(project, last.id);
   glance_at_slurm(run);
-  if (const auto count = std::ranges::count_if(run.jobs, is_in_queue); count > 0) {
+  const auto is_there = [&](const JobRecord& job) {
+    if (!job.reason.starts_with(unheard_opening)) return is_in_queue(job);
+    return Submitter(load_order(project, run.folder()), run).has(job.slurm_token);
+  };
+  if (const auto count = std::ranges::count_if(run.jobs, is_there); count > 0) {
     throw Error("run {} still has {} on Slurm", run.id, counted(count, "job"))
         .fix("follow it with `felloe resume`, or end it with `felloe cancel`");
   }

@@ -53,8 +53,9 @@ Strings Submitter::command(std::size_t task, const std::string& token,
     conditions.push_back((cancels ? "afterok:" : "afterany:") + join(dependencies.to_succeed, ":"));
     options.set("kill-on-invalid-dep", "yes");
   }
-  if (!dependencies.to_end.empty())
+  if (!dependencies.to_end.empty()) {
     conditions.push_back("afterany:" + join(dependencies.to_end, ":"));
+  }
   if (!conditions.empty()) options.set("dependency", join(conditions, ","));
   return slurm::sbatch_command(slurm::options_for(job, std::move(options)),
                                slurm_file(run_, token, ".sh"));
@@ -116,9 +117,10 @@ std::string Submitter::find(const std::string& token) const {
       const auto note = read_note(run_, {.slurm_token = token});
       return note ? note->job.slurm_id : "";
     } catch (Error& error) {
-      if (has_passed(deadline))
+      if (has_passed(deadline)) {
         throw std::move(error).note("Slurm has not answered for " +
                                     format_duration(limits.patience));
+      }
     }
   }
 }
@@ -131,22 +133,32 @@ std::vector<slurm::Entry> Submitter::own_entries() const {
   return entries;
 }
 
+bool Submitter::has(const std::string& token) const {
+  return std::ranges::any_of(own_entries(), [&](const slurm::Entry& entry) {
+    return entry.state != "COMPLETING" && fs::path(entry.script).stem() == token;
+  });
+}
+
 void Submitter::withdraw_closer() const {
   for (const slurm::Entry& entry : own_entries()) {
-    if (fs::path(entry.script).filename().native().starts_with(closer_name)) slurm::cancel({entry.id});
+    if (fs::path(entry.script).filename().native().starts_with(closer_name)) {
+      slurm::cancel({entry.id});
+    }
   }
 }
 
 void Submitter::cancel_all() const {
   if (!is_folder(slurm_folder(run_))) return;
   const Deadline deadline = deadline_after(1min);
-  for (bool first = true; !has_passed(deadline); first = false) {
+  for (Strings told;;) {
     Strings alive;
     for (const slurm::Entry& entry : own_entries()) alive.push_back(entry.id);
     if (alive.empty()) return;
     // The last first, so that none starts because the one that it waits for has ended.
     std::ranges::sort(alive, std::greater(), [](const std::string& id) { return parse_int(id); });
-    if (first) slurm::cancel(alive);
+    if (has_passed(deadline)) throw Error("Slurm has not yet ended job {}", join(alive, ", "));
+    const auto is_new = [&](const std::string& id) { return std::ranges::count(told, id) == 0; };
+    if (std::ranges::any_of(alive, is_new)) slurm::cancel(told = alive);
     pause_for(std::min<Duration>(SlurmLimits(order_).poll, 1s));
   }
 }

@@ -28,8 +28,10 @@ class Submitter {
   /// The job that ends a detached run: it completes the journal and writes the reports.
   std::string submit_closer(std::size_t beside, const Strings& after) const;
   /// Cancels that job, once another felloe has done its work.
- void withdraw_closer() const;
- /// The id under which Slurm has a token, or empty. It waits for Slurm to answer.
+  void withdraw_closer() const;
+  /// Whether that submission is waiting or running.
+  bool has(const std::string& token) const;
+  /// The id under which Slurm has a token, or empty. It waits for Slurm to answer.
   std::string find(const std::string& token) const;
 
   /// Cancels all that Slurm has of the run, and waits a while for it to end. Throws an Error if
@@ -42,7 +44,7 @@ class Submitter {
 
  private:
   std::vector<exec::slurm::Entry> own_entries() const;
- Value own_options(const std::string& token) const;
+  Value own_options(const std::string& token) const;
   std::string send(const std::string& token, const Strings& arguments, Strings sbatch,
                    const Strings& secrets) const;
 

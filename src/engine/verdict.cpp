@@ -13,7 +13,8 @@ struct Ending {
   bool blames_cluster = false;
 };
 
-constexpr std::string_view resubmit = "set slurm.resubmits to have it submitted again";
+constexpr std::string_view resubmit =
+    "slurm.resubmits says how often such a job is submitted again";
 
 // In the order in which they are looked for: an overrun of memory is followed by "CANCELLED AT".
 constexpr std::array<Ending, 9> endings{{
@@ -63,6 +64,9 @@ Verdict lost(const JobRecord& job, std::string_view state, std::string_view outp
   if (const auto said = lines(trim(output)); !said.empty()) {
     verdict.why.notes.push_back(fmt::format("it said: {:.300}", said.back()));
   }
+  if (job.started_ms == 0 && state.empty()) {
+    verdict.why.message += "; it never started, so it was probably cancelled";
+  }
   if (job.attempts == 0 && !state.empty()) {
     verdict.why.fix =
         "the project's folder and felloe itself must be at the same paths on the nodes";
@@ -72,17 +76,23 @@ Verdict lost(const JobRecord& job, std::string_view state, std::string_view outp
 
 std::optional<Verdict> stuck(const JobRecord& job, std::string_view reason) {
   const bool is_over_limit = contains(reason, "Max") && contains(reason, "PerJob");
-  if (!is_over_limit && !is_one_of(reason, {"BadConstraints", "DependencyNeverSatisfied", "InvalidAccount", "InvalidQOS", "PartitionConfig", "PartitionNodeLimit", "PartitionTimeLimit", "launch failed requeued held"})) {
+  if (!is_over_limit &&
+      !is_one_of(reason, {"BadConstraints", "DependencyNeverSatisfied", "InvalidAccount",
+                          "InvalidQOS", "PartitionConfig", "PartitionNodeLimit",
+                          "PartitionTimeLimit", "launch failed requeued held"})) {
     return std::nullopt;
   }
-  return Verdict{.why = {.message = fmt::format("Slurm job {} can never start ({})", job.slurm_id, reason),
-                         .fix = "compare what the step asks for with `scontrol show partition`"}};
+  return Verdict{
+      .why = {.message = fmt::format("Slurm job {} can never start ({})", job.slurm_id, reason),
+              .fix = "compare what the step asks for with `scontrol show partition`"}};
 }
 
 Verdict unheard_of(const JobRecord& job, Duration silence) {
   Verdict verdict;
-  verdict.why.message = fmt::format("Slurm has not answered for {}, and job {} has left no result", format_duration(silence), job.slurm_id);
-  verdict.why.fix = "once it is back, see squeue; slurm.patience sets how long felloe waits";
+  verdict.why.message = fmt::format("{} {}, and job {} has left no result", unheard_opening,
+                                    format_duration(silence), job.slurm_id);
+  verdict.why.fix =
+      "once it is back, run `felloe cancel`; slurm.patience sets how long felloe waits";
   return verdict;
 }
 

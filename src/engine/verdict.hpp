@@ -25,6 +25,7 @@ Verdict lost(const JobRecord& job, std::string_view state, std::string_view outp
 /// For a job that is pending for a reason that will stay until someone steps in; else nothing.
 std::optional<Verdict> stuck(const JobRecord& job, std::string_view reason);
 
+inline constexpr std::string_view unheard_opening = "Slurm has not answered for";
 /// For a job of which Slurm has said nothing for this long.
 Verdict unheard_of(const JobRecord& job, Duration silence);
 

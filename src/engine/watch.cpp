@@ -88,8 +88,9 @@ void Watch::ask_slurm(const RunRecord& run) {
   answer_.clear();
   std::map<std::string, slurm::Entry> queue;
   try {
-    for (slurm::Entry& entry : slurm::list_queue())
+    for (slurm::Entry& entry : slurm::list_queue()) {
       queue[fs::path(entry.script).stem()] = std::move(entry);
+    }
     silent_since_.reset();
   } catch (const Error& error) {
     if (mode_ != Mode::closing) {
@@ -111,8 +112,9 @@ void Watch::ask_slurm(const RunRecord& run) {
     answer_[job.slurm_token] = queue[job.slurm_token];
     const auto note = queue[job.slurm_token].id.empty() ? read_note(run, job) : std::nullopt;
     const bool succeeded = note && is_success(note->job.state);
-    if (queue[job.slurm_token].id.empty() && !succeeded && !job.slurm_id.empty())
+    if (queue[job.slurm_token].id.empty() && !succeeded && !job.slurm_id.empty()) {
       forgotten.push_back(job.slurm_id);
+    }
   }
   for (auto& [id, entry] :
        forgotten.empty() ? std::map<std::string, slurm::Entry>() : slurm::look_up_past(forgotten)) {
@@ -160,7 +162,8 @@ void Watch::judge_unanswered(Sighting& sighting) const {
 void Watch::judge_alive(Sighting& sighting, const slurm::Entry& entry) {
   JobRecord& job = sighting.note.job;
   // The answer may be older than the note.
-  const bool has_just_started = job.started_ms > (now_ns() / 1'000'000) - (2 * limits_.poll.count());
+  const bool has_just_started =
+      job.started_ms > (now_ns() / 1'000'000) - (2 * limits_.poll.count());
   const bool waits = entry.state == "PENDING" && !has_just_started;
   hold(sighting, waits ? State::pending : State::running, waits ? entry.reason : "");
   const auto verdict = waits ? stuck(job, entry.reason) : std::nullopt;
@@ -188,7 +191,8 @@ void Watch::judge_gone(const RunRecord& run, Sighting& sighting, const std::stri
     const auto written = [](const fs::path& path) {
       return file_status(path).value_or(FileStatus()).modified_ns / 1'000'000;
     };
-    job.time = Duration(std::max({job.started_ms, written(run.log_of(job)), written(captured)}) - job.started_ms);
+    job.time = Duration(std::max({job.started_ms, written(run.log_of(job)), written(captured)}) -
+                        job.started_ms);
   }
   end(sighting, verdict ? *verdict : lost(job, state, output));
 }

@@ -33,9 +33,9 @@ class Watch {
  public:
   enum class Mode {
     following,
-    glancing,  ///< There will be no second look, so nothing is given time.
+    glancing,      ///< There will be no second look, so nothing is given time.
     handing_over,  ///< The driver is about to detach, and nobody will end a job that is stuck.
- closing, ///< All of them have ended, whether or not Slurm can be asked from here.
+    closing,       ///< All of them have ended, whether or not Slurm can be asked from here.
   };
 
   Watch(const Order& order, Mode mode) : order_(order), limits_(order), mode_(mode) {}
@@ -54,7 +54,7 @@ class Watch {
   void ask_slurm(const RunRecord& run);
   void judge(const RunRecord& run, Sighting& sighting);
   void judge_unanswered(Sighting& sighting) const;
- void judge_gone(const RunRecord& run, Sighting& sighting, const std::string& state);
+  void judge_gone(const RunRecord& run, Sighting& sighting, const std::string& state);
   void judge_alive(Sighting& sighting, const exec::slurm::Entry& entry);
   bool has_lasted(const std::string& condition);
 

@@ -41,20 +41,22 @@ Workshop::Workshop(const Order& order, Place place)
       host_(host_for(order.plan.project, place)),
       containers_ended_(exec::sweep_containers(worker::container_ledger(order.plan.project))),
       exporter_(order, order.selected),
-      site_(order.plan.project, host_, order.plan.secrets,
-            exporter_.exported_paths(), order.settings.remote_cache) {}
+      site_(order.plan.project, host_, order.plan.secrets, exporter_.exported_paths(),
+            order.settings.remote_cache) {}
 
 std::string Workshop::leftovers_ended() const {
   Strings parts;
-  if (host_.leftovers_ended() > 0)
+  if (host_.leftovers_ended() > 0) {
     parts.push_back(counted(host_.leftovers_ended(), "process", "processes"));
+  }
   if (containers_ended_ > 0) parts.push_back(counted(containers_ended_, "container"));
   return join(parts, " and ");
 }
 
 worker::Outcome Workshop::perform(std::size_t task, worker::Assignment assignment) {
   assignment.force = order_.settings.force;
-  assignment.only_failed = order_.settings.only_failed && order_.job(task).action == "test" && knows_its_cases(site_.project, order_.job(task).id, assignment.log);
+  assignment.only_failed = order_.settings.only_failed && order_.job(task).action == "test" &&
+                           knows_its_cases(site_.project, order_.job(task).id, assignment.log);
   worker::Outcome outcome = worker::perform(site_, order_.job(task), assignment);
   export_outputs(task, assignment, outcome);
   return outcome;

@@ -108,8 +108,9 @@ Command oci_command(const ContainerEngine& engine, const Container& container) {
   if (const auto size = parse_size(settings["shm-size"].string_or(""))) {
     words.push_back(fmt::format("--shm-size={}", *size));
   }
-  for (const std::string& name : settings["cap-add"].strings())
+  for (const std::string& name : settings["cap-add"].strings()) {
     words.push_back("--cap-add=" + name);
+  }
   if (!container.gpus.empty()) {
     add(words, container.gpus.front().vendor == Vendor::cuda
                    ? cuda_flags(engine.kind, container.gpus)
@@ -134,14 +135,16 @@ Command apptainer_command(const ContainerEngine& engine, const Container& contai
   if (const std::string network = settings["network"].string_or("host"); network != "host") {
     add(words, {"--net", "--network", network});
   }
-  if (!settings["cap-add"].is_null())
+  if (!settings["cap-add"].is_null()) {
     add(words, {"--add-caps", join(settings["cap-add"].strings(), ",")});
+  }
   if (!container.gpus.empty() && container.gpus.front().vendor != Vendor::xpu) {
     words.emplace_back(container.gpus.front().vendor == Vendor::cuda ? "--nv" : "--rocm");
   }
   Environment inside = container.env;
-  for (const std::string& name : container.secrets)
+  for (const std::string& name : container.secrets) {
     inside[name] = get_env(name, engine.env).value_or("");
+  }
   const bool is_singularity = engine.name() == "singularity";
   for (const auto& [name, value] : inside) {
     command.env[(is_singularity ? "SINGULARITYENV_" : "APPTAINERENV_") + name] = value;
@@ -172,7 +175,7 @@ Mount parse_mount(const std::string& text, const fs::path& project) {
         .fix("write SOURCE, SOURCE:/TARGET or SOURCE:/TARGET:ro");
   }
   if (parts.front().starts_with("~/")) parts.front().replace(0, 1, get_env("HOME").value_or("~"));
- mount.source = absolute_in(project, parts.front());
+  mount.source = absolute_in(project, parts.front());
   mount.target = parts.size() == 2 ? absolute_in("/", parts[1]) : mount.source;
   if (!file_status(mount.source)) {
     throw Error("{} is to be mounted, and does not exist", mount.source.string())

@@ -86,8 +86,9 @@ Strings ContainerEngine::transfer(const std::string& verb, const std::string& im
   const std::string name = replace_all(image, "docker://", "");
   const bool is_local = name.starts_with("localhost:") || name.starts_with("127.0.0.1:");
   Strings argv{program, verb};
-  if (is_local && kind != Kind::docker)
+  if (is_local && kind != Kind::docker) {
     argv.emplace_back(kind == Kind::podman ? "--tls-verify=false" : "--no-https");
+  }
   argv.insert(argv.end(), {"--", image});
   return argv;
 }
@@ -145,8 +146,12 @@ Image ImageShelf::pull(const std::string& name, const File& log, Deadline deadli
   }
   log.write("$ " + shell_line(command.argv) + "\n");
   std::string said;
-  const auto keep = [&](std::string_view bytes) { log.write(bytes); said += bytes; };
-  const ExitStatus status = run_process(command, {.output = {.sink = keep}, .deadline = deadline, .spares_daemons = true});
+  const auto keep = [&](std::string_view bytes) {
+    log.write(bytes);
+    said += bytes;
+  };
+  const ExitStatus status = run_process(
+      command, {.output = {.sink = keep}, .deadline = deadline, .spares_daemons = true});
   if (status.ok() && draft) fs::rename(draft->path() / "image.sif", image_file(*this, name));
   if (auto image = status.ok() ? find(name) : std::nullopt) return *image;
   throw complaint(engine, "pull " + name, {status, {}, status.timed_out ? "" : said})

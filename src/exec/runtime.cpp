@@ -57,8 +57,9 @@ void remove_unused(const fs::path& parent) {
     }
     int status = 0;
     for (pid_t ended = 0; (ended = ::waitpid(-1, &status, WNOHANG)) > 0;) {
-      if (ended == child)
+      if (ended == child) {
         ::_exit(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+      }
     }
   }
 }
@@ -108,8 +109,9 @@ void become_init(bool lifeline) {
   sigset_t signals;
   sigset_t before;
   ::sigemptyset(&signals);
-  for (const int number : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM})
+  for (const int number : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM}) {
     ::sigaddset(&signals, number);
+  }
   ::pthread_sigmask(SIG_BLOCK, &signals, &before);
   const pid_t child = ::fork();
   if (child < 0) throw os_error(errno, "start a process");
@@ -123,7 +125,8 @@ void reclaim(const Reclaim& what, std::int64_t since_ns, uid_t owner, gid_t grou
     if (::lstat(path.c_str(), &status) != 0) return;
     const bool is_new = status.st_ctim.tv_sec >= (since_ns / 1'000'000'000) - 1;
     if (is_new && status.st_uid != owner && (what.from_anyone || status.st_uid == 0) &&
-        ::lchown(path.c_str(), owner, group) != 0 && errno != ENOENT && errno != EROFS && errno != EPERM) {
+        ::lchown(path.c_str(), owner, group) != 0 && errno != ENOENT && errno != EROFS &&
+        errno != EPERM) {
       throw os_error(errno, "change the owner of " + path.string());
     }
   };

@@ -13,8 +13,9 @@ std::optional<std::int64_t> time_limit(const pipeline::Job& job) {
   const auto timeout = job.timeout();
   if (!timeout) return std::nullopt;
   Duration total = *timeout;
-  for (int attempt = 2; attempt <= job.attempts(); ++attempt)
+  for (int attempt = 2; attempt <= job.attempts(); ++attempt) {
     total += job.delay_before(attempt) + *timeout;
+  }
   return std::chrono::ceil<std::chrono::minutes>(total).count();
 }
 
@@ -77,12 +78,12 @@ Value options_beside(const pipeline::Job& job, Value own) {
   add_place(options, job.keys["slurm"]);
   for (const Member& option : job.keys["slurm"]["options"].members()) {
     const std::string name = long_name(option.name);
-    const bool is_about_place =
-        is_one_of(name, {"account", "clusters", "comment", "constraint", "export", "partition",
-                         "qos", "reservation", "wckey"}) ||
-        name.starts_with("mail-");
-    if (is_about_place || (option.value == false && name != "dependency"))
+    const bool is_about_place = is_one_of(name, {"account", "comment", "constraint", "export",
+                                                 "partition", "qos", "reservation", "wckey"}) ||
+                                name.starts_with("mail-");
+    if (is_about_place || (option.value == false && name != "dependency")) {
       options.set(name, option.value);
+    }
   }
   return options;
 }

@@ -158,6 +158,19 @@ void settle_cpus(Job& job) {
   job.keys.set("cpus", std::max<std::int64_t>(1, usable_cpus() - spare.integer()));
 }
 
+void check_slurm(const Job& job) {
+  for (const Member& option : job.keys["slurm"]["options"].members()) {
+    const std::string name = join(split(option.name, '-'), "-");
+    if (option.value == false ||
+        !is_one_of(name, {"a", "array", "clusters", "test-only", "W", "wait", "wrap"})) {
+      continue;
+    }
+    throw Error("felloe could not follow a job that has the option '{}', as in the step '{}'", name,
+                job.step)
+        .fix(name.starts_with('a') ? "make the jobs with `each`" : "remove it from slurm.options");
+  }
+}
+
 class Planner {
  public:
   Planner(const Pipeline& pipeline, const ValueCheck& check)
@@ -208,7 +221,8 @@ class Planner {
         check_action(job);
         check_gpus(job);
         check_container(job, step);
- check_tags(job);
+        check_slurm(job);
+        check_tags(job);
         if (!ids_.insert(job.id).second) {
           throw Error("two jobs have the id {}", job.id).fix("rename an axis value");
         }
@@ -226,7 +240,8 @@ class Planner {
   void check_tags(const Job& job) {
     for (const Value& tag : job.keys["image"]["tags"].items()) {
       if (!tag.is_string() || tags_.emplace(job.step, tag.string()).second) continue;
-      throw Error("two jobs of the step '{}' would name their images {}", job.step, tag.string()).fix("put an axis into image.tags");
+      throw Error("two jobs of the step '{}' would name their images {}", job.step, tag.string())
+          .fix("put an axis into image.tags");
     }
   }
 
@@ -314,7 +329,7 @@ class Planner {
   std::map<std::string, std::map<std::vector<std::size_t>, std::vector<JobIndex>>> agreeing_;
   std::unordered_set<std::string> ids_;
   std::set<std::pair<std::string, std::string>> tags_;  ///< By step.
- std::size_t dependencies_ = 0;
+  std::size_t dependencies_ = 0;
 };
 
 }  // namespace

@@ -14,6 +14,8 @@ struct Inheritance {
   Environment keyed;       ///< They steer compilers, so they enter the key.
   Environment cached;  ///< For cached jobs: the keyed ones, and those that cannot change an output.
 
+  Strings passwords;  ///< From the URLs of proxies and package indexes, to be masked.
+
   Inheritance(Environment inherited, const std::set<std::string>& secrets);
 
   /// Whatever modules have set reaches cached jobs too, and the modules enter the key.

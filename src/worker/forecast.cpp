@@ -49,8 +49,10 @@ std::vector<Command> commands_once_prepared(actions::Action& action, const pipel
 Forecast forecast(Site& site, const pipeline::Job& job, const gpu::Devices& gpus,
                   bool upstream_stands) {
   using Course = Forecast::Course;
-  const Assignment assignment{
-      .cpus = static_cast<int>(job.keys["cpus"].integer_or(1)), .gpus = gpus, .only_looks = true};
+  const Assignment assignment{.cpus = static_cast<int>(job.keys["cpus"].integer_or(1)),
+                              .gpus = gpus,
+                              .in_allocation = job.on_slurm(),
+                              .only_looks = true};
   JobContext context(site, job, assignment);
   Forecast result;
   try {
@@ -69,13 +71,15 @@ Forecast forecast(Site& site, const pipeline::Job& job, const gpu::Devices& gpus
     const auto standing = upstream_stands ? standing_result(context, key.digest()) : std::nullopt;
     if (standing) result.course = action->stands(standing->facts) ? Course::stands : Course::runs;
     if (result.course != Course::stands) result.changes = changes_of(context, key);
-    if (standing && result.course == Course::runs)
+    if (standing && result.course == Course::runs) {
       result.changes.emplace_back("its image was deleted");
+    }
   } catch (const Error& error) {
     // It may only lack what an upstream job has yet to make.
     const bool would_fail = error.first().rule != not_set_up && !job.on_slurm();
-    if (upstream_stands)
+    if (upstream_stands) {
       result.changes = {fmt::format("{}{}", would_fail ? "it would fail: " : "", error.what())};
+    }
   }
   return result;
 }

@@ -13,14 +13,15 @@ JobContext::JobContext(Site& at, const pipeline::Job& described, const Assignmen
       upstream(read_upstream(at.project, described)),
       assignment(given),
       inheritance(&at.inheritance),
-      lender_(assignment.gpus) {
+      lender_(assignment.gpus),
+      secrets_(at.inheritance.passwords) {
   job = &described;
   cpus = assignment.cpus;
   gpus = assignment.gpus;
   nodes = static_cast<int>(described.keys["nodes"].integer_or(1));
   in_allocation = assignment.in_allocation;
   only_failed = assignment.only_failed;
- forced = assignment.force;
+  forced = assignment.force;
   store = &at.store;
   paths = {at.project, at.project, folder.out(), folder.work(), folder.build(), folder.history()};
   for (const Upstream& other : upstream) upstream_outs.emplace_back(other.folder.out());
@@ -28,8 +29,9 @@ JobContext::JobContext(Site& at, const pipeline::Job& described, const Assignmen
     if (const auto value = get_env(name)) secrets_.push_back(*value);
   }
   // Only an uncached job inherits the variables that these came from.
-  if (!described.cacheable())
+  if (!described.cacheable()) {
     secrets_.insert(secrets_.end(), at.remote.secrets().begin(), at.remote.secrets().end());
+  }
 }
 
 void JobContext::fill(bool tolerant) {
@@ -38,8 +40,9 @@ void JobContext::fill(bool tolerant) {
   settings = keys[job->action];
   if (!keys["cwd"].is_null()) paths.cwd = absolute_in(paths.project, keys["cwd"].string());
   try {
-    if (!keys["modules"].items().empty())
+    if (!keys["modules"].items().empty()) {
       inheritance = &site.with_modules(keys["modules"].strings());
+    }
   } catch (const Error&) {
     // They may exist only on the nodes. The key then lacks them, and matches nothing.
     if (!assignment.only_looks || !job->on_slurm()) throw;
@@ -54,8 +57,9 @@ void JobContext::fill(bool tolerant) {
     if (const auto value = get_env(name)) env[name] = *value;
   }
   for (const gpu::Vendor vendor : assignment.vendors) {
-    if (job->gpus().max > 0 && (gpus.empty() || vendor != gpus.front().vendor))
+    if (job->gpus().max > 0 && (gpus.empty() || vendor != gpus.front().vendor)) {
       gpu::hide_vendor(env, vendor);
+    }
   }
   if (!gpus.empty()) gpu::set_visible(env, gpus);
   apply_env(env, keys["env"]);
@@ -149,8 +153,9 @@ Value JobContext::masked_value(const Value& value) const {
   }
   if (!value.is_table()) return value;
   Value::Table members;
-  for (const auto& [name, member] : value.members())
+  for (const auto& [name, member] : value.members()) {
     members.push_back({name, masked_value(member)});
+  }
   return members;
 }
 
@@ -161,7 +166,7 @@ actions::ImageBuilder JobContext::image_builder() {
         .fix(R"(set container.engine = "podman" or "docker" for this step)");
   }
   return {.program = images->engine.program,
- .is_podman = images->engine.kind == exec::ContainerEngine::Kind::podman,
+          .is_podman = images->engine.kind == exec::ContainerEngine::Kind::podman,
           .find =
               [images](const std::string& name) {
                 const auto image = images->find(name);

@@ -22,6 +22,8 @@ struct Assignment {
   /// The job is really going to run; `why` may be empty.
   std::function<void(int attempt, const std::string& why)> on_attempt = [](int,
                                                                            const std::string&) {};
+  /// Its action has succeeded, and that is about to be recorded. It may throw Interrupted.
+  std::function<void()> on_success = [] {};
   std::function<void(const Diagnostic&)> on_warning = [](const Diagnostic&) {};
   std::function<void(std::uint64_t done, std::uint64_t total)> on_progress = [](auto, auto) {};
 };

@@ -21,8 +21,9 @@ Value lineage(const fs::path& project, const pipeline::Job& job) {
     if (!facts.is_null()) all.set(id, facts);
     const Value described = read_description(folder)["job"];
     if (described.is_null()) continue;
-    for (pipeline::Need& need : pipeline::job_from_value(described).needs)
+    for (pipeline::Need& need : pipeline::job_from_value(described).needs) {
       left.push_back(std::move(need));
+    }
   }
   return all;
 }
@@ -38,16 +39,24 @@ Value checkout_facts(const fs::path& folder, const Exclusions& exclusions) {
   // A file that git does not track is source all the same, unless felloe wrote it.
   const auto is_source = [&](const std::string& name) {
     const std::string path = folder / name;
-    const auto holds_it = [&](const std::string& other) { return !is_within(folder.native(), other) && is_within(path, other); };
-    return std::ranges::none_of(exclusions.own, holds_it) && std::ranges::none_of(exclusions.export_folders, holds_it) && !(exclusions.is_exported && exclusions.is_exported(path));
+    const auto holds_it = [&](const std::string& other) {
+      return !is_within(folder.native(), other) && is_within(path, other);
+    };
+    return std::ranges::none_of(exclusions.own, holds_it) &&
+           std::ranges::none_of(exclusions.export_folders, holds_it) &&
+           !(exclusions.is_exported && exclusions.is_exported(path));
   };
-  const bool dirty = !git({"status", "--porcelain", "--untracked-files=no"}).empty() ||
-                     std::ranges::any_of(split(git({"ls-files", "-z", "--others", "--exclude-standard"}), '\0'), is_source);
+  const bool dirty =
+      !git({"status", "--porcelain", "--untracked-files=no"}).empty() ||
+      std::ranges::any_of(split(git({"ls-files", "-z", "--others", "--exclude-standard"}), '\0'),
+                          is_source);
   Value facts = Value::table({{"commit", commit}, {"dirty", dirty}});
-  if (const std::string version = git({"describe", "--tags"}); !version.empty())
+  if (const std::string version = git({"describe", "--tags"}); !version.empty()) {
     facts.set("version", version);
-  if (const std::string url = git({"remote", "get-url", "origin"}); !url.empty())
+  }
+  if (const std::string url = git({"remote", "get-url", "origin"}); !url.empty()) {
     facts.set("url", http::without_credentials(url));
+  }
   return facts;
 }
 

@@ -84,7 +84,10 @@ class Performance {
     auto result = key_ && !assignment_.force ? reuse(context_, key_->digest()) : std::nullopt;
     if (!result) return false;
     // What was made in this folder and then deleted is made again.
-    if (!action_->stands(result->facts) && !(read_description(context_.folder).is_null() && action_->recover(result->facts))) return false;
+    if (!action_->stands(result->facts) &&
+        !(read_description(context_.folder).is_null() && action_->recover(result->facts))) {
+      return false;
+    }
     action_->reuse(result->facts);
     if (result->log == assignment_.log) write_description(context_.folder, job_, &*key_);
     outcome_ = {.result = std::move(*result), .cached = true};
@@ -150,6 +153,7 @@ class Performance {
 
   void finish(const actions::Product& product) {
     context_.stop_clock();
+    assignment_.on_success();
     const std::string changed = key_ ? changed_meanwhile(product) : "";
     if (!changed.empty()) {
       context_.warn(

@@ -10,7 +10,7 @@ PAGES = [REPO / "README.md", REPO / "ARCHITECTURE.md", *sorted((REPO / "docs").g
 PIPELINES = [
     pytest.param(text, id=page.name)
     for page in PAGES
-    for text in re.findall(r"```toml\n(format = 1\n.*?)```", page.read_text(), re.S)
+    for text in re.findall(r"```toml\n(format = 1\n.*?)```", page.read_text(errors="replace"), re.S)
 ]
 
 
@@ -22,8 +22,12 @@ def test_each_pipeline_loads(felloe, text):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\(([^):#]*)(?:#([^)]*))?\)", page.read_text()):
-        headings = re.findall(r"^#+ (.*)", (page.parent / (path or page.name)).read_text(), re.M)
+    for path, anchor in re.findall(
+        r"\]\(([^):#]*)(?:#([^)]*))?\)", page.read_text(errors="replace")
+    ):
+        headings = re.findall(
+            r"^#+ (.*)", (page.parent / (path or page.name)).read_text(errors="replace"), re.M
+        )
         anchors = [
             re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
         ]
@@ -32,9 +36,9 @@ def test_links_lead_somewhere(page):
 
 def test_the_variables_of_a_cached_job_are_those_listed():
     keyed, passed, portable = re.findall(
-        r'R"\((.*?)\)"', (REPO / "src/worker/environment.cpp").read_text(), re.S
+        r'R"\((.*?)\)"', (REPO / "src/worker/environment.cpp").read_text(errors="replace"), re.S
     )
-    page = (REPO / "docs/cache.md").read_text()
+    page = (REPO / "docs/cache.md").read_text(errors="replace")
     listed = [
         re.findall(r"`(.*?)`", part)
         for part in re.findall(r"^\*\*(?:Keyed|Passed|Into a container).*?\n\n", page, re.S | re.M)

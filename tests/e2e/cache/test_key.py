@@ -241,3 +241,10 @@ def test_a_jobs_folders_are_the_same_in_every_run_for_compiler_caches(felloe):
     felloe.forget()
     again = felloe.run("--set", "text=b")["a"]
     assert (again["state"], log(again)) == ("succeeded", first)
+
+
+def test_the_password_of_an_inherited_index_is_masked(felloe):
+    felloe.pipeline('steps.a = { inputs = [], run = "echo $PIP_EXTRA_INDEX_URL" }')
+    urls = "https://a:first-password@one.invalid https://second-token@two.invalid"
+    job = felloe.run(env={"PIP_EXTRA_INDEX_URL": urls})["a"]
+    assert log(job) == "https://a:***@one.invalid https://***@two.invalid\n"

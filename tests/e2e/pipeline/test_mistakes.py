@@ -109,6 +109,7 @@ def test_each_kind_of_mistake_is_located(felloe, text, expected):
         ("gpus = { min = 4, max = 2 }", "needs 4 GPUs per node, but may take only 2"),
         ("gpus = -1", "must be from 0"),
         ('gpus = "{{ job.cpus }}"', "cannot decide 'gpus'"),
+        ('slurm.options.array = "1-3"', "make the jobs with `each`"),
         ("slurm = 1", "must be true or false"),
         ('slurm.partiton = "gpu"', "did you mean 'partition'?"),
         ('env.X = "{{ steps.canary.commit }}"', "only a step with the `git` action has"),

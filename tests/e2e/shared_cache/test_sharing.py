@@ -105,7 +105,16 @@ def test_a_folder_in_the_project_is_not_source_and_gc_looks_after_it(felloe):
     assert felloe.states() == CACHED
 
 
-@pytest.mark.parametrize("location", ["gs://bucket", "http://", "s3://key:hunter2222@bucket"])
+def test_a_folder_may_start_at_home(felloe, tmp_path):
+    felloe.pipeline(TREE)
+    felloe("run", "--remote-cache=~/shared", env={"HOME": str(tmp_path)})
+    assert (tmp_path / "shared/v1/entries").is_dir()
+
+
+@pytest.mark.parametrize(
+    "location",
+    ["gs://bucket", "http://", "s3://key:hunter2222@bucket", "s3:/bucket", "me:hunter2222@host/x"],
+)
 def test_what_cannot_be_a_cache_is_bad_usage(felloe, location):
     felloe.pipeline(TREE)
     assert "hunter2222" not in felloe("run", "--remote-cache", location, status=2).stderr

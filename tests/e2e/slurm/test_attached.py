@@ -166,7 +166,7 @@ def test_a_submission_whose_answer_was_lost_is_found_again(felloe, slurm):
     felloe.pipeline('steps.a.run = "true"')
     before = slurm.jobs()
     assert felloe.state() == "succeeded"
-    wrap(felloe, "sbatch", '$real "$@" >/dev/null; kill -9 $PPID')
+    wrap(felloe, "sbatch", 'kill -9 $PPID; sleep 1; $real "$@" >/dev/null')
     felloe("run", status=-9)
     felloe("resume")
     assert len(slurm.jobs() - before) == 2

@@ -92,8 +92,9 @@ def test_a_rejected_job_fails_the_submission(felloe, slurm):
     felloe.pipeline("""
         steps.a = { slurm.partition = "absent", run = "true" }
         steps.b = { needs = ["a"], run = "true" }
+        steps.c.run = "true"
     """)
-    assert felloe.states("--detach", status=1) == {"a": "failed", "b": "skipped"}
+    assert felloe.states("--detach", status=1) == {"a": "failed", "b": "skipped", "c": "pending"}
 
 
 def test_a_host_step_that_needs_a_cluster_job_is_refused(felloe):

@@ -6,7 +6,7 @@ import signal
 import pytest
 from sites import WAITS, await_start, outcome, release, status
 
-from harness import log, wait_for
+from harness import is_alive, log, output, wait_for
 
 
 def start(felloe, *options, first=""):
@@ -154,6 +154,11 @@ def test_a_controller_that_stays_away(felloe, own_cluster):
     await_start(felloe, "a")
     cluster.end("controller")
     assert "Slurm has not answered for 2" in outcome(driver, 1)["a"]["reason"]
+    cluster.start_controller()
+    wait_for(cluster.live)
+    assert "still has 1 job on Slurm" in felloe("run", status=1).stderr
+    felloe("cancel")
+    assert not cluster.live()
 
 
 @pytest.mark.proof
@@ -175,3 +180,42 @@ def test_jobs_that_slurm_has_forgotten(felloe, own_cluster, accounting, reason):
     jobs = outcome(felloe.start("resume", "--json"), 1)
     assert [job["state"] for job in jobs.values()] == ["failed", "succeeded", "cancelled"]
     assert reason in jobs["a"]["reason"]
+
+
+def test_a_program_that_exits_0_when_it_is_cancelled_is_no_success(felloe, slurm):
+    felloe.pipeline(f"""
+        steps.a.inputs = []
+        steps.a.run = "trap 'exit 0' TERM; echo $PPID $$ > worker; {WAITS}"
+    """)
+    driver = felloe.start("run", "--json")
+    job = await_start(felloe, "a")
+    worker, script = map(int, (felloe.folder / "worker").read_text().split())
+    # Slurm's own order of signals, with the gap between them drawn out.
+    os.kill(worker, signal.SIGCONT)
+    os.kill(script, signal.SIGTERM)
+    wait_for(lambda: not is_alive(script))
+    slurm("scancel", job)
+    assert outcome(driver, 1)["a"]["state"] == "cancelled"
+    assert felloe.state("--dry-run") == "pending"
+
+
+def test_a_job_on_a_lost_node_stops_before_its_successor_writes(felloe, own_cluster):
+    cluster = own_cluster()
+    felloe.pipeline("""
+        [steps.a]
+        slurm.resubmits = 1
+        run = '''
+        touch started-a started-$SLURM_JOB_ID
+        until [ -e go ]; do sleep 0.1; done
+        echo $SLURM_JOB_ID >> {{ out }}/who
+        '''
+    """)
+    driver = felloe.start("run", "--json")
+    job = await_start(felloe, "a")
+    node = cluster.show(job)["NodeList"]
+    cluster.end(node)
+    take_node_down(cluster, job)
+    wait_for((felloe.folder / f"started-{int(job) + 1}").exists)
+    release(felloe)
+    assert output(outcome(driver, 0)["a"], "who") == f"{int(job) + 1}\n"
+    cluster.start(node, "slurmd", "-D", "-N", node)

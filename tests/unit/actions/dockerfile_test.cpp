@@ -32,11 +32,15 @@ TEST(BaseImages, TakeArgumentsAndTheirDefaults) {
 }
 
 TEST(BaseImages, AreNotHiddenByWhatOnlyLooksLikeAHereDocument) {
-  EXPECT_THAT(base_images("FROM a:1 AS a\nRUN echo $((1 <<20))\nRUN cat <<A <<'B-2'>f\nA\nFROM no\nB-2\nFROM b:1\nCOPY --from=a / /\n", "", {}), ElementsAre("a:1", "b:1"));
+  EXPECT_THAT(base_images("FROM a:1 AS a\nRUN echo $((1 <<20))\nRUN cat <<A <<'B-2'>f\nA\nFROM "
+                          "no\nB-2\nFROM b:1\nCOPY --from=a / /\n",
+                          "", {}),
+              ElementsAre("a:1", "b:1"));
 }
 
 TEST(BaseImages, KnowThePlatformsArguments) {
-  EXPECT_THAT(base_images("ARG TARGETOS\nFROM a:1 AS on-linux\nFROM on-${TARGETOS}\n", "", {}), ElementsAre("a:1"));
+  EXPECT_THAT(base_images("ARG TARGETOS\nFROM a:1 AS on-linux\nFROM on-${TARGETOS}\n", "", {}),
+              ElementsAre("a:1"));
 }
 
 TEST(BaseImages, AreFoundInFilesAsPeopleSaveThem) {
