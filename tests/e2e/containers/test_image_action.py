@@ -16,7 +16,6 @@ DOCKERFILE = """
 def project(contained, tag, more=""):
     contained.write("Dockerfile", DOCKERFILE)
     contained.write("wheelhouse/old-0.1-py3-none-any.whl", "")
-    contained.commit()
     contained.pipeline(f"""
         [steps.wheels]
         container = false
@@ -35,6 +34,8 @@ def project(contained, tag, more=""):
         container.image = "{{{{ steps.built.image }}}}"
         run = "(cat /greeting; ls /wheels) > {{{{ out }}}}/seen"
     """)
+    contained.commit()
+    contained.give()
 
 
 @with_engines("podman", "rootless", "docker")

@@ -116,7 +116,8 @@ def test_it_keeps_to_the_queue_limit_and_asks_once_per_interval(felloe, slurm):
     felloe.pipeline("""
         defaults.slurm.max-queued = 3
         axes.n = { from = 1, to = 9 }
-        steps.a = { each = ["n"], run = "sleep 0.5" }
+        steps.a.each = ["n"]
+        steps.a.run = "until [ $(wc -l < queued) -ge 3 ]; do sleep 0.1; done"
     """)
     began = time.monotonic()
     felloe.run("-j1")
