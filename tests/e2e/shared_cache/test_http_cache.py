@@ -6,7 +6,7 @@ import signal
 import threading
 
 import pytest
-from machines import CACHED, TREE, another_machine, files_holding, outputs, warnings
+from peers import CACHED, TREE, another_machine, files_holding, outputs, warnings
 
 from harness import log, wait_for
 from web import Server, free_port, make_certificate

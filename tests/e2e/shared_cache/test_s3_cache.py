@@ -5,7 +5,7 @@ import re
 import signal
 
 import pytest
-from machines import BUILT, CACHED, TREE, another_machine, files_holding, outputs, warnings
+from peers import BUILT, CACHED, TREE, another_machine, files_holding, outputs, warnings
 
 from harness import log, wait_for
 from s3 import KEY

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from machines import BUILT, CACHED, TREE, another_machine, outputs, warnings
+from peers import BUILT, CACHED, TREE, another_machine, outputs, warnings
 
 from harness import log, output
 
