@@ -20,6 +20,10 @@ add_compile_options(-Wall -Wextra "$<$<BOOL:${FELLOE_TESTS}>:-Werror>" -Wno-miss
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(fmt REQUIRED)
+# In fmt 12.2, core.h declares fmt::format only when asked to.
+if(fmt_VERSION VERSION_GREATER_EQUAL 12)
+  add_compile_definitions(FMT_DEPRECATED_HEAVY_CORE)
+endif()
 find_package(nlohmann_json REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(pugixml REQUIRED)

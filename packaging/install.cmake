@@ -3,7 +3,7 @@
 include(GNUInstallDirs)
 
 if(SKBUILD)
-  set(programs ${SKBUILD_SCRIPTS_DIR})
+  set(programs ${SKBUILD_PLATLIB_DIR}/felloe/bin)
   set(data ${SKBUILD_DATA_DIR}/share)
   set(pages ${data}/man)
 else()

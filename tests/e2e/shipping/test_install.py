@@ -126,10 +126,19 @@ def test_the_wheel_is_for_glibc_2_28_and_any_python(felloe, own_wheel):
     assert '"manylinux_2_2' in call(sys.executable, "-m", "auditwheel", "show", own_wheel)
     call(sys.executable, "-m", "twine", "check", "--strict", own_wheel)
     with zipfile.ZipFile(own_wheel) as wheel:
-        assert "felloe.licenses/openssl/LICENSE.txt" in wheel.namelist()
+        assert "felloe/licenses/openssl/LICENSE.txt" in wheel.namelist()
         assert [
             name for name in wheel.namelist() if b"/.felloe/jobs/tool" in wheel.read(name)
         ] == []
+
+
+@proof
+def test_the_wheel_works_in_the_users_own_folder(own_wheel, tmp_path):
+    python = Path(sys.base_prefix) / "bin/python3"
+    env = os.environ | {"PYTHONUSERBASE": str(tmp_path), "PIP_BREAK_SYSTEM_PACKAGES": "1"}
+    call(sys.executable, "-m", "pip", f"--python={python}", "install", "--user", own_wheel, env=env)
+    for program in ([tmp_path / "bin/felloe"], [python, "-m", "felloe"]):
+        assert call(*program, "--version", env=env).startswith("felloe ")
 
 
 @proof
@@ -151,7 +160,9 @@ def on_glibc_2_28(engines, wheel, felloe, script, network="none"):
     """Runs a script in the project's folder, with nothing of this machine but the wheel."""
     podman = engines.get("podman")
     shutil.copy(wheel, felloe.folder)
-    set_up = "/opt/python/cp313-cp313/bin/python -m venv /env; . /env/bin/activate"
+    # The policy promises a system zlib, which this stand-in has only among its tools.
+    set_up = "ln -sf /opt/tools/lib/libz.so.1 /usr/lib64; "
+    set_up += "/opt/python/cp313-cp313/bin/python -m venv /env; . /env/bin/activate"
     script = f"{set_up}; pip install --quiet --no-index {wheel.name}; {script}"
     options = [f"--network={network}", f"--volume={felloe.folder}:/project", "--workdir=/project"]
     options += ["--rm", "--http-proxy=false", "--entrypoint=bash"]

@@ -1,0 +1,1 @@
+"""The launcher of felloe, a native program. There is nothing to import here."""
