@@ -23,8 +23,10 @@ std::optional<std::string> first_set(const Environment& env, const Strings& name
   return std::nullopt;
 }
 
-/// libcurl's own default is that of the machine that built it, which a wheel has left behind.
+/// libcurl's own default is that of the machine that built it, and in a wheel leads nowhere.
 std::optional<std::string> system_certificates() {
+  const char* own = curl_version_info(CURLVERSION_NOW)->cainfo;
+  if (own != nullptr && ::access(own, R_OK) == 0) return own;
   for (const char* path : {
            "/etc/ssl/certs/ca-certificates.crt",                 // Debian, Ubuntu, Arch
            "/etc/pki/tls/certs/ca-bundle.crt",                   // RHEL
@@ -124,8 +126,9 @@ class Exchange {
     set_text(CURLOPT_NOPROXY, first_set(env, {"no_proxy", "NO_PROXY"}).value_or(""));
     auto bundle = first_set(env, {"CURL_CA_BUNDLE", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"});
     if (!bundle) bundle = system_certificates();
-    set_text(CURLOPT_CAINFO, bundle);
-    set_text(CURLOPT_PROXY_CAINFO, bundle);
+    for (const CURLoption option : {CURLOPT_CAINFO, CURLOPT_PROXY_CAINFO}) {
+      set(option, bundle ? bundle->c_str() : nullptr);
+    }
     set_text(CURLOPT_CAPATH, get_env("SSL_CERT_DIR", env));
     set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     set(CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(settings_.patience.count()));

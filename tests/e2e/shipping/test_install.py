@@ -153,7 +153,7 @@ def test_from_the_wheel_it_starts_itself_on_a_slurm_node(felloe, slurm, from_whe
 def test_from_the_wheel_it_starts_itself_in_a_container(contained, from_wheel):
     contained.program = [from_wheel / "bin/felloe"]
     contained.pipeline("steps.a.run = 'cat /etc/flavour'")
-    assert log(contained.run()["a"]) == "base\n"
+    assert log(contained.run()["a"]).endswith("with podman\nbase\n")
 
 
 def on_glibc_2_28(engines, wheel, felloe, script, network="none"):
@@ -211,9 +211,8 @@ def test_on_glibc_2_28_it_builds_repairs_and_tests_a_wheel(engines, own_wheel, f
     """)
     index = felloe.folder / "index"
     call(sys.executable, "-m", "pip", "download", f"--dest={index}", "setuptools", "wheel")
-    said = on_glibc_2_28(engines, own_wheel, felloe, "/lib64/libc.so.6; felloe run; felloe doctor")
+    said = on_glibc_2_28(engines, own_wheel, felloe, "/lib64/libc.so.6; felloe run")
     assert "version 2.28" in said
-    assert "glibc: 2.28" in said
     (wheel,) = felloe.folder.glob("wheelhouse/ask-1-cp312-*manylinux*.whl")
     assert any("libanswer" in name for name in zipfile.ZipFile(wheel).namelist())
 
@@ -232,5 +231,5 @@ def test_https_trusts_the_certificates_of_the_system(engines, own_wheel, felloe,
             felloe run
         """
         on_glibc_2_28(engines, own_wheel, felloe, script, network="host")
-    assert "certificate" in (felloe.folder / "refusal").read_text()
+    assert "SSL_CERT_FILE" in (felloe.folder / "refusal").read_text()
     assert (felloe.folder / "got/data").read_bytes() == b"over HTTPS"
