@@ -32,4 +32,8 @@ Completion complete(const Command& root, const Strings& words);
 /// further candidates. A pipeline file that cannot be read just gives none.
 Completion complete_value(const Option& option, const Arguments& arguments, std::string_view typed);
 
+/// What `felloe recipe` takes after a recipe's name: its flags, then the options of `command`, then
+/// its steps. A recipe that cannot be read has only the options.
+Command after_recipe(const Command& command, const std::string& name_or_file);
+
 }  // namespace felloe::cli

@@ -27,7 +27,10 @@ class Cursor {
       command_ = &*sub;
     } else if (const Option* option = next_positional()) {
       note(*option, word);
-      takes_options_ = takes_options_ && !command_->passes_on;
+      if (command_->passes_on) {
+        recipe_ = after_recipe(*command_, word);
+        command_ = &recipe_;
+      }
     }
   }
 
@@ -102,6 +105,7 @@ class Cursor {
   }
 
   const Command* command_;
+  Command recipe_;
   Arguments arguments_;
   const Option* awaited_ = nullptr;  ///< The next word is its value.
   bool takes_options_ = true;

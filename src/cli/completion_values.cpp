@@ -3,6 +3,7 @@
 
 #include "cli/completion.hpp"
 #include "cli/project.hpp"
+#include "cli/recipe_book.hpp"
 #include "engine/journal.hpp"
 #include "report/reports.hpp"
 
@@ -51,19 +52,43 @@ Candidates axis_values(const Pipeline& file, std::string_view typed) {
   return found;
 }
 
+Option flag_of(const pipeline::Param& param) {
+  Option flag{.names = "--" + param.name,
+              .help = param.help.empty() ? param.name : param.help,
+              .choices = param.choices};
+  if (param.flag != pipeline::Param::Flag::switch_) {
+    flag.value = is_one_of(param.type, {"path", "ini"}) ? "FILE" : "VALUE";
+  }
+  return flag;
+}
+
+std::vector<pipeline::Param> params_of(const std::string& recipe) {
+  try {
+    return pipeline::outline_pipeline(request_for_recipe(recipe)).params;
+  } catch (const Error&) {
+    return {};
+  }
+}
+
 Candidates report_formats() {
   Candidates found;
-  for (const report::Format& format : report::formats())
+  for (const report::Format& format : report::formats()) {
     found.push_back({std::string(format.name)});
+  }
   return found;
+}
+
+Pipeline named_pipeline(const Arguments& arguments) {
+  const auto recipe = arguments.get("recipe");
+  return recipe ? load_pipeline(arguments, request_for_recipe(*recipe)) : load_pipeline(arguments);
 }
 
 Candidates from_project(const Option& option, const Arguments& arguments, std::string_view typed) {
   const std::string& value = option.value;
-  if (value == "STEP" || contains(value, "JOB")) return steps(load_pipeline(arguments), typed);
-  if (value == "NAME=VALUE") return settings(load_pipeline(arguments), typed);
-  if (value == "AXIS=VALUE") return axis_values(load_pipeline(arguments), typed);
-  if (option.names == "--profile") return plain(load_pipeline(arguments).profiles);
+  if (value == "STEP" || contains(value, "JOB")) return steps(named_pipeline(arguments), typed);
+  if (value == "NAME=VALUE") return settings(named_pipeline(arguments), typed);
+  if (value == "AXIS=VALUE") return axis_values(named_pipeline(arguments), typed);
+  if (option.names == "--profile") return plain(named_pipeline(arguments).profiles);
   if (value == "RUN") return {{engine::latest_run(project_folder(arguments)), "The latest run"}};
   return {};
 }
@@ -73,6 +98,11 @@ Candidates from_project(const Option& option, const Arguments& arguments, std::s
 Completion complete_value(const Option& option, const Arguments& arguments,
                           std::string_view typed) {
   if (!option.choices.empty()) return {plain(option.choices)};
+  if (option.names == "recipe") {
+    const bool is_path = typed.find_first_of("./") != std::string_view::npos;
+    return {plain(built_in_recipes()),
+            is_path ? Completion::Paths::files : Completion::Paths::none};
+  }
   if (option.names == "--format") return {report_formats()};
   if (option.value.starts_with("DIR")) return {.paths = Completion::Paths::folders};
   if (is_one_of(option.value, {"FILE", "WHEEL", "LIB", "EXE", "FROM=TO"})) {
@@ -83,6 +113,20 @@ Completion complete_value(const Option& option, const Arguments& arguments,
   } catch (const Error&) {
     return {};
   }
+}
+
+Command after_recipe(const Command& command, const std::string& name_or_file) {
+  Command after{.name = name_or_file};
+  for (const pipeline::Param& param : params_of(name_or_file)) {
+    if (param.positional.empty()) after.options.push_back(flag_of(param));
+  }
+  for (const Option& own : command.options) {
+    if (!own.is_positional() && find_option(after.options, own.last_name()) == nullptr) {
+      after.options.push_back(own);
+    }
+  }
+  after.options.push_back({.names = "steps", .value = "STEP", .repeats = true});
+  return after;
 }
 
 }  // namespace felloe::cli

@@ -76,6 +76,7 @@ def shell(project, request):
         ("wheel check di\ta\t", "wheel check 'dist/a b.whl'"),
         ("list --file=ot\t\t", "list --file=other/p.toml"),
         ("run --report-dir ot\tx", "run --report-dir other/x"),
+        ("recipe -k jax\t--rocm-v\t7 dist_w\t", "recipe -k jax-rocm --rocm-version 7 dist_wheels"),
         ("run di\t", "run di"),
         ("inter\t", "inter"),
     ],
@@ -100,3 +101,14 @@ def test_what_is_offered(project):
     assert offered(project, "report --format j") == ["junit", "json"]
     assert offered(project, "completion ") == ["bash", "zsh", "fish"]
     assert not (project.folder / ".felloe").exists()
+
+
+def test_recipes_offer_their_flags_and_steps(project):
+    names = [recipe["name"] for recipe in project.json("recipe")["recipes"]]
+    assert offered(project, "recipe ") == offered(project, "init --recipe ") == names
+    for name in names:
+        assert offered(project, f"recipe {name} ")
+    assert offered(project, "recipe felloe.toml --mode R") == ["Release"]
+    assert offered(project, "recipe other/p.toml --w") == ["--wanted"]
+    assert offered(project, "recipe other/p.toml --wanted 1 ") == ["elsewhere"]
+    assert offered(project, "recipe broken.toml --dry") == ["--dry-run"]
