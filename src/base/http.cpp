@@ -80,6 +80,9 @@ class Exchange {
       // Of a malformed proxy, libcurl's own words would quote the password.
       const bool is_fit = reason_.front() != '\0' && !contains(reason_.data(), "@");
       response_.reason = is_fit ? reason_.data() : curl_easy_strerror(code);
+      if (code == CURLE_SSL_CACERT_BADFILE) {
+        response_.reason.insert(0, "there is no readable file of trusted certificates: ");
+      }
     }
     char* redirect = nullptr;
     curl_easy_getinfo(handle_, CURLINFO_REDIRECT_URL, &redirect);
@@ -126,9 +129,8 @@ class Exchange {
     set_text(CURLOPT_NOPROXY, first_set(env, {"no_proxy", "NO_PROXY"}).value_or(""));
     auto bundle = first_set(env, {"CURL_CA_BUNDLE", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"});
     if (!bundle) bundle = system_certificates();
-    for (const CURLoption option : {CURLOPT_CAINFO, CURLOPT_PROXY_CAINFO}) {
-      set(option, bundle ? bundle->c_str() : nullptr);
-    }
+    set_text(CURLOPT_CAINFO, bundle);
+    set_text(CURLOPT_PROXY_CAINFO, bundle);
     set_text(CURLOPT_CAPATH, get_env("SSL_CERT_DIR", env));
     set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     set(CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(settings_.patience.count()));

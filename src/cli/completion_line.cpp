@@ -123,7 +123,8 @@ Strings typed_words(std::string_view line) {
     if (is_gap) {
       if (in_word) found.emplace_back();
     } else if (c == '\\' && quote != '\'') {
-      if (++at < line.size() && line[at] != '\n') found.back() += line[at];
+      ++at;
+      if (at < line.size() && line[at] != '\n') found.back() += line[at];
       if (!in_word && found.back().empty()) continue;
     } else if (quote == '\0' && (c == '\'' || c == '"')) {
       quote = c;
