@@ -48,12 +48,17 @@ class LineReader {
 
   bool at_value() const { return !words_.empty() && !looks_like_flag(words_.front()); }
 
-  std::string value_of(const std::string& flag, const Attached& attached) {
+  std::string value_of(const std::string& flag, const Attached& attached,
+                       const Strings& choices = {}) {
     if (attached) return *attached;
     if (at_value()) return next();
-    throw Error("{} needs a value", flag)
-        .hint(words_.empty() ? ""
-                             : fmt::format("one that starts with - is written {}=VALUE", flag));
+    std::string hint;
+    if (!choices.empty()) {
+      hint = "it takes one of " + join(choices, ", ");
+    } else if (!words_.empty()) {
+      hint = fmt::format("one that starts with - is written {}=VALUE", flag);
+    }
+    throw Error("{} needs a value", flag).hint(hint);
   }
 
   void read_positional(const std::string& word) {
@@ -98,7 +103,8 @@ class LineReader {
 
   Strings values_of(const Param& param, const std::string& flag, const Attached& attached) {
     if (param.flag == Param::Flag::switch_) return {attached.value_or("true")};
-    Strings values{value_of(flag, attached)};
+    const Strings choices = param.type == "bool" ? Strings{"true", "false"} : param.choices;
+    Strings values{value_of(flag, attached, choices)};
     while (param.flag == Param::Flag::words && !attached && at_value()) values.push_back(next());
     return values;
   }

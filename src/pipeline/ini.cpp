@@ -25,7 +25,7 @@ std::string_view without_comment(std::string_view line) {
   return line;
 }
 
-/// Reads a value as a shell would read its quotes and variables, and nothing else of it.
+/// Reads a value as a shell would read its quotes, variables and ~/, and nothing else of it.
 class WordReader {
  public:
   WordReader(const Environment& env, bool splits) : env_(env), splits_(splits) {}
@@ -40,6 +40,9 @@ class WordReader {
       } else if (splits_ && (is_blank(text.front()) || text.starts_with(", "))) {
         words_.emplace_back();
         text.remove_prefix(1);
+      } else if (at_home(text)) {
+        words_.back() += env_.at("HOME");
+        text.remove_prefix(1);
       } else {
         take_one(text);
       }
@@ -49,6 +52,12 @@ class WordReader {
   }
 
  private:
+  bool at_home(std::string_view text) const {
+    const std::string& word = words_.back();
+    return text.starts_with("~/") && env_.contains("HOME") &&
+           (word.empty() || word.ends_with('=') || word.ends_with(':'));
+  }
+
   /// A character or a variable.
   void take_one(std::string_view& text) {
     if (text.starts_with("%(")) {
@@ -119,8 +128,14 @@ class IniReader {
   }
 
  private:
+  /// An indented --name is a key, unless the line before it ends in a backslash.
+  bool continues_last(std::string_view content, const Span& span) const {
+    return last_ != nullptr && span.column > last_->span.column &&
+           (!content.starts_with("--") || last_->value.ends_with('\\'));
+  }
+
   void read_line(std::string_view content, const Span& span) {
-    if (last_ != nullptr && span.column > last_->span.column && !content.starts_with("--")) {
+    if (continues_last(content, span)) {
       if (last_->value.ends_with('\\')) last_->value.pop_back();
       last_->value = trim(fmt::format("{} {}", trim(last_->value), content));
       return;

@@ -11,8 +11,8 @@ struct IniEntry {
   std::string value;  ///< As written, less comments, with continued lines joined by spaces.
   Span span;          ///< Of the key.
 
-  /// The value without its quotes, and with $NAME and ${NAME} replaced outside single quotes.
-  /// Throws an Error for a variable that is not set.
+  /// The value without its quotes, with $NAME and ${NAME} replaced outside single quotes and ~/
+  /// outside any. Throws an Error for a variable that is not set.
   std::string text(const Environment& env) const;
   /// The same, taken apart at the spaces that are not quoted. PATH=/opt/bin:$PATH stays as it is.
   Strings words(const Environment& env) const;

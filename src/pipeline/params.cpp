@@ -57,6 +57,10 @@ Param::Flag flag_of(const Param& param, const Node* given) {
       .fix(R"(write "value", "switch" for a bool, or "words" for a list or a table)");
 }
 
+bool may_be_left_out(const Param& param, const Node& declaration) {
+  return declaration.find("default") == nullptr && (!param.required || param.lazy);
+}
+
 /// What the files of the `ini` params say, by param.
 using Presets = std::map<std::string, IniEntry>;
 
@@ -120,6 +124,8 @@ class Binder {
     bool sound = faults_.attempt(declaration.key_span, [&] { declare(param, declaration); });
     sound = sound && faults_.attempt(place_of_value(param), [&] {
       if (auto given = from_outside(param, declaration)) param.value = std::move(*given);
+      // As in --test-cmd "$CMD" with nothing in CMD, which must not pass for a command.
+      if (param.value == "" && may_be_left_out(param, declaration)) param.value = {};
       check_choices(param, param.value);
     });
     // Left unset, it would be reported again wherever it is used.

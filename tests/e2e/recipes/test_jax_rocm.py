@@ -219,7 +219,7 @@ def test_arguments_reach_the_script_as_they_were_typed(jax):
 
 def test_the_installed_wheels_are_tested_and_a_failure_fails(jax):
     fails = jax.write("tests/core_test.py.fails", "")
-    jobs = recipe(jax, "--gpus", "rocm:3", "jax-rocm", "test", "rocm/jax-dev", status=1)
+    jobs = recipe(jax, "-j4", "--gpus=rocm:3", "jax-rocm", "test", "rocm/jax-dev", status=1)
     fails.unlink()
     assert states(jobs) == {
         "test[suite=single-gpu]": "failed",
@@ -242,6 +242,11 @@ def test_a_command_of_ones_own_runs_in_jax_with_the_devices(jax):
     call = next(call for call in reversed(calls) if call.startswith("run "))
     for flag in "/dev/kfd", "/dev/dri", "SYS_PTRACE", "seccomp=unconfined", f"shm-size={16 << 30}":
         assert flag in call
+
+
+def test_an_empty_command_does_not_pass_for_the_tests(jax):
+    jobs = recipe(jax, "-n", "jax-rocm", "test", "rocm/jax-dev", "--test-cmd", "")
+    assert list(jobs) == ["test[suite=single-gpu]", "test[suite=multi-gpu]"]
 
 
 def test_the_bazel_tests_run_for_the_gpus_that_are_there(jax):

@@ -89,6 +89,11 @@ def test_an_unknown_recipe_gets_a_suggestion(felloe, command):
     assert not list(felloe.folder.iterdir())
 
 
+@pytest.mark.parametrize("path", ["absent.toml", "ci/absent", "."])
+def test_an_absent_file_is_not_taken_for_a_built_in_recipe(felloe, path):
+    assert "there is no pipeline file" in felloe("recipe", path, status=2).stderr
+
+
 def test_help_shows_how_each_param_is_typed(own):
     shown = " ".join(own("recipe", "felloe.toml", "--help").stdout.split())
     for part in [
@@ -126,6 +131,12 @@ def test_a_positional_follows_its_step_and_only_that_needs_it(own):
     assert log(own.run("aim", "--set", "target=it")["aim"]) == "at it\n"
 
 
+def test_an_empty_value_leaves_unset_only_a_param_that_may_be_left_out(own):
+    assert "'aim' needs its argument" in own("recipe", ".", "aim", "", status=2).stderr
+    found = params(own, "--name", "", "--set", "target=")
+    assert (found["name"], found["target"]) == ("", None)
+
+
 def test_the_options_of_run_stand_before_or_after_the_name(own):
     before = own("recipe", "-kj", "1", "--json", "-n", "--set", "target=x", ".", "aim").stdout
     after = own("recipe", ".", "--modules", "a", "-kj1", "--json", "-n", "--", "aim", "x").stdout
@@ -140,6 +151,8 @@ def test_the_options_of_run_stand_before_or_after_the_name(own):
         ("--nmae x", "did you mean '--name'"),
         ("--name", "--name needs a value"),
         ("--name --fast", "--name=VALUE"),
+        ("--build --fast", "--build needs a value\n  it takes one of true, false"),
+        ("--sizes", "it takes one of s, m, l"),
         ("--modules", "--modules needs a value"),
         ("--build ture", "takes true or false, not 'ture'"),
         ("--count 1.5", "takes a whole number"),
@@ -193,6 +206,22 @@ def test_an_ini_file_takes_variables_and_extends_paths_where_the_job_runs(own):
         "SHOWN": {"prepend": ["/new"], "append": ["/site"]},
     }
     assert own("logs", "show").stdout == "/new:/old:/site\n"
+
+
+def test_an_ini_file_has_the_home_folder_where_a_shell_has_it(own):
+    text = "--name = ~/bin/launch\n--exports = A=~/a:~/b:$A B='~/b' C=c~/d"
+    found = from_ini(own, text, env={"HOME": "/my home"})
+    assert found["name"] == "/my home/bin/launch"
+    assert found["exports"] == {
+        "A": {"prepend": ["/my home/a", "/my home/b"], "append": []},
+        "B": "~/b",
+        "C": "c~/d",
+    }
+
+
+def test_after_a_backslash_an_indented_option_is_no_key(own):
+    found = from_ini(own, "--name = srun \\\n  --count=2\n  --build = yes")
+    assert (found["name"], found["count"], found["build"]) == ("srun --count=2", 1, True)
 
 
 @pytest.mark.parametrize(

@@ -132,6 +132,17 @@ def test_the_launcher_is_used_and_the_library_path_has_no_empty_entry(felloe, si
     assert f"ran mine <{felloe.folder}/the build/library/src>" in log(job)
 
 
+def test_modules_in_one_word_and_programs_outside_the_build_tree(felloe, site, tmp_path):
+    (felloe.folder / "the build").mkdir()
+    lister = script(felloe, tmp_path / "else where/list", LISTER)
+    worker = script(felloe, tmp_path / "else where/work", 'echo "ran $ONE $TWO"')
+    for name in "ONE", "TWO":
+        felloe.write(f"modules/{name}/1.lua", f'setenv("{name}", "loaded")')
+    felloe.env["MODULEPATH"] = str(felloe.folder / "modules")
+    words = ["--modules", "ONE/1 TWO/1", "--rocffttest", lister, "--worker", worker]
+    assert "ran loaded loaded\n" in log(wait(felloe, *words, "--launcher", "env")["mpi[nodes=1]"])
+
+
 def test_256_failures_fail_the_run_and_the_report_still_comes(felloe, site):
     prebuilt(felloe, "echo wrong result; exit 1")
     felloe.env["TOKENS"] = " ".join(map(str, range(256)))
