@@ -5,6 +5,7 @@
 #include "worker/contained.hpp"
 #include "worker/description.hpp"
 #include "worker/ingredients.hpp"
+#include "worker/intact.hpp"
 #include "worker/reuse.hpp"
 
 namespace felloe::worker {

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "base/needle.hpp"
+#include "worker/intact.hpp"
+#include "worker/outputs.hpp"
 
 namespace felloe::worker {
 namespace {
 
 using store::Tree;
-using store::TreeEntry;
 
 /// The key of outputs that hold the checkout's path, and so are right only there.
 Digest pinned(const Digest& key, const fs::path& project) {
@@ -17,53 +17,6 @@ Digest pinned(const Digest& key, const fs::path& project) {
 
 Strings entry_keys(const JobContext& context, const Digest& key) {
   return {key, pinned(key, context.paths.project)};
-}
-
-/// A file written in the same tick of the clock as the result could be written again unnoticed.
-bool is_racy(const Tree& tree, const Result& result) {
-  return std::ranges::any_of(
-      tree, [&](const TreeEntry& entry) { return entry.status.changed_ns >= result.written_ns; });
-}
-
-/// Erases what has one of these paths inside a checkout's repositories, or lies under one.
-void erase_in_repositories(Tree& tree, const Result& result,
-                           std::initializer_list<std::string_view> names) {
-  if (result.facts["commit"].is_null()) return;
-  std::erase_if(tree, [&](const TreeEntry& entry) {
-    const std::string path = "/" + entry.path + "/";
-    const std::size_t at = path.find("/.git/");
-    if (at == std::string::npos) return false;
-    const std::string_view inside =
-        std::string_view(path).substr(at + std::string_view("/.git/").size());
-    return is_one_of(inside.substr(0, inside.find('/')), names);
-  });
-}
-
-/// What must stay as the job left it. A mere `git status` in a checkout writes its index anew.
-Tree watched(Tree tree, const Result& result) {
-  erase_in_repositories(tree, result, {"", "index", "index.lock"});
-  return tree;
-}
-
-/// What dependents can tell apart. How git packed a commit differs from machine to machine.
-Digest visible_content(const Tree& outputs, const Result& result) {
-  if (result.facts["commit"].is_null()) return result.content;
-  Tree tree = watched(outputs, result);
-  erase_in_repositories(tree, result, {"objects", "config"});
-  return store::content_digest(tree);
-}
-
-enum class Condition { untouched, same_content, changed };
-
-Condition condition_of(const JobFolder& folder, const Result& result, Tree& tree) {
-  tree = watched(store::scan_tree(folder.out()), result);
-  if (!result.succeeded || (tree.empty() && !is_folder(folder.out()))) return Condition::changed;
-  if (store::stat_digest(tree) == result.stamp && !is_racy(tree, result)) {
-    return Condition::untouched;
-  }
-  store::hash_tree(tree, folder.out());
-  return store::content_digest(tree) == result.content ? Condition::same_content
-                                                       : Condition::changed;
 }
 
 std::optional<Result> result_for(const JobContext& context, const Digest& key) {
@@ -75,88 +28,6 @@ std::optional<Result> result_for(const JobContext& context, const Digest& key) {
   }
   if (!is_file(context.paths.project.native() + "/" + result->log)) return std::nullopt;
   return result;
-}
-
-Value read_values(const JobContext& context) {
-  Value values;
-  const std::string text = read_file_if_exists(context.folder.values()).value_or("");
-  if (context.masked(text) != text) {
-    remove_tree(context.folder.values());
-    throw Error("the job wrote a secret to $FELLOE_VALUES, where it would be stored")
-        .fix("name the secret in the `secrets` of each step that needs it");
-  }
-  for (const std::string_view line : lines(without_bom(text))) {
-    const auto pair = split_once(line, '=');
-    if (pair) values.set(trim(pair->first), pair->second);
-    if (!pair && !trim(line).empty()) {
-      throw Error("$FELLOE_VALUES has the line '{}'", line).fix("write NAME=VALUE lines");
-    }
-  }
-  return values;
-}
-
-Value digests_of(const JobContext& context, const Strings& host_files) {
-  Value::Table digests;
-  const fs::path& project = context.paths.project;
-  for (const fs::path path : host_files) {
-    if (is_within(path.lexically_normal().native(), state_folder(project).native())) continue;
-    digests.push_back(
-        {is_within(path.native(), project.native()) ? path.lexically_relative(project) : path,
-         context.site.digests.digest(path)});
-  }
-  return digests;
-}
-
-/// What hashing a job's outputs shows about them.
-struct Survey {
-  Tree tree;
-  bool holds_project_path = false;
-  bool links_outside = false;
-  bool holds_secret = false;
-};
-
-Survey survey(const JobContext& context, const Value& values) {
-  constexpr std::size_t shortest_secret = 4;  // A shorter one is found in any binary.
-  std::vector<Needle> needles{Needle(context.paths.project)};
-  for (const std::string& secret : context.secrets()) {
-    if (secret.size() >= shortest_secret) needles.emplace_back(secret);
-  }
-  const auto search = [&](std::string_view bytes) {
-    for (Needle& needle : needles) needle.feed(bytes);
-  };
-  const fs::path& out = context.paths.out;
-  if (!is_folder(out)) make_folders(out);
-  Survey found{store::scan_tree(out)};
-  store::hash_tree(found.tree, out, search);
-  for (const Member& value : values.members()) search(value.value.string());
-  for (const TreeEntry& entry : found.tree) {
-    search(entry.path);
-    if (!entry.is_link()) continue;
-    search(entry.content);
-    found.links_outside |= !is_within(
-        absolute_in((out / entry.path).parent_path(), entry.content).native(), out.native());
-  }
-  found.holds_project_path = needles.front().found();
-  found.holds_secret = std::any_of(needles.begin() + 1, needles.end(), std::mem_fn(&Needle::found));
-  return found;
-}
-
-/// Unchanged outputs leave the dependents cached, unless they are not all that those may read.
-Digest digest_for_dependents(const JobContext& context, const Survey& outputs, const Result& result,
-                             const Digest& key) {
-  const bool acted_elsewhere = outputs.tree.empty() && result.values.is_null();
-  if (key.empty() && (acted_elsewhere || outputs.links_outside)) return random_hex(64);
-  Sha256 hash;
-  hash.field(visible_content(outputs.tree, result));
-  for (const Member& value : result.values.members()) {
-    hash.field(value.name).field(value.value.string());
-  }
-  if (outputs.links_outside) hash.field(key);
-  // Through a path in these outputs, a dependent may reach those of the jobs before.
-  if (outputs.holds_project_path) {
-    for (const Upstream& other : context.upstream) hash.field(other.result.digest);
-  }
-  return hash.hex();
 }
 
 Work transfer_work(JobContext& context) {
@@ -298,11 +169,6 @@ void reset_folder(const JobFolder& folder) {
   make_folders(folder.out());
 }
 
-bool is_intact(const JobFolder& folder, const Result& result) {
-  Tree tree;
-  return condition_of(folder, result, tree) != Condition::changed;
-}
-
 Strings changed_host_files(Site& site, const Value& host_files) {
   Strings changed;
   for (const auto& [path, digest] : host_files.members()) {
@@ -354,18 +220,7 @@ void retract(JobContext& context, const Digest& key) {
 }
 
 Result record_success(JobContext& context, const actions::Product& product, const Digest& key) {
-  Result result{.succeeded = true,
-                .log = context.log_name(),
-                .note = context.masked(product.note),
-                .values = read_values(context),
-                .host_files = digests_of(context, product.host_files),
-                .facts = context.masked_value(product.facts)};
-  Survey outputs = survey(context, result.values);
-  outputs.holds_project_path |= product.holds_project_path;
-  const Tree tree = watched(outputs.tree, result);
-  result.content = store::content_digest(tree);
-  result.stamp = store::stat_digest(tree);
-  result.digest = digest_for_dependents(context, outputs, result, key);
+  auto [result, outputs] = examine_outputs(context, product, key);
   if (!key.empty() && outputs.holds_secret) {
     context.warn({.message = "its outputs hold a secret, so they were not stored in the cache"});
   } else if (!key.empty()) {

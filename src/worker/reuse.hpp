@@ -9,9 +9,6 @@ namespace felloe::worker {
 /// Removes the result, then all that an earlier run left, and makes an empty `out`.
 void reset_folder(const JobFolder& folder);
 
-/// Whether `out` still is what `result` describes. Mostly a stat of each file.
-bool is_intact(const JobFolder& folder, const Result& result);
-
 /// The host files that are no longer what they were when the job ran.
 Strings changed_host_files(Site& site, const Value& host_files);
 

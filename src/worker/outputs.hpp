@@ -1,0 +1,27 @@
+// What a job that has just succeeded has left behind.
+#pragma once
+
+#include "store/tree.hpp"
+#include "worker/job_context.hpp"
+
+namespace felloe::worker {
+
+/// What hashing a job's outputs shows about them.
+struct Survey {
+  store::Tree tree;
+  bool holds_project_path = false;
+  bool links_outside = false;
+  bool holds_secret = false;
+};
+
+struct Examined {
+  Result result;  ///< All but its key.
+  Survey outputs;
+};
+
+/// Reads each output once. `key` is empty for a job that is not cached. Throws an Error if
+/// $FELLOE_VALUES is malformed or holds a secret.
+Examined examine_outputs(const JobContext& context, const actions::Product& product,
+                         const Digest& key);
+
+}  // namespace felloe::worker
