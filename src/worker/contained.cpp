@@ -9,7 +9,7 @@
 #include "base/error_value.hpp"
 #include "base/json.hpp"
 #include "exec/container_ledger.hpp"
-#include "worker/inside.hpp"
+#include "worker/messages.hpp"
 
 namespace felloe::worker {
 namespace {

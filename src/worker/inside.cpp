@@ -7,6 +7,7 @@
 #include "base/terminal.hpp"
 #include "exec/runtime.hpp"
 #include "worker/ingredients.hpp"
+#include "worker/messages.hpp"
 #include "worker/shell.hpp"
 
 namespace felloe::worker {
@@ -18,50 +19,16 @@ void tell(std::string_view name, Value value) {
   print(to_json(Value::table({{std::string(name), std::move(value)}})) + "\n");
 }
 
-gpu::Devices devices_from(const Value& value) {
-  gpu::Devices devices;
-  for (const Value& one : value.items()) {
-    devices.push_back({.vendor = static_cast<gpu::Vendor>(one["vendor"].integer()),
-                       .selector = one["selector"].string(),
-                       .arch = one["arch"].string(),
-                       .uuid = one["uuid"].string()});
-  }
-  return devices;
-}
-
-template <typename Pairs>
-Value table_of(const Pairs& pairs) {
-  Value::Table table;
-  for (const auto& [name, value] : pairs) table.push_back({name, value});
-  return table;
-}
-
 Value prepared(JobContext& context) {
-  const actions::Ingredients ingredients = actions::make_action(context)->prepare();
-  Value answer =
-      Value::table({{"globs", ingredients.globs}, {"facts", table_of(ingredients.facts)}});
-  if (context.job->cacheable())
-    answer.set("tools", table_of(fingerprint_tools(context, ingredients)));
-  if (const auto& source = ingredients.source) {
-    answer.set(
-        "source",
-        Value::table({{"folder", source->folder},
-                      {"git_version", source->git_version ? Value(*source->git_version) : Value()},
-                      {"build_script", source->build_script},
-                      {"copy", source->copy}}));
-  }
-  return answer;
+  actions::Ingredients ingredients = actions::make_action(context)->prepare();
+  if (context.job->cacheable()) ingredients.tools = fingerprint_tools(context, ingredients);
+  return to_value(ingredients);
 }
 
 Value performed(JobContext& context) {
   const auto action = actions::make_action(context);
   action->prepare();
-  const actions::Product product = action->run();
-  return Value::table({{"note", product.note},
-                       {"host_files", product.host_files},
-                       {"holds_project_path", product.holds_project_path},
-                       {"facts", product.facts},
-                       {"partial", product.partial}});
+  return to_value(action->run());
 }
 
 Value answer_to(std::string_view task, JobContext& context) {
@@ -120,41 +87,6 @@ int serve_inside(const fs::path& request_file) {
     tell("errors", felloe::to_value(as_error(exception).diagnostics()));
     return 0;
   }
-}
-
-Value to_value(const gpu::Devices& devices) {
-  Value::List all;
-  for (const gpu::Device& device : devices) {
-    all.push_back(Value::table({{"vendor", static_cast<int>(device.vendor)},
-                                {"selector", device.selector},
-                                {"arch", device.arch},
-                                {"uuid", device.uuid}}));
-  }
-  return all;
-}
-
-actions::Ingredients ingredients_from(const Value& answer) {
-  actions::Ingredients ingredients{.globs = answer["globs"].strings()};
-  for (const auto& [name, value] : answer["facts"].members())
-    ingredients.facts.emplace_back(name, value.string());
-  auto& tools = ingredients.tools.emplace();
-  for (const auto& [name, value] : answer["tools"].members()) tools[name] = value.string();
-  if (const Value& source = answer["source"]; !source.is_null()) {
-    ingredients.source = {.folder = source["folder"].string(),
-                          .build_script = source["build_script"].string(),
-                          .copy = source["copy"].string()};
-    if (!source["git_version"].is_null())
-      ingredients.source->git_version = source["git_version"].boolean();
-  }
-  return ingredients;
-}
-
-actions::Product product_from(const Value& answer) {
-  return {.note = answer["note"].string(),
-          .host_files = answer["host_files"].strings(),
-          .holds_project_path = answer["holds_project_path"].boolean(),
-          .facts = answer["facts"],
-          .partial = answer["partial"].boolean()};
 }
 
 }  // namespace felloe::worker
