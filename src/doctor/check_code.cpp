@@ -16,15 +16,10 @@ int driver_for_cuda(std::int64_t major) {
   return major < 11 || major > 99 ? 0 : gpu::driver_for_ptx(static_cast<int>(major - 4) * 10);
 }
 
-bool has_code_of(const wheel::Inspected& file, Vendor vendor) {
-  return std::ranges::any_of(file.containers, [&](const gpu::Container& container) {
-    return container.loaded && std::ranges::count(container.codes, vendor, &gpu::Code::vendor) > 0;
-  });
-}
-
 bool has_kernels_for(const Package& package, Vendor vendor) {
-  return std::ranges::any_of(
-      package.files, [&](const wheel::Inspected& file) { return has_code_of(file, vendor); });
+  return std::ranges::any_of(package.files, [&](const wheel::Inspected& file) {
+    return has_code_of(file.containers, vendor);
+  });
 }
 
 /// Such a module is made for a GPU, though its kernels are those of the vendor's libraries.
@@ -104,7 +99,7 @@ class CodeCheck {
     bool has_alternative = false;
     bool has_any = false;
     for (const wheel::Inspected& file : package_.files) {
-      if (!has_code_of(file, gpu.vendor)) continue;
+      if (!has_code_of(file.containers, gpu.vendor)) continue;
       const gpu::Verdict verdict = gpu::runs_on(file.containers, gpu);
       if (gpu.vendor == Vendor::cuda) need_driver(verdict.nvidia_driver, file.path);
       if (gpu.vendor == Vendor::rocm && !verdict.driver.empty()) judge_generic_code(file.path);

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/env.hpp"
+#include "base/file_name.hpp"
 #include "base/threads.hpp"
 #include "gpu/scan.hpp"
 #include "wheel/metadata.hpp"
@@ -13,8 +14,6 @@
 
 namespace felloe::doctor {
 namespace {
-
-std::string_view file_name_of(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 bool is_named_as_binary(std::string_view path) {
   const auto has = [&](std::string_view suffix) { return path.ends_with(suffix); };
@@ -122,7 +121,7 @@ Package installed_package(const fs::path& info) {
           .plugin_modules = plugin_modules_in(text_of(info / "entry_points.txt"))};
 }
 
-bool is_executable(const std::string& path) {
+bool has_execute_bit(const std::string& path) {
   const auto status = file_status(path);
   return status && status->type == FileStatus::Type::file && (status->permissions & 0111U) != 0;
 }
@@ -138,7 +137,7 @@ Strings installed_binaries(Package& package) {
       const std::string path = absolute_in(package.info.parent_path(), row.front());
       if (is_named_as_binary(path)) {
         (is_file(path) ? paths : package.lost_files).push_back(path);
-      } else if (is_named_as_program(path) && is_executable(path)) {
+      } else if (is_named_as_program(path) && has_execute_bit(path)) {
         paths.push_back(path);
       }
     });

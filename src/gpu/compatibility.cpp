@@ -103,6 +103,16 @@ std::string_view runs_name(Runs runs) {
   return names.at(static_cast<std::size_t>(runs));
 }
 
+bool any_code(const Containers& containers, const std::function<bool(const Code&)>& is_such) {
+  return std::ranges::any_of(containers, [&](const Container& container) {
+    return container.loaded && std::ranges::any_of(container.codes, is_such);
+  });
+}
+
+bool has_code_of(const Containers& containers, Vendor vendor) {
+  return any_code(containers, [&](const Code& code) { return code.vendor == vendor; });
+}
+
 Verdict runs_on(const Containers& containers, const Arch& gpu) {
   std::map<Fit, std::size_t> counts;
   Demands demands;

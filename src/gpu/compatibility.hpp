@@ -1,6 +1,8 @@
 // Whether device code runs on a GPU, by its vendor's published rules.
 #pragma once
 
+#include <functional>
+
 #include "gpu/architectures.hpp"
 
 namespace felloe::gpu {
@@ -15,6 +17,10 @@ struct Verdict {
   std::string driver;     ///< The least that the code itself asks for; empty if it does not tell.
   int nvidia_driver = 0;  ///< The same as a major version, or as much of it as is known.
 };
+
+/// Whether any code of the containers that are loaded is such.
+bool any_code(const Containers& containers, const std::function<bool(const Code&)>& is_such);
+bool has_code_of(const Containers& containers, Vendor vendor);
 
 /// Each container is judged on its own: the union of a file's architectures would hide the kernels
 /// that lack one.

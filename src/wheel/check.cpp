@@ -5,6 +5,7 @@
 #include "base/units.hpp"
 #include "wheel/check_binaries.hpp"
 #include "wheel/check_gpu.hpp"
+#include "wheel/check_together.hpp"
 #include "wheel/metadata.hpp"
 #include "wheel/scan.hpp"
 #include "zip/faults.hpp"

@@ -1,7 +1,5 @@
-// The part of `check` that knows GPUs: device code, kernel data, drivers and runtimes.
+// The part of `check` that knows GPUs: one wheel's device code, kernel data and drivers.
 #pragma once
-
-#include <map>
 
 #include "wheel/check.hpp"
 #include "wheel/scan.hpp"
@@ -11,21 +9,10 @@ namespace felloe::wheel {
 /// What one wheel shows by itself.
 Findings gpu_findings(const Wheel& wheel, const Contents& contents, const CheckOptions& options);
 
-/// What has to be known of a wheel to judge it with others.
-struct GpuContents {
-  std::string project;  ///< Empty if the wheel cannot be opened.
-  bool is_pure = false;
-  bool is_damaged = true;  ///< So that nothing can be said about what it lacks.
-  bool has_extension = false;
-  gpu::Containers containers;
-  gpu::Containers own_containers;               ///< Those that are not the vendors'.
-  std::map<std::string, std::string> runtimes;  ///< A member that needs or is each, by its soname.
-};
-
-GpuContents gpu_contents(const Wheel& wheel, Contents contents);
-
-/// Adds to `results`, which has an item for each of `wheels`, what they show as a whole.
-void judge_together(const std::vector<GpuContents>& wheels, const gpu::Archs& archs,
-                    std::vector<Checked>& results);
+/// The fix for code that lacks an architecture.
+std::string how_to_build(const gpu::Arch& arch);
+/// `subject` names what holds `containers`: a member, or a whole wheel.
+Finding missing_arch(const std::string& path, std::string_view subject,
+                     const gpu::Containers& containers, const gpu::Arch& arch);
 
 }  // namespace felloe::wheel

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/file_name.hpp"
 #include "base/threads.hpp"
 #include "gpu/libraries.hpp"
 
@@ -24,7 +25,6 @@ void add_once(Strings& items, const std::string& item) {
   if (std::ranges::count(items, item) == 0) items.push_back(item);
 }
 
-std::string file_name_of(const std::string& member) { return fs::path(member).filename(); }
 std::string folder_of(const std::string& member) {
   return fs::path(installed_path(member)).parent_path();
 }
@@ -221,7 +221,7 @@ class Planner {
     for (const std::string& soname : binary.companions) {
       const Incoming* target = follow(soname, binary, tree, folders);
       if (target != nullptr && file_name_of(target->member()) != soname && !binary.links(soname)) {
-        changes.added.insert(file_name_of(target->member()));
+        changes.added.emplace(file_name_of(target->member()));
       }
     }
     std::set<std::string> optional;
@@ -258,7 +258,7 @@ class Planner {
   static std::string soname_for(const Incoming& incoming) {
     if (!incoming.opened_as.empty()) return incoming.opened_as;
     const std::string& old = incoming.binary->linkage.soname;
-    const std::string name = file_name_of(incoming.member());
+    const std::string name(file_name_of(incoming.member()));
     const bool is_renamed = !old.empty() && gpu::library_stem(old) != gpu::library_stem(name);
     return !incoming.own_tree || is_renamed ? name : old;
   }
