@@ -8,6 +8,7 @@
 #include "base/threads.hpp"
 #include "gpu/scan.hpp"
 #include "wheel/metadata.hpp"
+#include "wheel/name.hpp"
 #include "wheel/platform.hpp"
 #include "wheel/record.hpp"
 #include "zip/member.hpp"
@@ -218,6 +219,11 @@ Package read_library(const fs::path& path) {
   Package package{.label = path.filename()};
   add(package, read_file_at(path));
   return package;
+}
+
+const Package* package_named(const std::vector<Package>& packages, std::string_view name) {
+  const auto found = std::ranges::find(packages, wheel::normal_project_name(name), &Package::name);
+  return found == packages.end() ? nullptr : &*found;
 }
 
 }  // namespace felloe::doctor

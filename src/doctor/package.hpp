@@ -46,4 +46,7 @@ Package read_wheel(const fs::path& path);
 std::vector<Package> read_installed(const Python& python);
 Package read_library(const fs::path& path);
 
+/// `name` may be in any spelling. Null if there is none.
+const Package* package_named(const std::vector<Package>& packages, std::string_view name);
+
 }  // namespace felloe::doctor

@@ -71,6 +71,12 @@ Python ask_python(const std::string& program) {
   return python;
 }
 
+Strings sites_of(const Python& python) {
+  Strings sites = python.path;
+  if (!python.unpacked.empty()) sites.insert(sites.begin(), python.unpacked);
+  return sites;
+}
+
 Strings locate_modules(const Python& python, const Strings& modules) {
   Strings places = modules.empty() || python.program.empty() ? Strings(modules.size())
                                                              : ask(python.program, modules);

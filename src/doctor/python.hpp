@@ -19,6 +19,9 @@ struct Python {
 /// it does not answer.
 Python ask_python(const std::string& program);
 
+/// Where modules are looked for, in order.
+Strings sites_of(const Python& python);
+
 /// The folder of each package, or the file of each plain module; empty for one that is not there.
 Strings locate_modules(const Python& python, const Strings& modules);
 
