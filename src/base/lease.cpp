@@ -3,11 +3,11 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include <condition_variable>
-#include <mutex>
+#include <algorithm>
 
 #include "base/error.hpp"
 #include "base/json.hpp"
+#include "base/ticker.hpp"
 
 namespace felloe {
 namespace {
@@ -80,15 +80,8 @@ std::optional<LeaseHolder> Lease::holder(const fs::path& folder) {
 
 Lease::Lease(fs::path generation)
     : generation_(std::move(generation)),
-      heartbeat_([record = generation_ / "holder"](const std::stop_token& stop) {
-        std::mutex mutex;
-        std::condition_variable_any never;
-        std::unique_lock lock(mutex);
-        while (!never.wait_for(lock, stop, heartbeat_interval,
-                               [&] { return stop.stop_requested(); })) {
-          touch(record);
-        }
-      }) {}
+      heartbeat_(
+          start_ticker(heartbeat_interval, [record = generation_ / "holder"] { touch(record); })) {}
 
 Lease::~Lease() {
   if (!heartbeat_.joinable()) return;

@@ -26,7 +26,7 @@ bool needs_succeeded(const Order& order, const RunRecord& run, std::size_t task)
   for (const std::size_t need : order.needs(task)) {
     JobRecord other = run.jobs[need];
     while (other.is_on_slurm()) {
-      list_folder(slurm_folder(run));  // Makes NFS forget which names it has found missing.
+      refresh_notes(run);
       if (const auto note = read_note(run, other)) other = note->job;
       if (other.has_ended() || has_passed(deadline)) break;
       pause_for(limits.poll / 5);

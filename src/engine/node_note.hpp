@@ -25,6 +25,8 @@ inline fs::path slurm_file(const RunRecord& run, const std::string& token,
 void complete_log(const RunRecord& run, const NodeNote& note);
 
 void write_note(const RunRecord& run, const NodeNote& note);
+/// Makes NFS forget which notes it has found missing.
+inline void refresh_notes(const RunRecord& run) { list_folder(slurm_folder(run)); }
 /// Nothing if that submission of `job` has not started.
 std::optional<NodeNote> read_note(const RunRecord& run, const JobRecord& job);
 

@@ -2,12 +2,11 @@
 
 #include <unistd.h>
 
-#include <condition_variable>
 #include <csignal>
-#include <mutex>
 
 #include "base/hash.hpp"
 #include "base/stop.hpp"
+#include "base/ticker.hpp"
 #include "worker/layout.hpp"
 
 namespace felloe::engine {
@@ -31,13 +30,8 @@ Tenure::Tenure(const fs::path& project, std::string_view job)
   const bool replaces_one = is_file(file_);
   write_file_atomically(file_, mark_);
   if (replaces_one) pause_for(time_to_leave);
-  watcher_ = std::jthread([this](const std::stop_token& stop) {
-    std::mutex mutex;
-    std::condition_variable_any never;
-    std::unique_lock lock(mutex);
-    while (!never.wait_for(lock, stop, interval, [&] { return stop.stop_requested(); })) {
-      if (is_lost()) ::kill(::getpid(), SIGTERM);
-    }
+  watcher_ = start_ticker(interval, [this] {
+    if (is_lost()) ::kill(::getpid(), SIGTERM);
   });
 }
 

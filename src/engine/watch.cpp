@@ -49,7 +49,7 @@ SlurmLimits::SlurmLimits(const Order& order) {
 std::vector<Sighting> Watch::look(RunRecord run) {
   if (std::ranges::none_of(run.jobs, &JobRecord::is_on_slurm)) return {};
   if (Clock::now() >= next_question_) ask_slurm(run);
-  list_folder(slurm_folder(run));  // Makes NFS forget which names it has found missing.
+  refresh_notes(run);
   std::vector<Sighting> news;
   for (std::size_t task = 0; task < run.jobs.size(); ++task) {
     JobRecord& job = run.jobs[task];

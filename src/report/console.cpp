@@ -5,6 +5,7 @@
 
 #include "base/file.hpp"
 #include "base/progress_bar.hpp"
+#include "base/ticker.hpp"
 #include "report/excerpt.hpp"
 #include "report/survey.hpp"
 
@@ -47,13 +48,10 @@ Strings output_of_first_failure(const SurveyedJob& job) {
 }  // namespace
 
 Console::Console()
-    : ticker_([this](const std::stop_token& stop) {
-        std::condition_variable_any never;
-        std::unique_lock lock(mutex_);
-        while (!never.wait_for(lock, stop, Duration(100), [&] { return stop.stop_requested(); })) {
-          refresh();
-        }
-      }) {}
+    : ticker_(start_ticker(Duration(100), [this] {
+        const std::scoped_lock lock(mutex_);
+        refresh();
+      })) {}
 
 Console::~Console() {
   ticker_ = {};
