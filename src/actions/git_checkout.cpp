@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "base/append.hpp"
 #include "base/threads.hpp"
 #include "base/url.hpp"
 
@@ -161,7 +162,7 @@ std::vector<Checkout> check_out_at(Context& context, const Origin& origin, const
                           place, options);
     });
   });
-  for (const auto& more : nested) all.insert(all.end(), more.begin(), more.end());
+  for (const auto& more : nested) append(all, more);
   return all;
 }
 

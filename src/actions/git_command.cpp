@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/append.hpp"
 #include "base/url.hpp"
 
 namespace felloe::actions {
@@ -87,7 +88,7 @@ Command Git::command(const Strings& arguments, bool isolated) const {
   }
   command.env["GIT_OPTIONAL_LOCKS"] = command.env["GIT_TERMINAL_PROMPT"] = "0";
   command.env["LC_ALL"] = "C";
-  command.argv.insert(command.argv.end(), arguments.begin(), arguments.end());
+  append(command.argv, arguments);
   return command;
 }
 
@@ -129,8 +130,8 @@ void Git::pipe(const std::vector<Strings>& producers, const Strings& consumer) c
 }
 
 GitAnswer Git::contact(const Origin& origin, Strings before, const Strings& after) const {
-  before.insert(before.end(), {"--", origin.url});
-  before.insert(before.end(), after.begin(), after.end());
+  append(before, {"--", origin.url});
+  append(before, after);
   Command contacting = command(before, false);
   if (!origin.from_user) contacting.env["GIT_PROTOCOL_FROM_USER"] = "0";
   // Without these, git waits for ever on a server that has fallen silent.

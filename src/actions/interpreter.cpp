@@ -4,6 +4,7 @@
 #include <cstring>
 #include <set>
 
+#include "base/append.hpp"
 #include "base/error.hpp"
 #include "base/glob.hpp"
 #include "base/json.hpp"
@@ -67,7 +68,7 @@ Strings candidates(const std::string& name, const Environment& env) {
     // Newest first.
     std::ranges::sort(
         found, [](const auto& a, const auto& b) { return ::strverscmp(a.c_str(), b.c_str()) > 0; });
-    all.insert(all.end(), found.begin(), found.end());
+    append(all, found);
   };
   const fs::path home = get_env("HOME", env).value_or("/nonexistent");
   const fs::path data = get_env("XDG_DATA_HOME", env).value_or(home / ".local/share");

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/append.hpp"
+
 namespace felloe::actions {
 namespace {
 
@@ -133,7 +135,7 @@ Command Launcher::launch(Command command, const fs::path& folder) const {
   const Strings rank{command.argv.front(), "--norc", write_rank_script(folder, plan_, command)};
   command.env["SLURM_EXPORT_ENV"] = "ALL";  // For the srun that mpirun starts.
   command.argv = argv_;
-  command.argv.insert(command.argv.end(), rank.begin(), rank.end());
+  append(command.argv, rank);
   return command;
 }
 

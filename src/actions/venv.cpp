@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "base/append.hpp"
+
 namespace felloe::actions {
 namespace {
 
@@ -85,7 +87,7 @@ void Venv::prepare(Ingredients& ingredients) {
       add_local_files({"-c", path}, context_.paths.project, files);
     }
   }
-  ingredients.globs.insert(ingredients.globs.end(), files.begin(), files.end());
+  append(ingredients.globs, files);
 }
 
 Strings Venv::requirements() const {
@@ -118,11 +120,11 @@ std::vector<Command> Venv::commands(const Strings& more_requirements) const {
   std::vector<Command> steps{
       {{base, "-I", "-m", "venv", folder_}, context_.paths.project, activate(context_.env)}};
   Strings wanted = requirements();
-  wanted.insert(wanted.end(), more_requirements.begin(), more_requirements.end());
+  append(wanted, more_requirements);
   if (wanted.empty()) return steps;
   Command install = steps.front();
   install.argv = {python(), "-I", "-m", "pip", "install", "--no-compile"};
-  install.argv.insert(install.argv.end(), wanted.begin(), wanted.end());
+  append(install.argv, wanted);
   steps.push_back(std::move(install));
   return steps;
 }

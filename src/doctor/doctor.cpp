@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/append.hpp"
 #include "doctor/checks.hpp"
 #include "doctor/trial.hpp"
 #include "gpu/detect_vendors.hpp"
@@ -9,11 +10,6 @@
 
 namespace felloe::doctor {
 namespace {
-
-template <typename Item>
-void append(std::vector<Item>& all, std::vector<Item> more) {
-  std::ranges::move(more, std::back_inserter(all));
-}
 
 std::string fix_for_unreadable(const fs::path& path) {
   if (path.extension() != ".whl") {

@@ -1,5 +1,6 @@
 #include "doctor/python.hpp"
 
+#include "base/append.hpp"
 #include "base/error.hpp"
 #include "base/process.hpp"
 #include "wheel/binary.hpp"
@@ -14,7 +15,7 @@ constexpr const char* script =
 
 Strings ask(const std::string& program, const Strings& arguments) {
   Command command{{program, "-c", script}};
-  command.argv.insert(command.argv.end(), arguments.begin(), arguments.end());
+  append(command.argv, arguments);
   const Captured answer = capture(command, {}, deadline_after(std::chrono::minutes(1)));
   Strings fields;
   for (std::string_view rest = answer.output; contains(rest, {"\0", 1});) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/append.hpp"
 #include "elf/dynamic.hpp"
 #include "elf/tail.hpp"
 
@@ -106,7 +107,7 @@ class Rewriter {
     }
     for (const VersionNeed& need : version_needs(image_)) {
       used.push_back(need.library);
-      used.insert(used.end(), need.versions.begin(), need.versions.end());
+      append(used, need.versions);
     }
     return used;
   }

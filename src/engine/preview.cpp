@@ -1,5 +1,6 @@
 #include "engine/preview.hpp"
 
+#include "base/append.hpp"
 #include "engine/dispatcher.hpp"
 #include "engine/exporter.hpp"
 #include "engine/journal.hpp"
@@ -53,7 +54,7 @@ std::vector<worker::Forecast> preview(const Order& order) {
     }
     worker::Forecast& forecast = forecasts.emplace_back(worker::forecast(
         onlooker.site, plan.jobs[index], onlooker.gpus_for(plan.jobs[index]), moving.empty()));
-    forecast.changes.insert(forecast.changes.end(), moving.begin(), moving.end());
+    append(forecast.changes, moving);
     courses[index] = forecast.course;
   }
   return forecasts;

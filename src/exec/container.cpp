@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/append.hpp"
 #include "base/error.hpp"
 #include "base/units.hpp"
 
@@ -14,10 +15,6 @@ namespace {
 
 using Kind = ContainerEngine::Kind;
 using gpu::Vendor;
-
-void add(Strings& words, const Strings& more) {
-  words.insert(words.end(), more.begin(), more.end());
-}
 
 /// A field of --mount, which all three engines read as CSV.
 std::string field(std::string_view name, const fs::path& path) {
@@ -46,7 +43,7 @@ Strings cuda_flags(Kind kind, const gpu::Devices& gpus) {
   Strings devices;
   for (const gpu::Device& device : gpus) {
     selectors.push_back(device.selector);
-    add(devices, {"--device", "nvidia.com/gpu=" + device.selector});
+    append(devices, {"--device", "nvidia.com/gpu=" + device.selector});
   }
   // podman ignores --gpus without a word.
   if (kind == Kind::podman) return devices;
@@ -69,7 +66,7 @@ Strings drm_flags(const ContainerEngine& engine, const gpu::Devices& gpus) {
   // By number, since the image may lack the host's names for them.
   std::set<std::string> groups;
   for (const std::string& node : nodes) {
-    add(flags, {"--device", node});
+    append(flags, {"--device", node});
     for (const std::string& name : is_folder(node) ? list_folder(node) : Strings{""}) {
       struct stat status{};
       if (::stat((name.empty() ? node : fs::path(node).append(name).native()).c_str(), &status) ==
@@ -80,7 +77,7 @@ Strings drm_flags(const ContainerEngine& engine, const gpu::Devices& gpus) {
     }
   }
   if (engine.kind == Kind::podman && engine.rootless) groups = {"keep-groups"};
-  for (const std::string& group : groups) add(flags, {"--group-add", group});
+  for (const std::string& group : groups) append(flags, {"--group-add", group});
   return flags;
 }
 
@@ -102,8 +99,8 @@ Command oci_command(const ContainerEngine& engine, const Container& container) {
                       "--entrypoint=" + container.argv.front()});
   Strings& words = command.argv;
   if (container.terminal) words.emplace_back("--tty");
-  add(words, user_flags(engine, container));
-  for (const Mount& mount : container.mounts) add(words, mount_flags(engine.kind, mount));
+  append(words, user_flags(engine, container));
+  for (const Mount& mount : container.mounts) append(words, mount_flags(engine.kind, mount));
   if (!settings["network"].is_null()) words.push_back("--network=" + settings["network"].string());
   if (const auto size = parse_size(settings["shm-size"].string_or(""))) {
     words.push_back(fmt::format("--shm-size={}", *size));
@@ -112,15 +109,16 @@ Command oci_command(const ContainerEngine& engine, const Container& container) {
     words.push_back("--cap-add=" + name);
   }
   if (!container.gpus.empty()) {
-    add(words, container.gpus.front().vendor == Vendor::cuda
-                   ? cuda_flags(engine.kind, container.gpus)
-                   : drm_flags(engine, container.gpus));
+    append(words, container.gpus.front().vendor == Vendor::cuda
+                      ? cuda_flags(engine.kind, container.gpus)
+                      : drm_flags(engine, container.gpus));
   }
-  for (const auto& [name, value] : container.env) add(words, {"--env", (name + "=").append(value)});
-  for (const std::string& name : container.secrets) add(words, {"--env", name});
-  add(words, settings["args"].strings());
+  for (const auto& [name, value] : container.env)
+    append(words, {"--env", (name + "=").append(value)});
+  for (const std::string& name : container.secrets) append(words, {"--env", name});
+  append(words, settings["args"].strings());
   words.push_back(container.image);
-  add(words, {container.argv.begin() + 1, container.argv.end()});
+  append(words, {container.argv.begin() + 1, container.argv.end()});
   return command;
 }
 
@@ -130,13 +128,13 @@ Command apptainer_command(const ContainerEngine& engine, const Container& contai
   Command command = engine.command({"--quiet", "exec", "--cleanenv", "--no-eval", "--no-home",
                                     "--pid", "--no-init", "--pwd", container.cwd});
   Strings& words = command.argv;
-  if (container.as_root && engine.rootless) add(words, {"--fakeroot", "--writable-tmpfs"});
-  for (const Mount& mount : container.mounts) add(words, mount_flags(engine.kind, mount));
+  if (container.as_root && engine.rootless) append(words, {"--fakeroot", "--writable-tmpfs"});
+  for (const Mount& mount : container.mounts) append(words, mount_flags(engine.kind, mount));
   if (const std::string network = settings["network"].string_or("host"); network != "host") {
-    add(words, {"--net", "--network", network});
+    append(words, {"--net", "--network", network});
   }
   if (!settings["cap-add"].is_null()) {
-    add(words, {"--add-caps", join(settings["cap-add"].strings(), ",")});
+    append(words, {"--add-caps", join(settings["cap-add"].strings(), ",")});
   }
   if (!container.gpus.empty() && container.gpus.front().vendor != Vendor::xpu) {
     words.emplace_back(container.gpus.front().vendor == Vendor::cuda ? "--nv" : "--rocm");
@@ -149,9 +147,9 @@ Command apptainer_command(const ContainerEngine& engine, const Container& contai
   for (const auto& [name, value] : inside) {
     command.env[(is_singularity ? "SINGULARITYENV_" : "APPTAINERENV_") + name] = value;
   }
-  add(words, settings["args"].strings());
+  append(words, settings["args"].strings());
   words.push_back(container.image);
-  add(words, container.argv);
+  append(words, container.argv);
   return command;
 }
 

@@ -1,5 +1,6 @@
 #include "exec/modules.hpp"
 
+#include "base/append.hpp"
 #include "base/error.hpp"
 #include "base/process.hpp"
 
@@ -12,7 +13,7 @@ Environment load_modules(const Strings& names, const Environment& env) {
       ;
   Command command{
       {find_program("bash").value_or("/bin/bash"), "--norc", "-c", script, "modules"}, {}, env};
-  command.argv.insert(command.argv.end(), names.begin(), names.end());
+  append(command.argv, names);
   const Captured answer = capture(command, {}, deadline_after(std::chrono::minutes(5)));
   if (answer.status.code == no_module_system) {
     throw Error("cannot load {}: there is no `module` command here", join(names, ", "))

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/append.hpp"
 #include "base/error.hpp"
 #include "pipeline/filters.hpp"
 
@@ -122,7 +123,7 @@ std::map<std::string, Entry> look_up_past(const Strings& ids) {
 void cancel(const Strings& ids) {
   if (ids.empty()) return;
   Strings argv{"scancel", "--quiet"};
-  argv.insert(argv.end(), ids.begin(), ids.end());
+  append(argv, ids);
   ask(std::move(argv));
 }
 
@@ -177,7 +178,7 @@ Strings expand_hosts(std::string_view list) {
     }
   }
   const Strings rest = expand_hosts(list.substr(std::min(end + 1, list.size())));
-  hosts.insert(hosts.end(), rest.begin(), rest.end());
+  append(hosts, rest);
   return hosts;
 }
 

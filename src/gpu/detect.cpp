@@ -2,16 +2,12 @@
 
 #include <algorithm>
 
+#include "base/append.hpp"
 #include "gpu/detect_host.hpp"
 #include "gpu/detect_vendors.hpp"
 
 namespace felloe::gpu {
 namespace {
-
-template <typename Item>
-void append(std::vector<Item>& all, const std::vector<Item>& more) {
-  all.insert(all.end(), more.begin(), more.end());
-}
 
 bool is_empty(const Survey& found) {
   return found.gpus.empty() && found.hidden.empty() && found.obstacles.empty();

@@ -8,6 +8,7 @@
 #include <charconv>
 #include <cstring>
 
+#include "base/append.hpp"
 #include "gpu/detect_vendors.hpp"
 
 namespace felloe::gpu {
@@ -126,7 +127,7 @@ void apply_variable(const Host& host, const VisibilityRule& rule, Survey& found)
       bad_item = item;
       if (!rule.skips_invalid) break;
     }
-    chosen.insert(chosen.end(), named.begin(), named.end());
+    append(chosen, named);
   }
 
   const Vendor vendor = found.gpus.front().device.vendor;

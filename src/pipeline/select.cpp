@@ -4,6 +4,8 @@
 #include <map>
 #include <set>
 
+#include "base/append.hpp"
+
 namespace felloe::pipeline {
 namespace {
 
@@ -56,7 +58,7 @@ Strings split_targets(const Strings& arguments) {
   for (const std::string& argument : arguments) {
     const Strings parts =
         contains(argument, "[") || argument.empty() ? Strings{argument} : split(argument, ',');
-    targets.insert(targets.end(), parts.begin(), parts.end());
+    append(targets, parts);
   }
   return targets;
 }

@@ -6,6 +6,8 @@
 #include <map>
 #include <set>
 
+#include "base/append.hpp"
+
 namespace felloe::report {
 namespace {
 
@@ -118,7 +120,7 @@ std::vector<Sweep> find_sweeps(const Survey& survey) {
     if (std::ranges::none_of(step.jobs, is_spread)) continue;
     for (const Member& axis : step.jobs.front()->record->axes.members()) {
       const std::vector<Sweep> found = sweeps_along(step.jobs, axis.name);
-      sweeps.insert(sweeps.end(), found.begin(), found.end());
+      append(sweeps, found);
       if (!found.empty()) break;
     }
   }

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "base/append.hpp"
+
 namespace felloe::report {
 
 std::string render_table(const Strings& headings, const std::vector<Row>& rows, bool colour) {
   std::vector<Row> all(1);
   for (const std::string& heading : headings) all.front().emplace_back(heading, Colour::bold);
-  all.insert(all.end(), rows.begin(), rows.end());
+  append(all, rows);
   std::vector<std::size_t> widths(headings.size());
   for (Row& row : all) {
     while (!row.empty() && row.back().text.empty()) row.pop_back();

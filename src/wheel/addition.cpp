@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/append.hpp"
 #include "gpu/compatibility.hpp"
 #include "gpu/libraries.hpp"
 #include "wheel/binary.hpp"
@@ -50,7 +51,7 @@ Folders folders_for(const Addition& addition, const SearchPath& search) {
   Folders folders = addition.search;
   for (const Folders& more : {search.library_path, search.fallback,
                               search.system.value_or(system_folders(host_libc()))}) {
-    folders.insert(folders.end(), more.begin(), more.end());
+    append(folders, more);
   }
   return folders;
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/append.hpp"
+
 namespace felloe::wheel {
 namespace {
 
@@ -199,7 +201,7 @@ Symbols forbidden_symbols(const Binary& binary, const Policy& policy) {
 Strings unpromised_needs(const Binary& binary, const Policy& policy) {
   Strings needs = disallowed_versions(binary, policy);
   for (const auto& [soname, symbols] : forbidden_symbols(binary, policy)) {
-    needs.insert(needs.end(), symbols.begin(), symbols.end());
+    append(needs, symbols);
   }
   if (binary.uses_fpectl) needs.emplace_back("PyFPE_jbuf");
   if (binary.uses_ucs2) needs.emplace_back("a UCS2 Python");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/append.hpp"
 #include "base/units.hpp"
 #include "wheel/check_binaries.hpp"
 #include "wheel/check_gpu.hpp"
@@ -16,10 +17,6 @@ namespace {
 /// PyPI takes an archive for a bomb when it is past both of these.
 constexpr std::uint64_t bomb_size = 64 * mib;
 constexpr std::uint64_t bomb_ratio = 50;
-
-void append(Findings& findings, Findings more) {
-  std::ranges::move(more, std::back_inserter(findings));
-}
 
 Findings as_findings(const std::vector<zip::Fault>& faults) {
   Findings findings;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "base/append.hpp"
 #include "gpu/libraries.hpp"
 #include "wheel/wheel.hpp"
 
@@ -69,7 +70,7 @@ Tree Resolver::resolve(const Binary& root) {
     const bool passes_on = !user.linkage.is_runpath || options_.libc == Libc::musl;
     std::vector<Folder> inherited =
         passes_on ? search_path_of(loader.library) : std::vector<Folder>();
-    inherited.insert(inherited.end(), loader.inherited.begin(), loader.inherited.end());
+    append(inherited, loader.inherited);
 
     const auto load = [&](const std::string& soname) {
       const Library* library = require(soname, user, folders, tree);
@@ -164,7 +165,7 @@ std::vector<Resolver::Folder> Resolver::folders_for(const Loader& loader,
     add(options_.search->fallback);
   }
   // What the wheel holds wins, since its users have none of this machine's folders.
-  folders.insert(folders.end(), on_host.begin(), on_host.end());
+  append(folders, on_host);
   return folders;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/append.hpp"
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/json.hpp"
@@ -29,7 +30,7 @@ const Environment& tool_environment() {
 /// What a package manager prints; nothing if this system does not have it.
 std::string ask(Strings command, const Strings& subjects) {
   if (subjects.empty() || !find_program(command.front(), tool_environment())) return {};
-  command.insert(command.end(), subjects.begin(), subjects.end());
+  append(command, subjects);
   return capture({.argv = std::move(command), .env = tool_environment()}).output;
 }
 

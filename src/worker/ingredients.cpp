@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/append.hpp"
 #include "base/json.hpp"
 #include "base/version.hpp"
 #include "pipeline/holes.hpp"
@@ -113,7 +114,7 @@ Snapshot take_snapshot(const JobContext& context, const actions::Ingredients& in
     }
   }
   Strings patterns = context.keys["inputs"].strings();
-  patterns.insert(patterns.end(), ingredients.globs.begin(), ingredients.globs.end());
+  append(patterns, ingredients.globs);
   // Upstream outputs are in the key by their digests, and `out` may hold anything.
   std::erase_if(patterns, [&](const std::string& pattern) {
     return is_within(pattern, site.exclusions.own.front());

@@ -1,5 +1,6 @@
 #include "worker/job_context.hpp"
 
+#include "base/append.hpp"
 #include "base/json.hpp"
 #include "pipeline/holes.hpp"
 #include "worker/images.hpp"
@@ -30,7 +31,7 @@ JobContext::JobContext(Site& at, const pipeline::Job& described, const Assignmen
   }
   // Only an uncached job inherits the variables that these came from.
   if (!described.cacheable()) {
-    secrets_.insert(secrets_.end(), at.remote.secrets().begin(), at.remote.secrets().end());
+    append(secrets_, at.remote.secrets());
   }
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/append.hpp"
+
 namespace felloe::worker {
 namespace {
 
@@ -49,7 +51,7 @@ std::shared_ptr<const Toolchain::Fingerprints> Toolchain::compilers(
   // Held throughout, so that jobs which start together do the work once.
   const std::scoped_lock lock(mutex_);
   if (const auto found = known_.find(situation); found != known_.end()) return found->second;
-  names.insert(names.end(), usual_tools.begin(), usual_tools.end());
+  append(names, usual_tools);
   Fingerprints fingerprints;
   for (const std::string& name : names) {
     std::string fingerprint = compiler(context, name, thorough);

@@ -18,7 +18,6 @@ inline constexpr std::string_view central_signature = "PK\1\2";
 inline constexpr std::string_view end_signature = "PK\5\6";
 inline constexpr std::string_view end64_signature = "PK\6\6";
 inline constexpr std::string_view locator_signature = "PK\6\7";
-inline constexpr std::string_view descriptor_signature = "PK\7\10";
 
 inline constexpr std::uint64_t end_size = 22;
 inline constexpr std::uint64_t end64_size = 56;
