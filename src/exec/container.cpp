@@ -113,8 +113,9 @@ Command oci_command(const ContainerEngine& engine, const Container& container) {
                       ? cuda_flags(engine.kind, container.gpus)
                       : drm_flags(engine, container.gpus));
   }
-  for (const auto& [name, value] : container.env)
+  for (const auto& [name, value] : container.env) {
     append(words, {"--env", (name + "=").append(value)});
+  }
   for (const std::string& name : container.secrets) append(words, {"--env", name});
   append(words, settings["args"].strings());
   words.push_back(container.image);

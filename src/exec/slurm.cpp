@@ -21,8 +21,9 @@ bool starts_with_one_of(std::string_view name, std::initializer_list<std::string
 std::string complaint_of(const Captured& answer) {
   Strings said;
   for (std::string_view line : lines(answer.errors)) {
-    if (const std::size_t at = line.find("error: "); at != std::string_view::npos)
+    if (const std::size_t at = line.find("error: "); at != std::string_view::npos) {
       line.remove_prefix(at + 7);
+    }
     if (!trim(line).empty()) said.emplace_back(trim(line));
   }
   return said.empty() ? "it " + answer.status.describe() : join(said, "; ");
@@ -173,8 +174,9 @@ Strings expand_hosts(std::string_view list) {
             .value_or(std::pair<std::string_view, std::string_view>(range, range));
     for (auto number = parse_int(first).value_or(0); number <= parse_int(last).value_or(-1);
          ++number) {
-      for (const std::string& tail : tails)
+      for (const std::string& tail : tails) {
         hosts.push_back(fmt::format("{}{:0{}}{}", head, number, first.size(), tail));
+      }
     }
   }
   const Strings rest = expand_hosts(list.substr(std::min(end + 1, list.size())));

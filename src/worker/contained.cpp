@@ -64,8 +64,9 @@ void Contained::set_up() {
     throw Error("container.image is unset, so this job has nowhere to run")
         .fix("check the value that it takes from another step");
   }
-  for (const std::string& text : settings["mounts"].strings())
+  for (const std::string& text : settings["mounts"].strings()) {
     mounts_.push_back(exec::parse_mount(text, context_.paths.project));
+  }
   image_ = images_.emplace(context_).get(settings["image"].string());
   if (!context_.assignment.only_looks) runtime_.stage();
   if (!runtime_.is_staged()) {
@@ -269,8 +270,9 @@ Strings Contained::on_host(const Strings& paths) const {
           nearest == nullptr || is_within(mount.target.native(), nearest->target.native());
       if (is_nearer && is_within(path.native(), mount.target.native())) nearest = &mount;
     }
-    if (nearest != nullptr)
+    if (nearest != nullptr) {
       found.push_back(absolute_in(nearest->source, path.lexically_relative(nearest->target)));
+    }
   }
   return found;
 }

@@ -78,20 +78,23 @@ void add_surroundings(Key& key, const JobContext& context) {
   }
   if (!job.in_container()) key.add_settings("modules", job.keys["modules"]);
   for (const char* name : {"mounts", "user", "network", "cap-add", "args"}) {
-    if (job.in_container())
+    if (job.in_container()) {
       key.add_settings(fmt::format("container.{}", name), job.keys["container"][name]);
+    }
   }
 }
 
 /// A test that passed on one kind of GPU, or on none, says nothing of another.
 void add_hardware(Key& key, const JobContext& context) {
   const pipeline::Job& job = *context.job;
-  if (job.nodes() > 1 && job.action == "test")
+  if (job.nodes() > 1 && job.action == "test") {
     key.add(Kind::fact, "its nodes", std::to_string(job.nodes()));
+  }
   if (job.gpus().max == 0) return;
   std::set<std::string> kinds;
-  for (const gpu::Device& device : context.gpus)
+  for (const gpu::Device& device : context.gpus) {
     kinds.insert(fmt::format("{} {}", vendor_name(device.vendor), device.arch));
+  }
   // The driver cannot know what Slurm will give, only what is asked for.
   const Value& slurm = job.keys["slurm"];
   key.add(Kind::fact, "its GPUs",
@@ -157,8 +160,9 @@ Key make_key(JobContext& context, const actions::Ingredients& ingredients,
   for (const std::string& name : Strings{job.action, "env", "cwd"}) {
     key.add_settings(name, job.keys[name]);
   }
-  for (const auto& [name, fingerprint] : fingerprint_tools(context, ingredients))
+  for (const auto& [name, fingerprint] : fingerprint_tools(context, ingredients)) {
     key.add(Kind::tool, name, fingerprint);
+  }
   return key;
 }
 
