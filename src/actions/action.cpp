@@ -1,7 +1,5 @@
 #include "actions/action.hpp"
 
-#include <algorithm>
-
 #include "pipeline/holes.hpp"
 #include "pipeline/shell.hpp"
 

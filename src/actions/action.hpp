@@ -132,7 +132,8 @@ class Action {
   Action& operator=(const Action&) = delete;
   virtual ~Action() = default;
 
-  /// Looks at the machine, and changes nothing. It comes before `run`.
+  /// Looks at the machine, and changes nothing in the project; it may pull an image. It comes
+  /// before `run`.
   virtual Ingredients prepare() = 0;
   /// Fills the empty `out`, or throws an Error.
   virtual Product run() = 0;

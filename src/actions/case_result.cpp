@@ -91,7 +91,7 @@ Value to_value(const Attempt& attempt) {
   for (const TestResult& test : attempt.tests) tests.push_back(to_value(test));
   Value value = Value::table({{"verdict", verdict_name(attempt.verdict)},
                               {"started_ms", attempt.started_ms},
-                              {"seconds", std::chrono::duration<double>(attempt.time).count()},
+                              {"seconds", in_seconds(attempt.time)},
                               {"places", std::move(places)}});
   set_if_any(value, "reason", attempt.reason);
   set_if_any(value, "output", attempt.output);

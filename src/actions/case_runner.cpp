@@ -34,8 +34,7 @@ std::string ending(const Attempt& attempt) {
 
 void require_gpus(const Context& context) {
   const int wanted = gpus_per_case(context);
-  const Value& of_step = context.job->keys["gpus"];
-  const bool may_do_without = of_step == 0 || of_step["min"] == 0;
+  const bool may_do_without = context.job->keys["gpus"]["min"] == 0;
   if (std::ssize(context.gpus) >= wanted || (context.gpus.empty() && may_do_without)) return;
   throw Error("each case needs {}, and the job has {}", counted(wanted, "GPU"), context.gpus.size())
       .fix(fmt::format("give the step `gpus = {}` or more", wanted));
@@ -105,7 +104,7 @@ void CaseRunner::run_case(CaseResult& result, std::size_t index) {
       try_case(result, index, log);
     } catch (const std::exception&) {
       if (attempt.started_ms > 0) {
-        attempt.time = Duration(now_ns() / 1'000'000 - attempt.started_ms);
+        attempt.time = Duration(now_ms() - attempt.started_ms);
       }
       attempt.output = log.tail();
       log.finish(log_order_);
@@ -144,7 +143,7 @@ void CaseRunner::try_case(CaseResult& result, std::size_t index, CaseLog& log) {
     const Strings names = gpus > 0 ? device_names(devices) : Strings();
     if (!names.empty()) attempt.places = {{.gpus = names}};
     log.remark(heading(result, names));
-    attempt.started_ms = now_ns() / 1'000'000;
+    attempt.started_ms = now_ms();
     began = Clock::now();
   };
   const ExitStatus status =

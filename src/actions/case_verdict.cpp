@@ -14,7 +14,9 @@ namespace {
 bool promises_report(const Value& script) {
   const pipeline::Template command = pipeline::to_template(script);
   for (std::size_t at = 0; at < command.placeholders.size(); ++at) {
-    const Strings before = words(lower_case(command.literals[at]));
+    const std::string& literal = command.literals[at];
+    const Strings before =
+        words(lower_case(literal.substr(0, literal.find_last_not_of("\"'\\ \t\n") + 1)));
     if (command.placeholders[at].name() != "junit" || before.empty()) continue;
     if (contains(before.back(), "xml") || contains(before.back(), "junit")) return true;
   }

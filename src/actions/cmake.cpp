@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <set>
 
 #include "actions/action.hpp"

@@ -110,13 +110,15 @@ void add_flag_sources(const Strings& instruction, const Arguments& arguments, St
 
 std::vector<Stage> stages_of(std::string_view text, const Value& given) {
   Arguments arguments = platform_arguments();
+  Arguments of_stage;
   std::vector<Stage> stages;
   for (Strings& instruction : instructions_of(text)) {
     const std::string verb = lower_case(instruction.front());
-    if (verb == "arg" && stages.empty()) declare(instruction, given, arguments);
-    if (verb != "from" && !stages.empty()) add_flag_sources(instruction, arguments, stages.back());
+    if (verb == "arg") declare(instruction, given, stages.empty() ? arguments : of_stage);
+    if (verb != "from" && !stages.empty()) add_flag_sources(instruction, of_stage, stages.back());
     std::erase_if(instruction, [](const std::string& word) { return word.starts_with("--"); });
     if (verb != "from" || instruction.size() < 2) continue;
+    of_stage = arguments;
     stages.push_back({instruction.size() > 3 ? lower_case(instruction[3]) : "",
                       {expand(instruction[1], arguments)}});
   }

@@ -16,8 +16,9 @@ bool is_web_page(const fs::path& path) {
   // An XML declaration or comments may come first.
   while (start.starts_with("<?xml") || start.starts_with("<!--")) {
     const std::string_view closing = start.starts_with("<?") ? "?>" : "-->";
-    if (!contains(start, closing)) return false;
-    start = trim(start.substr(start.find(closing) + closing.size()));
+    const std::size_t end = start.find(closing);
+    if (end == std::string_view::npos) return false;
+    start = trim(start.substr(end + closing.size()));
   }
   return start.starts_with("<!doctype html") || start.starts_with("<html") ||
          start.starts_with("<head>");

@@ -5,6 +5,7 @@
 
 #include "actions/build.hpp"
 #include "actions/jax_plugin.hpp"
+#include "base/append.hpp"
 #include "base/needle.hpp"
 #include "pipeline/filters.hpp"
 #include "wheel/check.hpp"
@@ -129,9 +130,9 @@ Strings repair(Context& context, Wheels& wheels, const fs::path& python, Product
     const wheel::Repaired& repaired = results.emplace_back(wheel::repair(path, options));
     path = repaired.wheel;
     options.spared.push_back(path);
-    std::ranges::copy(repaired.host_files, std::back_inserter(product.host_files));
-    std::ranges::copy(repaired.excluded, std::back_inserter(elsewhere));
-    std::ranges::copy(repaired.provided, std::back_inserter(elsewhere));
+    append(product.host_files, repaired.host_files);
+    append(elsewhere, repaired.excluded);
+    append(elsewhere, repaired.provided);
   }
   wheel::warn_of_unused(options, results);
   return elsewhere;

@@ -1,6 +1,5 @@
 #include "actions/git_mirror.hpp"
 
-#include <algorithm>
 #include <map>
 
 #include "store/tree.hpp"
@@ -25,7 +24,7 @@ Refs parse_refs(std::string_view listing) {
   return refs;
 }
 
-/// "triton-1a2b3c4d5e6f7a8b". A changed password finds the same mirror.
+/// "mylib-1a2b3c4d5e6f7a8b". A changed password finds the same mirror.
 std::string mirror_name(const Origin& origin) {
   std::string url = origin.shown();
   url.erase(url.find_last_not_of('/') + 1);

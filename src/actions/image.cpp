@@ -2,11 +2,24 @@
 
 #include "actions/action.hpp"
 #include "actions/dockerfile.hpp"
+#include "base/glob.hpp"
 #include "base/json.hpp"
 #include "base/version.hpp"
 
 namespace felloe::actions {
 namespace {
+
+/// Copies what a key's walk of `from` takes in.
+void copy_walked(const fs::path& from, const fs::path& to) {
+  const auto is_passed_over = [](const std::string& path) {
+    return is_tools_state(path) || path.ends_with("/.felloe");
+  };
+  for (const std::string& path : expand_glob(from, "**", is_passed_over)) {
+    const fs::path target = to / fs::path(path).lexically_relative(from);
+    make_folders(is_folder(path) ? target : target.parent_path());
+    if (is_file(path)) fs::copy_file(path, target, fs::copy_options::overwrite_existing);
+  }
+}
 
 class Image final : public Action {
  public:
@@ -179,8 +192,13 @@ class Image final : public Action {
       const bool is_upstream = std::ranges::any_of(
           context_.upstream_outs,
           [&](const fs::path& out) { return is_within(path.native(), out.native()); });
-      fs::copy(fs::canonical(path), is_folder(path) ? place : place / path.filename(),
-               recursive | overwrite_existing | (is_upstream ? copy_symlinks : none));
+      if (!is_folder(path)) {
+        fs::copy_file(path, place / path.filename(), overwrite_existing);
+      } else if (is_upstream) {
+        fs::copy(fs::canonical(path), place, recursive | overwrite_existing | copy_symlinks);
+      } else {
+        copy_walked(path, place);
+      }
     }
   }
 

@@ -45,7 +45,6 @@ read -r _machine </proc/sys/kernel/hostname
 _name=${_machine//[^A-Za-z0-9]/_}_$$_$RANDOM
 
 _note rank "$_rank"
-_note index "$_index"
 _note machine "$_machine"
 _note node "${SLURMD_NODENAME:-$_machine}"
 _note pmi "${PMI_RANK:-}${PMI_FD:-}${PMI_PORT:-}"

@@ -62,7 +62,7 @@ int gpus_per_case(const Context& context) {
 }
 
 bool Launcher::is_wanted(const Context& context) {
-  return std::ranges::any_of(context.settings.members(), [](const Member& key) {
+  return std::ranges::any_of(context.job->keys["test"].members(), [](const Member& key) {
     return is_one_of(key.name, {"ranks-per-node", "launcher", "gpus-per-rank", "rank-var"});
   });
 }

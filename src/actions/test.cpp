@@ -6,6 +6,7 @@
 #include "actions/case_runner.hpp"
 #include "actions/import_guard.hpp"
 #include "actions/venv.hpp"
+#include "base/append.hpp"
 #include "base/glob.hpp"
 
 namespace felloe::actions {
@@ -19,6 +20,7 @@ class Test final : public Action {
 
   Ingredients prepare() override {
     Ingredients ingredients{.programs = programs_of(context_.job->settings()["command"])};
+    append(ingredients.programs, programs_of(context_.job->settings()["cases-from"]));
     for (const std::string& file : matches("files")) {
       ingredients.globs.push_back(context_.paths.cwd / file);
     }

@@ -49,8 +49,9 @@ Strings split_option(std::string_view item) {
   return {std::string(item)};
 }
 
-/// Gathers what pip's arguments name on this machine, following lists that include others.
-void add_local_files(const Strings& arguments, const fs::path& folder,
+/// Gathers what pip's arguments name on this machine, following lists that include others. pip
+/// looks for such a list in the `folder` of the one that names it, and for all else in `project`.
+void add_local_files(const Strings& arguments, const fs::path& folder, const fs::path& project,
                      std::set<std::string>& files) {
   bool is_list = false;
   for (const std::string& argument : arguments) {
@@ -58,7 +59,7 @@ void add_local_files(const Strings& arguments, const fs::path& folder,
     const std::size_t url = argument.find("file://");
     const std::string item = url == std::string::npos ? argument : argument.substr(url + 7);
     if (!names_list && !is_local(item)) continue;
-    const fs::path path = without_extras(absolute_in(folder, item));
+    const fs::path path = without_extras(absolute_in(names_list ? folder : project, item));
     if (is_project(path)) {
       throw Error("pip would build {} in place, where other jobs see it", shown_path(path))
           .fix(R"(build it in a `wheel` step, and install "{{ steps.NAME.out }}")");
@@ -67,7 +68,7 @@ void add_local_files(const Strings& arguments, const fs::path& folder,
     const std::string text = read_file(path);
     for (const std::string_view line : lines(without_bom(text))) {
       add_local_files(split_option(trim(line.substr(0, line.find('#')))), path.parent_path(),
-                      files);
+                      project, files);
     }
   }
 }
@@ -81,10 +82,11 @@ void Venv::prepare(Ingredients& ingredients) {
                                   [&](const Command& command) { return context_.ask(command); });
   ingredients.facts.emplace_back("python", interpreter_.identity);
   std::set<std::string> files;
-  add_local_files(requirements(), context_.paths.project, files);
+  const fs::path& project = context_.paths.project;
+  add_local_files(requirements(), project, project, files);
   for (const char* variable : {"PIP_CONSTRAINT", "PIP_BUILD_CONSTRAINT"}) {
     for (const std::string& path : words(get_env(variable, context_.env).value_or(""))) {
-      add_local_files({"-c", path}, context_.paths.project, files);
+      add_local_files({"-c", path}, project, project, files);
     }
   }
   append(ingredients.globs, files);

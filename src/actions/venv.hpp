@@ -24,10 +24,11 @@ class Venv {
   fs::path site_folder() const;
   /// `env` with this environment active.
   Environment activate(Environment env) const;
+
+ private:
   /// The items of `install` as pip takes them: paths absolute, and folders of wheels as the wheels.
   Strings requirements() const;
 
- private:
   Context& context_;
   fs::path folder_;
   Interpreter interpreter_;

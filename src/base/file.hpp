@@ -139,6 +139,7 @@ bool is_folder(const std::string& path);
 bool touch(const std::string& path);
 /// The time of day on the scale of FileStatus.
 std::int64_t now_ns();
+inline std::int64_t now_ms() { return now_ns() / 1'000'000; }
 
 /// The sorted names in a folder; none if it does not exist.
 std::vector<std::string> list_folder(const std::string& folder);

@@ -43,9 +43,7 @@ void match(const fs::path& path, std::span<const std::string> parts, const PathF
     const fs::path child = path / name;
     if (skip(child)) continue;
     if (!any_depth) {
-      if (::fnmatch(parts.front().c_str(), name.c_str(), 0) == 0) {
-        match(child, parts.subspan(1), skip, found);
-      }
+      if (matches_glob(parts.front(), name)) match(child, parts.subspan(1), skip, found);
     } else if (is_folder(child) && !closes_loop(child)) {
       match(child, parts, skip, found);
     } else if (parts.size() == 1) {
@@ -55,6 +53,15 @@ void match(const fs::path& path, std::span<const std::string> parts, const PathF
 }
 
 }  // namespace
+
+bool matches_glob(const std::string& glob, std::string_view text) {
+  return ::fnmatch(glob.c_str(), std::string(text).c_str(), 0) == 0;
+}
+
+bool is_tools_state(const std::string& path) {
+  return path.ends_with("/.git") || path.ends_with("/__pycache__") ||
+         path.ends_with("/.pytest_cache");
+}
 
 bool is_hidden(const std::string& path) { return path[path.rfind('/') + 1] == '.'; }
 

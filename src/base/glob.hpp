@@ -12,6 +12,11 @@ using PathFilter = std::function<bool(const std::string&)>;
 
 /// The usual filter: names that start with a dot.
 bool is_hidden(const std::string& path);
+/// What git and Python keep for themselves, and no walk takes for source.
+bool is_tools_state(const std::string& path);
+
+/// Whether `text` matches as a whole; `*` and `?` match a slash too.
+bool matches_glob(const std::string& glob, std::string_view text);
 
 /// The part of a pattern before its first component with a wildcard, as an absolute path. A
 /// component that names an existing file is taken literally, brackets and all.

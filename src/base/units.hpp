@@ -21,4 +21,6 @@ Duration elapsed_since(Clock::time_point start);
 std::optional<std::uint64_t> parse_size(std::string_view text);
 std::string format_size(std::uint64_t bytes);
 
+inline double in_seconds(Duration time) { return std::chrono::duration<double>(time).count(); }
+
 }  // namespace felloe

@@ -86,4 +86,20 @@ void Value::push(Value item) {
 
 bool Value::operator==(const Value& other) const { return data_ == other.data_; }
 
+Value map_strings(const Value& value,
+                  const std::function<std::string(const std::string&)>& change) {
+  if (value.is_string()) return change(value.string());
+  if (value.is_list()) {
+    Value::List items;
+    for (const Value& item : value.items()) items.push_back(map_strings(item, change));
+    return items;
+  }
+  if (!value.is_table()) return value;
+  Value::Table members;
+  for (const auto& [name, member] : value.members()) {
+    members.push_back({name, map_strings(member, change)});
+  }
+  return members;
+}
+
 }  // namespace felloe

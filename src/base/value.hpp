@@ -3,6 +3,7 @@
 #include <concepts>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <initializer_list>
 #include <string>
 #include <string_view>
@@ -95,5 +96,8 @@ struct Member {
 
   bool operator==(const Member&) const = default;
 };
+
+/// `value` with each string in it, however deep, replaced. The names of members stay.
+Value map_strings(const Value& value, const std::function<std::string(const std::string&)>& change);
 
 }  // namespace felloe

@@ -3,6 +3,7 @@
 #include "cli/running.hpp"
 #include "engine/engine.hpp"
 #include "report/console.hpp"
+#include "report/run_value.hpp"
 #include "report/summary.hpp"
 
 namespace felloe::cli {
@@ -11,7 +12,7 @@ namespace {
 int cancel(const Arguments& arguments) {
   const engine::RunRecord run = engine::cancel(project_folder(arguments), arguments.get("run"),
                                                *std::make_unique<report::Console>());
-  write_reports(run, arguments.has("run") ? "" : saved_report_dir(run));
+  write_reports(run, saved_report_dir(run));
   say(report::summary(run, stderr_terminal().colour));
   if (arguments.has("--json")) print(to_pretty_json(report::to_value(run)));
   return run.finished ? 0 : 1;

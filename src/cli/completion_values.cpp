@@ -1,5 +1,4 @@
 // An option's values, known by the word that its help shows for them: STEP, DIR, AXIS=VALUE.
-#include <algorithm>
 
 #include "cli/completion.hpp"
 #include "cli/project.hpp"

@@ -1,7 +1,6 @@
 // What felloe starts itself for, in containers and on Slurm's nodes.
 #include "cli/commands.hpp"
 #include "cli/running.hpp"
-#include "engine/journal.hpp"
 #include "engine/node.hpp"
 #include "exec/runtime.hpp"
 #include "worker/inside.hpp"
@@ -19,7 +18,7 @@ int work(const Strings& words) {
 /// PROJECT RUN
 int close(const Strings& words) {
   const engine::RunRecord run = engine::close_run(words.at(0), words.at(1));
-  write_reports(run, engine::latest_run(run.project) == run.id ? saved_report_dir(run) : "");
+  write_reports(run, saved_report_dir(run));
   return run.ok() ? 0 : 1;
 }
 

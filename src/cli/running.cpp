@@ -4,9 +4,11 @@
 
 #include "base/json.hpp"
 #include "engine/engine.hpp"
+#include "engine/journal.hpp"
 #include "engine/preview.hpp"
 #include "report/console.hpp"
 #include "report/reports.hpp"
+#include "report/run_value.hpp"
 #include "report/summary.hpp"
 
 namespace felloe::cli {
@@ -171,6 +173,7 @@ int conclude(const Arguments& arguments, const engine::RunRecord& run,
 }
 
 std::string saved_report_dir(const engine::RunRecord& run) {
+  if (engine::latest_run(run.project) != run.id) return {};
   return engine::load_order(run.project, run.folder()).settings.report_dir;
 }
 

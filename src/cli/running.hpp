@@ -26,7 +26,7 @@ void write_reports(const engine::RunRecord& run, const std::string& report_dir);
 int conclude(const Arguments& arguments, const engine::RunRecord& run,
              const std::string& report_dir);
 
-/// The report folder that a run was started with.
+/// The report folder that a run was started with; none once it may hold a later run's reports.
 std::string saved_report_dir(const engine::RunRecord& run);
 
 }  // namespace felloe::cli

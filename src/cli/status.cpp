@@ -3,6 +3,7 @@
 #include "base/json.hpp"
 #include "cli/commands.hpp"
 #include "cli/project.hpp"
+#include "report/run_value.hpp"
 #include "report/summary.hpp"
 
 namespace felloe::cli {

@@ -13,7 +13,7 @@ using gpu::Vendor;
 
 /// CUDA 11 came with PTX 7.0, and each major since with the next.
 int driver_for_cuda(std::int64_t major) {
-  return major < 11 || major > 99 ? 0 : gpu::driver_for_ptx(static_cast<int>(major - 4) * 10);
+  return major < 11 || major > 99 ? 0 : gpu::least_driver_for_ptx(static_cast<int>(major - 4) * 10);
 }
 
 bool has_kernels_for(const Package& package, Vendor vendor) {
@@ -30,17 +30,10 @@ bool links_runtime_of(const Package& package, Vendor vendor) {
   });
 }
 
-/// Code such as sm_90a is for a few GPUs, and a program that has other code does without it.
-bool is_specialised(const wheel::Inspected& file) {
-  return std::ranges::all_of(gpu::tally(file.containers), [](const gpu::Tally& code) {
-    return gpu::split_arch(code.vendor, code.arch).suffix != '\0';
-  });
-}
-
 /// Whether a program picks this file among others by the GPU.
-bool is_one_of_several(const wheel::Inspected& file) {
-  return gpu::library_stem(fs::path(file.path).filename().native()).empty() ||
-         gpu::arch_in_path(file.path);
+bool is_one_of_several(const Package& package, const wheel::Inspected& file) {
+  return wheel::is_loose(file, package.binaries) ||
+         gpu::arch_in_path(short_path(package, file.path));
 }
 
 std::string compile_fix(const gpu::Arch& gpu) {
@@ -96,6 +89,7 @@ class CodeCheck {
     std::map<Runs, Group> groups;
     Group alternatives;
     Group specialised;
+    Group xnack_only;
     bool has_alternative = false;
     bool has_any = false;
     for (const wheel::Inspected& file : package_.files) {
@@ -104,18 +98,24 @@ class CodeCheck {
       if (gpu.vendor == Vendor::cuda) need_driver(verdict.nvidia_driver, file.path);
       if (gpu.vendor == Vendor::rocm && !verdict.driver.empty()) judge_generic_code(file.path);
       has_any |= verdict.runs != Runs::no;
-      if (is_specialised(file)) {
+      if (wheel::is_specialised(file)) {
         specialised.add(file.path, verdict.reason);
-      } else if (is_one_of_several(file)) {
+      } else if (is_one_of_several(package_, file)) {
         has_alternative |= verdict.runs != Runs::no;
         alternatives.add(file.path, verdict.reason);
       } else if (verdict.runs == Runs::no || !is_vendor_file(file.path)) {
         groups[verdict.runs].add(file.path, verdict.reason);
+        if (gpu::needs_xnack(file.containers, gpu)) xnack_only.add(file.path, verdict.reason);
       }
     }
     if (!has_alternative && groups[Runs::no].count == 0) groups[Runs::no] = alternatives;
     if (!has_any && groups[Runs::no].count == 0) groups[Runs::no] = specialised;
     report(groups, gpu);
+    if (xnack_only.count == 0) return;
+    add("arch-needs-xnack", Severity::warning, xnack_only.path,
+        fmt::format("{}{} runs on {} only with HSA_XNACK=1", short_path(package_, xnack_only.path),
+                    and_more(xnack_only.count), gpu.processor),
+        "set HSA_XNACK=1, or " + compile_fix(gpu));
   }
 
   void judge_unknown_gpu(Vendor vendor) {

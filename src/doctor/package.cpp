@@ -16,29 +16,8 @@
 namespace felloe::doctor {
 namespace {
 
-bool is_named_as_binary(std::string_view path) {
-  const auto has = [&](std::string_view suffix) { return path.ends_with(suffix); };
-  // As in libstdc++.so.6-gdb.py
-  if (std::ranges::any_of(std::array{".py", ".pyc", ".debug", ".hmac"}, has)) return false;
-  return contains(file_name_of(path), ".so.") ||
-         std::ranges::any_of(std::array{".so", ".co", ".hsaco", ".cubin", ".fatbin"}, has);
-}
-
 bool is_named_as_program(std::string_view path) {
   return !path.ends_with('/') && !contains(file_name_of(path), ".");
-}
-
-/// Other files that are named as libraries may be linker scripts, or be for another system.
-void require_no_stand_in(Source& file) {
-  constexpr std::string_view pointer = "version https://git-lfs";
-  const std::string_view name = file_name_of(file.name());
-  if (is_named_as_program(name)) return;
-  if (file.size() >= pointer.size() && file.read(0, pointer.size()) == pointer) {
-    throw Error("{} is only a pointer of Git LFS", file.name());
-  }
-  if (name.ends_with(".abi3.so") || name.ends_with("-linux-gnu.so")) {
-    throw Error("{} is named as an extension module, but is no ELF file", file.name());
-  }
 }
 
 struct Reading {
@@ -62,8 +41,8 @@ Reading read_one(const std::string& path, Open open) {
     attempt([&] { reading.file.containers = gpu::scan(source).value_or(gpu::Containers()); });
     if (elf::has_magic(source)) {
       reading.binary = wheel::read_binary(source);
-    } else {
-      require_no_stand_in(source);
+    } else if (!is_named_as_program(path)) {
+      wheel::require_no_stand_in(source);
     }
   });
   return reading;
@@ -113,7 +92,8 @@ Strings plugin_modules_in(std::string_view entry_points) {
 
 Package installed_package(const fs::path& info) {
   const std::string stem = info.stem();
-  const auto [name, version] = split_once(stem, '-').value_or(std::pair(stem, ""));
+  const auto [name, version] =
+      split_once(stem, '-').value_or(std::pair(std::string_view(stem), ""));
   return {.label = fmt::format("{} {}", name, version),
           .name = wheel::normal_project_name(name),
           .version = std::string(version),
@@ -133,10 +113,11 @@ Strings installed_binaries(Package& package) {
   // Most rows are of no interest, and to parse them would take longer than all the rest.
   for (const std::string_view line : lines(record)) {
     const std::string_view name = line.substr(0, line.rfind(',', line.rfind(',') - 1));
-    if (!is_named_as_binary(name) && !is_named_as_program(name) && !line.starts_with('"')) continue;
+    if (!wheel::is_named_as_binary(name) && !is_named_as_program(name) && !line.starts_with('"'))
+      continue;
     wheel::visit_rows(line, [&](const Strings& row) {
       const std::string path = absolute_in(package.info.parent_path(), row.front());
-      if (is_named_as_binary(path)) {
+      if (wheel::is_named_as_binary(path)) {
         (is_file(path) ? paths : package.lost_files).push_back(path);
       } else if (is_named_as_program(path) && has_execute_bit(path)) {
         paths.push_back(path);
@@ -179,7 +160,7 @@ Package read_wheel(const fs::path& path) {
   const std::string plugin_folder = fmt::format("{}/{}/", wheel::site_packages, plugin_group);
   std::vector<const zip::Entry*> members;
   for (const zip::Entry& entry : wheel.archive().entries()) {
-    if (is_named_as_binary(entry.name) || is_named_as_program(entry.name)) {
+    if (wheel::is_named_as_binary(entry.name) || is_named_as_program(entry.name)) {
       members.push_back(&entry);
     }
     package.has_plugin_folder |= wheel::installed_path(entry.name).starts_with(plugin_folder);

@@ -1,24 +1,21 @@
 #include "doctor/trial.hpp"
 
+#include <memory>
 #include <set>
 
+#include "wheel/members.hpp"
 #include "wheel/wheel.hpp"
-#include "zip/member.hpp"
 
 namespace felloe::doctor {
 namespace {
 
 void unpack(const fs::path& path, const fs::path& prefix) {
-  const wheel::Wheel wheel(path);
-  for (const zip::Entry& entry : wheel.archive().entries()) {
-    if (entry.is_folder()) continue;
-    const fs::path target = prefix / wheel::installed_path(entry.name);
+  wheel::stream_members(path, [&](const std::string& name) -> ByteSink {
+    const fs::path target = prefix / wheel::installed_path(name);
     make_folders(target.parent_path());
-    const File file = File::create(target, 0700);
-    zip::MemberSource(wheel.archive(), entry).stream_verified([&](std::string_view bytes) {
-      file.write(bytes);
-    });
-  }
+    const auto file = std::make_shared<File>(File::create(target, 0700));
+    return [file](std::string_view bytes) { file->write(bytes); };
+  });
 }
 
 void link_missing(const fs::path& from, const fs::path& to) {

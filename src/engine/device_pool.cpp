@@ -64,17 +64,19 @@ gpu::Devices allocated_devices(const pipeline::GpuDemand& demand, const Strings&
     for_amd.erase("GPU_DEVICE_ORDINAL");
   }
   gpu::Devices devices = declared.empty() ? gpu::detect_devices() : gpu::Devices();
-  if (declared.empty() && count_of(devices, Vendor::cuda) == 0)
+  if (declared.empty() && count_of(devices, Vendor::cuda) == 0) {
     devices = gpu::detect_devices(for_amd);
+  }
   if (devices.empty()) {
     // Slurm knows of devices that felloe cannot see.
     const auto count = parse_int(get_env("SLURM_GPUS_ON_NODE").value_or("")).value_or(0);
     std::string vendor =
         declared.empty() ? "cuda" : declared.front().substr(0, declared.front().find(':'));
     if (!demand.vendor.empty()) vendor = demand.vendor;
-    if (count > 0)
+    if (count > 0) {
       devices = gpu::declare_devices({fmt::format("{}:{}", vendor, count)},
                                      vendor == "rocm" ? for_amd : inherited_environment());
+    }
   }
   return DevicePool(devices).take(demand, 1).value_or(gpu::Devices());
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/append.hpp"
 #include "engine/tenure.hpp"
 #include "exec/sbatch_options.hpp"
 
@@ -156,7 +157,7 @@ std::optional<Dependencies> Dispatcher::dependencies_of(
   }
   for (const std::string& name : job.keys["lock"].strings()) {
     // All of them, since Slurm may cancel the last while an earlier one runs.
-    std::ranges::copy(lock_holders[name], std::back_inserter(unfinished.to_end));
+    append(unfinished.to_end, lock_holders[name]);
   }
   logbook_.scheduler.adopt(task, true);
   return unfinished;

@@ -150,7 +150,7 @@ class Engine {
   worker::Assignment assign(Scheduler::Start start) {
     const std::size_t task = start.task;
     JobRecord& record = logbook_.run.jobs[task];
-    record.started_ms = now_ns() / 1'000'000;
+    record.started_ms = now_ms();
     record.gpus = labels_of(start.gpus);
     return {.log = record.log,
             .cpus = start.cpus,
@@ -272,7 +272,7 @@ RunRecord cancel(const fs::path& project, const std::optional<std::string>& id,
 }
 
 RunRecord pending_record(const Order& order, const std::string& run) {
-  RunRecord record{.project = order.plan.project, .id = run, .started_ms = now_ns() / 1'000'000};
+  RunRecord record{.project = order.plan.project, .id = run, .started_ms = now_ms()};
   record.jobs.reserve(order.selected.size());
   for (const pipeline::JobIndex index : order.selected) {
     const pipeline::Job& job = order.plan.jobs[index];

@@ -84,7 +84,8 @@ worker::Exclusions Exporter::exported_paths() const {
   return {.export_folders = {folders_.begin(), folders_.end()},
           .is_exported = [this](const std::string& path) {
             const std::scoped_lock lock(exported_mutex_);
-            return exported_.contains(path) || path.ends_with(provenance_suffix);
+            return exported_.contains(path) ||
+                   (path.ends_with(provenance_suffix) && contains(path, "/.provenance/"));
           }};
 }
 

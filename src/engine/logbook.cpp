@@ -82,7 +82,7 @@ void Logbook::finish(const std::string& reason) {
     if (!run.jobs[task].has_ended()) end(task, State::cancelled, reason);
   }
   run.finished = true;
-  run.time = Duration((now_ns() / 1'000'000) - run.started_ms);
+  run.time = Duration(now_ms() - run.started_ms);
   write_journal([&] { journal_.finish(run); });
 }
 

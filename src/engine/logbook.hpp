@@ -17,7 +17,7 @@ class Logbook {
   Logbook(const Order& order, RunRecord record, Capacity capacity, Observer& listener);
 
   std::mutex mutex;
-  std::condition_variable changed;  ///< A job has ended or been queued.
+  std::condition_variable changed;  ///< A job has ended, or there may be room for another.
   RunRecord run;
   Scheduler scheduler;
   Observer& observer;

@@ -51,7 +51,9 @@ RunRecord journal_with(const fs::path& project, const std::string& id, std::size
 bool work_on_node(const fs::path& project, const std::string& id, std::size_t task,
                   const std::string& token) {
   const RunRecord run = journal_with(project, id, task, token);
-  if (run.jobs[task].slurm_token != token || run.jobs[task].has_ended()) {
+  // A submission whose driver was killed may arrive after the next run has begun.
+  const bool is_outrun = parse_int(latest_run(project)) > parse_int(id);
+  if (run.jobs[task].slurm_token != token || run.jobs[task].has_ended() || is_outrun) {
     throw Error("run {} no longer waits for this job", id);
   }
   const Order order = load_order(project, run.folder());
@@ -99,7 +101,7 @@ bool work_on_node(const fs::path& project, const std::string& id, std::size_t ta
 
   record.state = State::running;
   record.reason.clear();
-  record.started_ms = now_ns() / 1'000'000;
+  record.started_ms = now_ms();
   record.hosts = exec::slurm::expand_hosts(get_env("SLURM_JOB_NODELIST").value_or(""));
 
   write_note(run, note);
@@ -144,7 +146,7 @@ RunRecord close_run(const fs::path& project, const std::string& id) {
     }
   }
   run.finished = true;
-  run.time = Duration((now_ns() / 1'000'000) - run.started_ms);
+  run.time = Duration(now_ms() - run.started_ms);
   journal.finish(run);
   return run;
 }

@@ -67,8 +67,9 @@ void save_order(const Order& order, const fs::path& run_folder) {
 
 Order load_order(const fs::path& project, const fs::path& run_folder) {
   const Value saved = parse_json(read_file(run_folder / "order.json"));
-  if (saved["format"] != format)
+  if (saved["format"] != format) {
     throw Error("this run was begun by a newer felloe").fix("upgrade felloe");
+  }
   const Strings secrets = saved["secrets"].strings();
   Order order{.plan = {.project = project,
                        .file_name = saved["file"].string(),

@@ -1,4 +1,4 @@
-// Looking at jobs without running them. Nothing here writes anything.
+// Looking at jobs without running their actions.
 #pragma once
 
 #include "engine/order.hpp"

@@ -47,23 +47,13 @@ void add_dependencies(Value::List& all, const std::string& job, const Value& fac
 /// A param may hold several URLs, and options around them.
 std::string without_credentials(std::string text) {
   for (const std::string& word : words(text)) {
-    const std::size_t mark = word.find("://");
-    if (mark == std::string::npos) continue;
-    const std::string url = word.substr(word.find_last_of("=,\"'", mark) + 1);
-    text = replace_all(text, url, http::without_credentials(url));
+    for (auto mark = word.find("://"); mark != std::string::npos;
+         mark = word.find("://", mark + 1)) {
+      const std::string url = word.substr(word.find_last_of("=,\"'", mark) + 1);
+      text = replace_all(text, url, http::without_credentials(url));
+    }
   }
   return text;
-}
-
-Value without_credentials(const Value& value) {
-  if (value.is_string()) return without_credentials(value.string());
-  Value clean = value.is_list() ? Value(Value::List()) : value;
-  if (value.is_list()) {
-    for (const Value& item : value.items()) clean.push(without_credentials(item));
-  } else if (value.is_table()) {
-    for (const auto& [name, member] : value.members()) clean.set(name, without_credentials(member));
-  }
-  return clean;
 }
 
 }  // namespace
@@ -97,8 +87,9 @@ void Provenance::write(const pipeline::Job& job, const worker::Result& result,
       {{"_type", "https://in-toto.io/Statement/v1"},
        {"subject", subjects},
        {"predicateType", "https://slsa.dev/provenance/v1"},
-       {"predicate", Value::table({{"buildDefinition", without_credentials(definition)},
-                                   {"runDetails", Value::table({{"builder", builder}})}})}});
+       {"predicate",
+        Value::table({{"buildDefinition", map_strings(definition, without_credentials)},
+                      {"runDetails", Value::table({{"builder", builder}})}})}});
   const fs::path path =
       export_folder / ".provenance" / worker::job_slug(job.id).append(provenance_suffix);
   const std::string text = to_pretty_json(statement);

@@ -67,14 +67,14 @@ std::string Submitter::submit(std::size_t task, const std::string& token,
               command(task, token, dependencies), order_.job(task).keys["secrets"].strings());
 }
 
-std::string Submitter::submit_closer(std::size_t beside, const Strings& after) const {
+void Submitter::submit_closer(std::size_t beside, const Strings& after) const {
   const std::string token = new_token(closer_name);
   Value options = own_options(token);
   options.set("dependency", "afterany:" + join(after, ":"));
-  return send(token, {"close", run_.project, run_.id},
-              slurm::sbatch_command(slurm::options_beside(order_.job(beside), std::move(options)),
-                                    slurm_file(run_, token, ".sh")),
-              {});
+  send(token, {"close", run_.project, run_.id},
+       slurm::sbatch_command(slurm::options_beside(order_.job(beside), std::move(options)),
+                             slurm_file(run_, token, ".sh")),
+       {});
 }
 
 std::string Submitter::send(const std::string& token, const Strings& arguments, Strings sbatch,

@@ -26,7 +26,7 @@ class Submitter {
   std::string submit(std::size_t task, const std::string& token,
                      const Dependencies& dependencies = {}) const;
   /// The job that ends a detached run: it completes the journal and writes the reports.
-  std::string submit_closer(std::size_t beside, const Strings& after) const;
+  void submit_closer(std::size_t beside, const Strings& after) const;
   /// Cancels that job, once another felloe has done its work.
   void withdraw_closer() const;
   /// Whether that submission is waiting or running.

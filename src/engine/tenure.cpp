@@ -42,7 +42,7 @@ Tenure::~Tenure() {
 
 bool Tenure::is_lost() const {
   try {
-    return read_file_if_exists(file_).value_or(mark_) != mark_;
+    return read_file_if_exists(file_) != mark_;  // A successor that has ended leaves no file.
   } catch (const std::exception&) {
     return false;  // A file system that stumbles has replaced nobody.
   }

@@ -162,8 +162,7 @@ void Watch::judge_unanswered(Sighting& sighting) const {
 void Watch::judge_alive(Sighting& sighting, const slurm::Entry& entry) {
   JobRecord& job = sighting.note.job;
   // The answer may be older than the note.
-  const bool has_just_started =
-      job.started_ms > (now_ns() / 1'000'000) - (2 * limits_.poll.count());
+  const bool has_just_started = job.started_ms > now_ms() - (2 * limits_.poll.count());
   const bool waits = entry.state == "PENDING" && !has_just_started;
   hold(sighting, waits ? State::pending : State::running, waits ? entry.reason : "");
   const auto verdict = waits ? stuck(job, entry.reason) : std::nullopt;

@@ -80,10 +80,14 @@ void Workshop::export_outputs(std::size_t task, const worker::Assignment& assign
   const pipeline::Job& job = order_.job(task);
   if (outcome.error || !job.export_folder()) return;
   const fs::path log = site_.project / assignment.log;
+  const auto mark_of = [&](const pipeline::Job& one) {
+    return log.parent_path() / (worker::job_slug(one.id) + ".exported");
+  };
   const auto export_with = [&](Exporter& exporter) {
     std::ranges::for_each(
         exporter.export_job(job, outcome.result, fs::path(log).replace_extension(".replaced")),
         assignment.on_warning);
+    write_file(mark_of(job), "");
   };
   try {
     if (place_ == Place::driver) {
@@ -93,6 +97,10 @@ void Workshop::export_outputs(std::size_t task, const worker::Assignment& assign
     // Nodes take turns, and each reads what the others have exported by then.
     const Lease turn = wait_for_lease(worker::state_folder(site_.project) / "export-lease");
     Exporter current(order_, {});
+    for (const pipeline::JobIndex index : order_.selected) {
+      const pipeline::Job& other = order_.plan.jobs[index];
+      if (other.export_folder() && is_file(mark_of(other))) current.adopt(other);
+    }
     export_with(current);
   } catch (const Interrupted&) {
     throw;

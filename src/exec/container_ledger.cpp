@@ -31,7 +31,9 @@ Value choice_of_daemon(const Environment& env) {
 }
 
 bool sweep(const fs::path& file) {
-  const Value entry = parse_json(read_file(file));
+  const auto text = read_file_if_exists(file);
+  if (!text) return false;  // Its job, on another node, has just ended.
+  const Value entry = parse_json(*text);
   if (entry["format"] != format || entry["host"] != host_name()) return false;
   const ProcessId owner{static_cast<pid_t>(entry["pid"].integer()), entry["started"].integer()};
   if (entry["pid_space"] == pid_space() && identify_process(owner.pid) == owner) return false;

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Loads the modules named by its arguments, and prints the environment. Not strict, since the
+# `load NAME…` or `unload NAME…`: does that, and prints the environment. Not strict, since the
 # module systems' own scripts are not.
 export USER=${USER:-$(id -un)}
 for init in "${MODULESHOME:-/nonexistent}/init/bash" /etc/profile.d/{lmod,z00_lmod,modules}.sh \
@@ -10,7 +10,11 @@ for init in "${MODULESHOME:-/nonexistent}/init/bash" /etc/profile.d/{lmod,z00_lm
   fi
 done
 [[ $(type -t module) == function ]] || exit 97
-for name in "$@"; do
+for name in "${@:2}"; do
+  if [[ $1 == unload ]]; then
+    module --force unload "$name" >&2
+    continue
+  fi
   module load "$name" >&2 || exit
   module is-loaded "$name" >&2 || { echo "$name is not loaded" >&2; exit 1; }
 done

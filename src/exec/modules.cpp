@@ -6,13 +6,17 @@
 
 namespace felloe::exec {
 
-Environment load_modules(const Strings& names, const Environment& env) {
+namespace {
+
+Environment after(const char* verb, const Strings& names, const Environment& env) {
   constexpr int no_module_system = 97;
   const char* script =
 #include "load_modules.sh.inc"
       ;
   Command command{
-      {find_program("bash").value_or("/bin/bash"), "--norc", "-c", script, "modules"}, {}, env};
+      {find_program("bash").value_or("/bin/bash"), "--norc", "-c", script, "modules", verb},
+      {},
+      env};
   append(command.argv, names);
   const Captured answer = capture(command, {}, deadline_after(std::chrono::minutes(5)));
   if (answer.status.code == no_module_system) {
@@ -20,7 +24,7 @@ Environment load_modules(const Strings& names, const Environment& env) {
         .fix("install Lmod or Environment Modules, or set MODULESHOME");
   }
   if (!answer.status.ok()) {
-    throw Error("`module load {}` failed", shell_line(names))
+    throw Error("`module {} {}` failed", verb, shell_line(names))
         .note(fmt::format("{:.400}", join(words(answer.errors), " ")))
         .fix("see `module avail`");
   }
@@ -31,6 +35,16 @@ Environment load_modules(const Strings& names, const Environment& env) {
   // The shell's own, and felloe's mark on it.
   for (const char* name : {"_", "SHLVL", "PWD", "OLDPWD", "FELLOE_PROCESS_TAG"}) loaded.erase(name);
   return loaded;
+}
+
+}  // namespace
+
+Environment load_modules(const Strings& names, const Environment& env) {
+  return after("load", names, env);
+}
+
+Environment unload_modules(const Strings& names, const Environment& env) {
+  return get_env("LOADEDMODULES", env) ? after("unload", names, env) : env;
 }
 
 }  // namespace felloe::exec

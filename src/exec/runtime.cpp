@@ -131,10 +131,16 @@ void reclaim(const Reclaim& what, std::int64_t since_ns, uid_t owner, gid_t grou
     }
   };
   // The folder itself was there before, and may be anyone's.
-  std::error_code gone;
-  for (fs::recursive_directory_iterator walk(what.folder, gone), end; !gone && walk != end;
-       walk.increment(gone)) {
-    give(walk->path());
+  for (std::vector<fs::path> left{what.folder}; !left.empty();) {
+    const fs::path folder = std::move(left.back());
+    left.pop_back();
+    std::error_code gone;  // Other jobs are deleting their build trees meanwhile.
+    for (fs::directory_iterator walk(folder, gone), end; !gone && walk != end;
+         walk.increment(gone)) {
+      give(walk->path());
+      std::error_code ignored;
+      if (fs::is_directory(walk->symlink_status(ignored))) left.push_back(walk->path());
+    }
   }
 }
 

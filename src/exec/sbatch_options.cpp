@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "base/json.hpp"
+#include "pipeline/filters.hpp"
 
 namespace felloe::exec::slurm {
 namespace {
@@ -27,6 +27,11 @@ void add_place(Value& options, const Value& slurm) {
 
 std::string long_name(std::string_view written) {
   return std::string(written.substr(std::min(written.find_first_not_of('-'), written.size())));
+}
+
+bool is_gres_with_gpus(const Member& option) {
+  return long_name(option.name) == "gres" && !option.value.is_bool() &&
+         contains("," + join(pipeline::to_texts(option.value), ","), ",gpu");
 }
 
 void add_own(Value& options, const Member& option) {
@@ -57,7 +62,7 @@ Value options_for(const pipeline::Job& job, Value own) {
       return option.value != false && is_one_of(long_name(option.name), names);
     });
   };
-  const bool has_gres = users({"gres"}) && contains(to_json(slurm["options"]), "\"gpu");
+  const bool has_gres = std::ranges::any_of(slurm["options"].members(), is_gres_with_gpus);
   if (job.gpus().min > 0 && !has_gres && !users({"gpus", "gpus-per-task"})) {
     options.set("gpus-per-node", job.gpus().min);
   }

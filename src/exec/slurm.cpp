@@ -45,7 +45,7 @@ std::vector<Entry> parse_entries(std::string_view text) {
   std::vector<Entry> entries;
   for (std::string_view line : lines(text)) {
     Entry entry;
-    for (std::string* field : {&entry.id, &entry.state, &entry.reason, &entry.nodes}) {
+    for (std::string* field : {&entry.id, &entry.state, &entry.reason}) {
       const auto pair = split_once(line, '|');
       if (pair) *field = trim(pair->first);
       line = pair ? pair->second : "";
@@ -104,15 +104,15 @@ Submission submit(const Command& sbatch) {
 
 std::vector<Entry> list_queue() {
   return parse_entries(ask({"squeue", "--noheader", "--all", "--states=all",
-                            fmt::format("--user={}", ::getuid()), "--format=%i|%T|%r|%N|%o"}));
+                            fmt::format("--user={}", ::getuid()), "--format=%i|%T|%r|%o"}));
 }
 
 std::map<std::string, Entry> look_up_past(const Strings& ids) {
   std::map<std::string, Entry> found;
   try {
-    for (Entry& entry : parse_entries(
-             ask({"sacct", "--noheader", "--parsable2", "--allocations", "--jobs=" + join(ids, ","),
-                  "--format=JobID,State,Reason,NodeList,JobName"}))) {
+    for (Entry& entry :
+         parse_entries(ask({"sacct", "--noheader", "--parsable2", "--allocations",
+                            "--jobs=" + join(ids, ","), "--format=JobID,State,Reason,JobName"}))) {
       found[entry.id] = std::move(entry);
     }
   } catch (const Error&) {

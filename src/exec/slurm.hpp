@@ -13,7 +13,6 @@ struct Entry {
   std::string id;
   std::string state;   ///< "PENDING", "NODE_FAIL"
   std::string reason;  ///< Empty for "None".
-  std::string nodes;   ///< "n[1-4]"
   std::string script;  ///< Unlike its id, never used again.
 
   bool has_ended() const;

@@ -236,4 +236,8 @@ int driver_for_ptx(int version) {
   return found == ptx_drivers.end() ? 0 : found->second;
 }
 
+int least_driver_for_ptx(int version) {
+  return driver_for_ptx(std::min(version, ptx_drivers.rbegin()->first));
+}
+
 }  // namespace felloe::gpu

@@ -53,5 +53,7 @@ bool is_tegra(int capability);
 /// The oldest Linux driver that compiles this version of PTX, given as 88; 0 if felloe does not
 /// know.
 int driver_for_ptx(int version);
+/// The same, but a version from the future needs at least the newest driver that felloe knows.
+int least_driver_for_ptx(int version);
 
 }  // namespace felloe::gpu

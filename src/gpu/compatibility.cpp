@@ -74,8 +74,8 @@ struct Demands {
   int nvidia_driver() const {
     constexpr int first_with_zstd = 550;
     // Machine code needs only a driver of its toolkit's major version.
-    const int of_toolkit = newest_ptx > 0 ? driver_for_ptx(newest_ptx / 10 * 10) : 0;
-    return std::max({of_toolkit, compiled_ptx > 0 ? driver_for_ptx(compiled_ptx) : 0,
+    const int of_toolkit = newest_ptx > 0 ? least_driver_for_ptx(newest_ptx / 10 * 10) : 0;
+    return std::max({of_toolkit, compiled_ptx > 0 ? least_driver_for_ptx(compiled_ptx) : 0,
                      zstd ? first_with_zstd : 0});
   }
 
@@ -154,6 +154,15 @@ Verdict runs_on(const Containers& containers, const Arch& gpu) {
                       join({demands.features.begin(), demands.features.end()}, " and ");
   }
   return verdict;
+}
+
+bool needs_xnack(const Containers& containers, Arch gpu) {
+  if (gpu.vendor != Vendor::rocm || contains(gpu.name(), "xnack") ||
+      runs_on(containers, gpu).runs == Runs::no) {
+    return false;
+  }
+  gpu.features.emplace_back("xnack-");
+  return runs_on(containers, gpu).runs == Runs::no;
 }
 
 bool may_use(const Archs& gpus, const Code& code) {

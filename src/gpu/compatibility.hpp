@@ -26,6 +26,9 @@ bool has_code_of(const Containers& containers, Vendor vendor);
 /// that lack one.
 Verdict runs_on(const Containers& containers, const Arch& gpu);
 
+/// Whether it runs only once the user has turned xnack on, which `gpu` leaves open.
+bool needs_xnack(const Containers& containers, Arch gpu);
+
 /// False only if it is certain that none of these GPUs can load the code.
 bool may_use(const Archs& gpus, const Code& code);
 /// The same for a file of kernel data, by the architecture that its path names, if any.

@@ -66,7 +66,8 @@ struct VisibilityRule {
 /// Leaves in `found.gpus`, all of one vendor, what the variable names, in the order named.
 void apply_variable(const Host& host, const VisibilityRule& rule, Survey& found);
 
-/// Moves the GPUs that are unusable to `hidden`, unless that is all of them. Says whether it did.
+/// Moves the GPUs that are unusable to `hidden`, unless that is all of them. Says whether any is
+/// usable.
 bool drop_unusable(Survey& found);
 
 // Each is defined in detect_NAME.cpp.

@@ -1,5 +1,5 @@
 // NVIDIA's fat binaries: a 16-byte header, then entries back to back, each a header and a payload.
-// The headers say all that is needed, so nothing is unpacked.
+// The headers say nearly all: only the smallest cubins are unpacked, to see whether they are blank.
 #pragma once
 
 #include "gpu/code.hpp"

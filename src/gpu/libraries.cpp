@@ -1,11 +1,10 @@
 #include "gpu/libraries.hpp"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 #include <array>
 #include <map>
 
+#include "base/glob.hpp"
 #include "gpu/slice.hpp"
 
 namespace felloe::gpu {
@@ -83,10 +82,6 @@ constexpr std::array stub_prefixes{"libcu"sv, "libnpp"sv, "libnv"sv};
 constexpr std::string_view stub_message = "using the stub version of";
 constexpr std::uint64_t max_stub_size = 4 * mib;
 
-bool matches(const char* glob, const std::string& stem) {
-  return ::fnmatch(glob, stem.c_str(), 0) == 0;
-}
-
 bool may_have_stub(std::string_view name) {
   return std::ranges::any_of(stub_prefixes, [&](auto prefix) { return name.starts_with(prefix); });
 }
@@ -137,7 +132,7 @@ bool is_vendor_library(std::string_view name) {
   const std::string stem =
       name.ends_with(".a") ? std::string(name.substr(0, name.size() - 2)) : library_stem(name);
   return std::ranges::any_of(vendor_libraries,
-                             [&](const char* glob) { return matches(glob, stem); });
+                             [&](const char* glob) { return matches_glob(glob, stem); });
 }
 
 bool is_runtime(std::string_view name) {
@@ -158,7 +153,7 @@ Strings companions_of(const elf::Image& image, std::string_view name) {
   constexpr std::uint64_t longest_name = 100;
   const std::string stem = library_stem(name);
   const auto* companion = std::ranges::find_if(
-      companions, [&](const Companion& one) { return matches(one.opener, stem); });
+      companions, [&](const Companion& one) { return matches_glob(one.opener, stem); });
   if (companion == companions.end()) return {};
 
   const auto [offset, size] = constants_of(image);
@@ -184,7 +179,7 @@ Strings companions_of(const elf::Image& image, std::string_view name) {
 bool may_open(std::string_view opener, std::string_view library) {
   const std::string stem = library_stem(library);
   return std::ranges::any_of(optional_companions, [&](const auto& pair) {
-    return pair.second == stem && matches(pair.first, library_stem(opener));
+    return pair.second == stem && matches_glob(pair.first, library_stem(opener));
   });
 }
 
@@ -196,7 +191,7 @@ const KernelData* kernel_data_of(std::string_view name) {
 DataRole role_in_kernel_data(std::string_view path) {
   const std::string name = std::filesystem::path(path).filename();
   if (name.ends_with(".co") || name.ends_with(".hsaco")) return DataRole::code;
-  const auto names_it = [&](const char* glob) { return matches(glob, name); };
+  const auto names_it = [&](const char* glob) { return matches_glob(glob, name); };
   return std::ranges::any_of(tensile_indexes, names_it) ? DataRole::index : DataRole::other;
 }
 

@@ -128,9 +128,9 @@ void link_selected(Plan& plan, const std::vector<JobIndex>& selected) {
         plan.jobs[index].needs.push_back({plan.jobs[other].id, plan.jobs[other].step, false});
         continue;
       }
-      std::ranges::copy(plan.needs[other], std::back_inserter(open));
+      append(open, plan.needs[other]);
       if (plan.after.contains(other)) {
-        std::ranges::copy(plan.after.at(other), std::back_inserter(open));
+        append(open, plan.after.at(other));
       }
     }
   }

@@ -28,7 +28,9 @@ void refuse_scripts_of_shells(Scan& found, Command words) {
     const Word& word = words[at];
     if (in_options && (word.text.starts_with('-') || word.text.starts_with('+'))) {
       takes_script |= is_option_with(word, "c");
-      if (word.text.ends_with('o') || word.text.ends_with('O')) ++at;
+      const bool takes_value = word.text.ends_with('o') || word.text.ends_with('O') ||
+                               is_one_of(word.text, {"--init-file", "--rcfile"});
+      if (takes_value) ++at;
       continue;
     }
     if (std::exchange(takes_script, false)) {
@@ -85,7 +87,7 @@ void refuse_in_arguments(Scan& found, Command command) {
 
 /// Quoting gets a value to its command. These commands are bash's own, and evaluate it there.
 void refuse_evaluated_words(Scan& found) {
-  std::set<std::string> integers;
+  std::set<std::string> integers{"HISTCMD", "OPTIND", "RANDOM", "SRANDOM"};
   for (const Words& words : found.commands) {
     refuse_scripts_of_shells(found, words);
     if (const Command command = from_name(words); !command.empty()) {

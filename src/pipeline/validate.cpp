@@ -1,7 +1,5 @@
 #include "pipeline/validate.hpp"
 
-#include <algorithm>
-
 #include "pipeline/shell.hpp"
 
 namespace felloe::pipeline {

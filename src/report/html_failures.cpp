@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "report/excerpt.hpp"
 #include "report/html.hpp"

@@ -1,7 +1,7 @@
 #include "base/json.hpp"
 #include "report/reports.hpp"
+#include "report/run_value.hpp"
 #include "report/scaling.hpp"
-#include "report/summary.hpp"
 
 namespace felloe::report {
 namespace {

@@ -1,7 +1,6 @@
 // One suite for each test job, with the tests of all its cases. CI systems judge by this file
 // alone, so whatever else went wrong is in it too, as a test with an error: a case that crashed, a
 // build that failed, a job that never ended.
-#include <algorithm>
 
 #include "report/excerpt.hpp"
 #include "report/markup.hpp"

@@ -24,8 +24,4 @@ void write_reports(const Survey& survey, const std::vector<fs::path>& folders) {
   });
 }
 
-void write_reports(const engine::RunRecord& run, const fs::path& folder) {
-  write_reports(Survey(run), {folder});
-}
-
 }  // namespace felloe::report

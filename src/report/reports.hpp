@@ -25,6 +25,5 @@ std::span<const Format> formats();
 /// Writes a file of each format into each folder, which is made if need be. Other files there are
 /// left alone.
 void write_reports(const Survey& survey, const std::vector<fs::path>& folders);
-void write_reports(const engine::RunRecord& run, const fs::path& folder);
 
 }  // namespace felloe::report

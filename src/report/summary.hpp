@@ -1,4 +1,4 @@
-// A run as text and as JSON.
+// A run as text.
 #pragma once
 
 #include "base/terminal.hpp"
@@ -32,12 +32,5 @@ std::string summary(const engine::RunRecord& run, bool colour);
 
 /// Each job of a dry run with its commands.
 std::string command_listing(const engine::RunRecord& run, bool colour);
-
-Value to_value(const engine::RunRecord& run);
-/// Its parts: the run without its jobs, and one job.
-Value outline(const engine::RunRecord& run);
-Value to_value(const engine::RunRecord& run, const engine::JobRecord& job);
-
-inline double in_seconds(Duration time) { return std::chrono::duration<double>(time).count(); }
 
 }  // namespace felloe::report

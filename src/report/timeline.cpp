@@ -27,7 +27,7 @@ class Ledger {
     const engine::JobRecord& record = *job.record;
     const Strings hosts = record.hosts.empty() ? Strings{"this machine"} : record.hosts;
     const Duration time = record.state == engine::State::running
-                              ? Duration(now_ns() / 1'000'000 - record.started_ms)
+                              ? Duration(now_ms() - record.started_ms)
                               : record.time;
     const Span whole = span(record.started_ms, time, state_name(record.state), record);
     for (const std::string& host : hosts) put(host, "", whole);

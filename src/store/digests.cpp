@@ -1,7 +1,5 @@
 #include "store/digests.hpp"
 
-#include <algorithm>
-
 #include "base/error.hpp"
 #include "base/text.hpp"
 

@@ -97,6 +97,16 @@ std::vector<const Tree*> entry_points(const std::vector<Tree>& trees) {
   return entries;
 }
 
+Symbols forbidden_symbols(const Binary& binary, const Policy& policy) {
+  Symbols forbidden;
+  for (const std::string& symbol : binary.restricted_symbols) {
+    for (const std::string& soname : binary.linkage.needed) {
+      if (policy.forbids_symbol(soname, symbol)) forbidden[soname].insert(symbol);
+    }
+  }
+  return forbidden;
+}
+
 Standing standing_with(const Policy& policy, const std::vector<const Tree*>& entries) {
   Standing standing{policy};
   for (const Tree* tree : entries) {
@@ -186,16 +196,6 @@ Strings disallowed_versions(const Binary& binary, const Policy& policy) {
   for (auto& [soname, needed] : versions) all.merge(needed);
   std::erase_if(all, [&](const std::string& version) { return policy.allows_version(version); });
   return {all.begin(), all.end()};
-}
-
-Symbols forbidden_symbols(const Binary& binary, const Policy& policy) {
-  Symbols forbidden;
-  for (const std::string& symbol : binary.restricted_symbols) {
-    for (const std::string& soname : binary.linkage.needed) {
-      if (policy.forbids_symbol(soname, symbol)) forbidden[soname].insert(symbol);
-    }
-  }
-  return forbidden;
 }
 
 Strings unpromised_needs(const Binary& binary, const Policy& policy) {

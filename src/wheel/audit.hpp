@@ -22,7 +22,6 @@ Libraries external_libraries(const Tree& tree, const Policy& policy);
 Strings disallowed_versions(const Binary& binary, const Policy& policy);
 /// Those versions, and the symbols that the policy does not promise either.
 Strings unpromised_needs(const Binary& binary, const Policy& policy);
-Symbols forbidden_symbols(const Binary& binary, const Policy& policy);
 
 /// How the whole wheel stands with one policy.
 struct Standing {

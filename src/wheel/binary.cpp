@@ -3,7 +3,9 @@
 #include <elf.h>
 
 #include <algorithm>
+#include <array>
 
+#include "base/file_name.hpp"
 #include "elf/dynamic.hpp"
 #include "gpu/libraries.hpp"
 #include "wheel/policy.hpp"
@@ -56,6 +58,25 @@ Binary read_binary(Source& file) {
   // Policies judge the symbols of the wheel's own binaries only.
   if (binary.in_wheel()) read_symbols(image, binary);
   return binary;
+}
+
+bool is_named_as_binary(std::string_view path) {
+  const auto has = [&](std::string_view suffix) { return path.ends_with(suffix); };
+  // As in libstdc++.so.6-gdb.py
+  if (std::ranges::any_of(std::array{".py", ".pyc", ".debug", ".hmac"}, has)) return false;
+  return contains(file_name_of(path), ".so.") ||
+         std::ranges::any_of(std::array{".so", ".co", ".hsaco", ".cubin", ".fatbin"}, has);
+}
+
+void require_no_stand_in(Source& file) {
+  constexpr std::string_view pointer = "version https://git-lfs";
+  if (file.size() >= pointer.size() && file.read(0, pointer.size()) == pointer) {
+    throw Error("{} is only a pointer of Git LFS", file.name())
+        .fix("run `git lfs pull`, and build the wheel again");
+  }
+  if (file.name().ends_with(".abi3.so") || file.name().ends_with("-linux-gnu.so")) {
+    throw Error("{} is named as an extension module, but is no ELF file", file.name());
+  }
 }
 
 std::vector<const Binary*> binaries_for(const Platform& platform,

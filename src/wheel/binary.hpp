@@ -34,6 +34,12 @@ struct Binary {
 /// Throws an Error if it is malformed.
 Binary read_binary(Source& file);
 
+/// As a library or as loose device code.
+bool is_named_as_binary(std::string_view path);
+/// Throws if a file that is no ELF file has taken a binary's place. Others that are named as
+/// libraries may be linker scripts, or be for another system.
+void require_no_stand_in(Source& file);
+
 /// Those that can be loaded on a platform.
 std::vector<const Binary*> binaries_for(const Platform& platform,
                                         const std::vector<Binary>& binaries);

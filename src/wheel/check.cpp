@@ -180,6 +180,21 @@ Findings content_findings(const Wheel& wheel, const Contents& contents,
   return findings;
 }
 
+bool is_allowed(const Finding& finding, const Strings& rules) {
+  return std::ranges::count(rules, finding.rule) > 0;
+}
+
+void apply_allowances(Findings& findings, const Strings& rules) {
+  for (Finding& finding : findings) {
+    if (is_allowed(finding, rules)) finding.severity = Severity::warning;
+    if (finding.severity != Severity::error) continue;
+    for (const std::string& rule : rules) {
+      const std::string hint = suggestion(rule, {finding.rule});
+      if (!hint.empty()) finding.fix += fmt::format("; or, in allowing '{}', {}", rule, hint);
+    }
+  }
+}
+
 Checked check_alone(const fs::path& path, const CheckOptions& options, GpuContents& gpu) {
   std::optional<Wheel> wheel;
   try {
@@ -195,6 +210,10 @@ Checked check_alone(const fs::path& path, const CheckOptions& options, GpuConten
   append(findings, gpu_findings(*wheel, contents, options));
   append(findings, upload_findings(*wheel, options));
   gpu = gpu_contents(*wheel, std::move(contents));
+  // Damage that is allowed is no reason to leave the architectures unjudged.
+  gpu.is_damaged &= std::ranges::any_of(findings, [&](const Finding& finding) {
+    return finding.severity == Severity::error && !is_allowed(finding, options.allow);
+  });
   return {path, std::move(findings), gpu::tally(gpu.containers)};
 }
 
@@ -209,16 +228,8 @@ std::vector<Checked> check_together(const std::vector<fs::path>& wheels,
     results.push_back(check_alone(wheel, options, gpu[results.size()]));
   }
   judge_together(gpu, options.archs, results);
-  for (Checked& result : results) {
-    for (Finding& finding : result.findings) {
-      if (std::ranges::count(options.allow, finding.rule) > 0) finding.severity = Severity::warning;
-    }
-  }
+  for (Checked& result : results) apply_allowances(result.findings, options.allow);
   return results;
-}
-
-std::vector<Finding> check(const fs::path& wheel, const CheckOptions& options) {
-  return check_together({wheel}, options).front().findings;
 }
 
 bool has_errors(const std::vector<Finding>& findings) {

@@ -28,11 +28,9 @@ struct Checked {
   std::vector<gpu::Tally> device_code;
 };
 
-/// A damaged wheel gives findings; only one that cannot be opened gives an Error.
-std::vector<Finding> check(const fs::path& wheel, const CheckOptions& options);
-
 /// For wheels that are installed together: one of them may hold the device code for all, and they
-/// must agree on the versions of runtimes.
+/// must agree on the versions of runtimes. A damaged wheel gives findings; only one that cannot be
+/// opened gives an Error.
 std::vector<Checked> check_together(const std::vector<fs::path>& wheels,
                                     const CheckOptions& options);
 

@@ -16,32 +16,13 @@ using enum Severity;
 /// The architectures that a file has to serve by itself. A program chooses among loose files, and
 /// among those that are named for a GPU, by the GPU that it finds.
 gpu::Archs duties_of(const Inspected& file, const std::vector<Binary>& binaries, gpu::Archs archs) {
-  if (std::ranges::count(binaries, file.path, &Binary::path) == 0 ||
-      file.containers.front().form == gpu::Container::Form::file) {
-    return {};
-  }
+  if (is_loose(file, binaries)) return {};
   if (const auto named = gpu::arch_in_path(file.path)) {
     std::erase_if(archs, [&](const gpu::Arch& arch) {
       return arch.processor != named->processor || !gpu::may_use_data({arch}, file.path);
     });
   }
   return archs;
-}
-
-/// A GPU runs with xnack off, unless its user asks otherwise.
-bool needs_xnack(const gpu::Containers& containers, gpu::Arch arch) {
-  if (arch.vendor != gpu::Vendor::rocm || contains(arch.name(), "xnack")) return false;
-  arch.features.emplace_back("xnack-");
-  return gpu::runs_on(containers, arch).runs == Runs::no;
-}
-
-/// Some code is by its nature for a few GPUs, and its users do without it on the others.
-bool is_specialised(const Inspected& file) {
-  const gpu::KernelData* data = gpu::kernel_data_of(file_name_of(file.path));
-  const auto is_general = [](const gpu::Code& code) {
-    return gpu::split_arch(code.vendor, code.arch).suffix == '\0';
-  };
-  return (data != nullptr && !data->serves_every_gpu) || !any_code(file.containers, is_general);
 }
 
 void judge_code(const Inspected& file, const gpu::Arch& arch, Findings& findings) {
@@ -64,7 +45,7 @@ void judge_code(const Inspected& file, const gpu::Arch& arch, Findings& findings
   } else if (verdict.runs == Runs::unknown) {
     warn("arch-unknown", fmt::format("may or may not run on {}: {}", arch.name(), verdict.reason),
          "try it on that GPU");
-  } else if (needs_xnack(file.containers, arch)) {
+  } else if (gpu::needs_xnack(file.containers, arch)) {
     warn("arch-needs-xnack", fmt::format("runs on {} only with HSA_XNACK=1", arch.name()),
          fmt::format("compile with --offload-arch={0}, or declare {0}:xnack+", arch.name()));
   } else if (is_own && verdict.runs == Runs::partly) {
@@ -87,7 +68,7 @@ void judge_device_code(const Contents& contents, const gpu::Archs& archs, Findin
       for (const gpu::Arch& arch : duties_of(file, contents.binaries, archs)) {
         judge_code(file, arch, findings);
       }
-    } else if (file.fault->rule == "device-code-damaged" || !archs.empty()) {
+    } else if (file.fault->rule != "no-section-headers" || !archs.empty()) {
       findings.push_back(Finding::from(*file.fault, file.path, "device-code-damaged"));
       if (file.fault->rule == "no-section-headers") findings.back().severity = warning;
     }

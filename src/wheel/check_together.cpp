@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "base/append.hpp"
 #include "base/file_name.hpp"
 #include "gpu/compatibility.hpp"
 #include "gpu/libraries.hpp"
@@ -54,7 +55,7 @@ gpu::Containers answerable_code(const std::vector<GpuContents>& wheels, gpu::Ven
   for (const auto part : {&GpuContents::own_containers, &GpuContents::containers}) {
     if (has_code_of(code, vendor)) break;
     for (const GpuContents& wheel : wheels) {
-      std::ranges::copy(wheel.*part, std::back_inserter(code));
+      append(code, wheel.*part);
     }
   }
   return code;
@@ -115,7 +116,7 @@ GpuContents gpu_contents(const Wheel& wheel, Contents contents) {
     gpu.is_damaged |= file.fault && file.fault->rule != "no-section-headers";
     if (!gpu::is_vendor_library(file_name_of(file.path)) &&
         gpu::within_kernel_data(file.path).empty()) {
-      std::ranges::copy(file.containers, std::back_inserter(gpu.own_containers));
+      append(gpu.own_containers, file.containers);
     }
     std::ranges::move(file.containers, std::back_inserter(gpu.containers));
   }

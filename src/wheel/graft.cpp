@@ -265,6 +265,8 @@ class Planner {
 
   void change_incoming(Incoming& incoming) {
     const Binary& binary = *incoming.binary;
+    const bool is_static = binary.linkage.needed.empty() && binary.linkage.soname.empty();
+    if (incoming.own_tree && is_static) return;
     elf::Changes& changes = incoming.library.changes;
     Strings entries;
     Strings folders;

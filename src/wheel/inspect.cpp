@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "base/file_name.hpp"
 #include "base/threads.hpp"
+#include "gpu/compatibility.hpp"
+#include "gpu/libraries.hpp"
 #include "gpu/scan.hpp"
 #include "store/tree.hpp"
 #include "zip/member.hpp"
@@ -77,6 +80,19 @@ std::vector<Inspected> inspect(const fs::path& path, int threads) {
 
 Inspected inspect_member(Source& member) {
   return attempt({member.name()}, [&] { return gpu::scan(member).value_or(gpu::Containers()); });
+}
+
+bool is_loose(const Inspected& file, const std::vector<Binary>& binaries) {
+  return std::ranges::count(binaries, file.path, &Binary::path) == 0 ||
+         file.containers.front().form == gpu::Container::Form::file;
+}
+
+bool is_specialised(const Inspected& file) {
+  const gpu::KernelData* data = gpu::kernel_data_of(file_name_of(file.path));
+  const auto is_general = [](const gpu::Code& code) {
+    return gpu::split_arch(code.vendor, code.arch).suffix == '\0';
+  };
+  return (data != nullptr && !data->serves_every_gpu) || !any_code(file.containers, is_general);
 }
 
 }  // namespace felloe::wheel

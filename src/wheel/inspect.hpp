@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/source.hpp"
 #include "gpu/code.hpp"
+#include "wheel/binary.hpp"
 
 namespace felloe::wheel {
 
@@ -21,5 +22,10 @@ std::vector<Inspected> inspect(const fs::path& path, int threads);
 
 /// The same for one member of a wheel.
 Inspected inspect_member(Source& member);
+
+/// Whether it is device code alone, such as a cubin, and none of the host's `binaries`.
+bool is_loose(const Inspected& file, const std::vector<Binary>& binaries);
+/// Some code is by its nature for a few GPUs, and its users do without it on the others.
+bool is_specialised(const Inspected& file);
 
 }  // namespace felloe::wheel

@@ -1,7 +1,6 @@
 #include "wheel/metadata.hpp"
 
 #include <algorithm>
-#include <vector>
 
 #include "base/error.hpp"
 

@@ -1,7 +1,6 @@
 #include "wheel/name.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <initializer_list>
 
 #include "base/error.hpp"

@@ -1,10 +1,11 @@
 #include "wheel/platform.hpp"
 
 #include <elf.h>
-#include <fnmatch.h>
 
 #include <algorithm>
 #include <array>
+
+#include "base/glob.hpp"
 
 namespace felloe::wheel {
 namespace {
@@ -28,10 +29,6 @@ constexpr std::array<Arch, 9> archs{{
 bool is_hard_float_eabi5(const elf::Target& target) {
   return EF_ARM_EABI_VERSION(target.flags) == EF_ARM_EABI_VER5 &&
          (target.flags & EF_ARM_ABI_FLOAT_HARD) != 0;
-}
-
-bool matches(const char* pattern, std::string_view text) {
-  return ::fnmatch(pattern, std::string(text).c_str(), 0) == 0;
 }
 
 }  // namespace
@@ -89,10 +86,11 @@ std::optional<Libc> libc_of(const elf::Linkage& linkage, std::string_view path) 
     if (soname.starts_with("libc.musl-") || soname.starts_with("ld-musl-")) return Libc::musl;
     if (soname == "libc.so.6" || is_loader(soname)) return Libc::glibc;
   }
-  if (matches("*-linux-musl*.so", path)) return Libc::musl;
+  if (matches_glob("*-linux-musl*.so", path)) return Libc::musl;
   // Until 3.11, CPython said "gnu" on musl too.
-  const bool truthful = matches("*.cpython-3[1-9][0-9]*", path) && !contains(path, ".cpython-310");
-  if (truthful && matches("*-linux-gnu*.so", path)) return Libc::glibc;
+  const bool truthful =
+      matches_glob("*.cpython-3[1-9][0-9]*", path) && !contains(path, ".cpython-310");
+  if (truthful && matches_glob("*-linux-gnu*.so", path)) return Libc::glibc;
   return std::nullopt;
 }
 
@@ -108,7 +106,7 @@ bool is_loader(std::string_view soname) {
 }
 
 bool is_libpython(std::string_view soname) {
-  return matches("libpython[0-9].[0-9]*.so*", soname) && !contains(soname, "-");
+  return matches_glob("libpython[0-9].[0-9]*.so*", soname) && !contains(soname, "-");
 }
 
 }  // namespace felloe::wheel

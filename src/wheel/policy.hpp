@@ -1,7 +1,6 @@
 // What each manylinux and musllinux tag lets a wheel expect of the system.
 #pragma once
 
-#include <map>
 #include <string>
 #include <string_view>
 #include <vector>

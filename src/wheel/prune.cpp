@@ -15,11 +15,7 @@ namespace felloe::wheel {
 namespace {
 
 bool has_code_for(const gpu::Containers& containers, const gpu::Archs& gpus) {
-  return std::ranges::any_of(containers, [&](const gpu::Container& container) {
-    return container.loaded && std::ranges::any_of(container.codes, [&](const gpu::Code& code) {
-             return gpu::may_use(gpus, code);
-           });
-  });
+  return any_code(containers, [&](const gpu::Code& code) { return gpu::may_use(gpus, code); });
 }
 
 void require_readable(const std::vector<Inspected>& files, const Work& work) {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/append.hpp"
 #include "gpu/libraries.hpp"
 #include "store/tree.hpp"
 #include "wheel/kernel_data.hpp"
@@ -65,7 +66,7 @@ AddedBinaries take_in(const HostFiles& additions, std::vector<Binary>& binaries)
     FileSource file(follow_links(path));
     if (!elf::has_magic(file)) continue;
     Binary binary = read_binary(file);
-    if (binary.linkage.needed.empty() && binary.linkage.soname.empty()) continue;
+    if (arch_of(binary.linkage.target) == nullptr || path.extension() == ".o") continue;
     added[&binaries.emplace_back(std::move(binary))] = member;
   }
   return added;
@@ -146,7 +147,7 @@ Repaired repair(const fs::path& wheel, const RepairOptions& options) {
   Repaired repaired =
       report(write_repaired(input, contents, plan, target.platforms, options), plan, options);
   repaired.excluded = std::move(excluded);
-  std::ranges::copy(audited.resolver->matched(), std::back_inserter(repaired.matched));
+  append(repaired.matched, audited.resolver->matched());
   return repaired;
 }
 

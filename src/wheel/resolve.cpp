@@ -1,11 +1,10 @@
 #include "wheel/resolve.hpp"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 #include <deque>
 
 #include "base/append.hpp"
+#include "base/glob.hpp"
 #include "gpu/libraries.hpp"
 #include "wheel/wheel.hpp"
 
@@ -23,6 +22,12 @@ fs::path tidy(const fs::path& path) {
   return fs::weakly_canonical(full.parent_path(), ignored) / full.filename();
 }
 
+/// A glob that ends in ".so", or in a part of the version, also matches any version after that.
+bool matches_library(const std::string& glob, const std::string& name_or_path) {
+  return matches_glob(glob, name_or_path) ||
+         (contains(glob, ".so") && matches_glob(glob + ".[0-9]*", name_or_path));
+}
+
 /// dlopen takes a loaded library that has this soname, whatever its file is called.
 bool is_loaded_as(const Tree& tree, const std::string& soname) {
   return std::ranges::any_of(tree.libraries, [&](const auto& known) {
@@ -31,13 +36,6 @@ bool is_loaded_as(const Tree& tree, const std::string& soname) {
 }
 
 }  // namespace
-
-bool matches_library(const std::string& glob, const std::string& name_or_path) {
-  const auto matches = [&](const std::string& pattern) {
-    return ::fnmatch(pattern.c_str(), name_or_path.c_str(), 0) == 0;
-  };
-  return matches(glob) || (contains(glob, ".so") && matches(glob + ".[0-9]*"));
-}
 
 const Binary& Tree::user_of(std::string_view soname) const {
   const auto needs = [&](const Binary* binary) {

@@ -42,9 +42,6 @@ struct ResolveOptions {
   std::set<std::string, std::less<>> provided;  ///< The sonames that other wheels bring.
 };
 
-/// A glob that ends in ".so", or in a part of the version, also matches any version after that.
-bool matches_library(const std::string& glob, const std::string& name_or_path);
-
 /// Its trees point into it, and into `members`.
 class Resolver {
  public:

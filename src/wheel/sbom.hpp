@@ -3,7 +3,6 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "base/text.hpp"
 #include "wheel/name.hpp"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <mutex>
 
 #include "base/threads.hpp"
 #include "zip/member.hpp"
@@ -76,6 +77,9 @@ Contents scan(const Wheel& wheel, ScanOptions options, const Work& work) {
     }
     if (is_binary) keep(binaries, index, read_binary(member));
     if (!options.device_code) return;
+    if (options.keep_going && !is_binary && is_named_as_binary(member.name())) {
+      require_no_stand_in(member);
+    }
     Inspected file = inspect_member(member);
     if (file.fault || !file.containers.empty()) keep(device_code, index, std::move(file));
   };

@@ -16,7 +16,7 @@ constexpr std::array<std::string_view, 7> system_prefixes{
     "/lib",      "/usr/lib",   "/usr/local/lib", "/usr/local/cuda",
     "/opt/rocm", "/opt/intel", "/opt/amdgpu"};
 
-void read_ld_so_conf(const fs::path& file, int depth, Folders& folders) {
+void read_ld_so_conf(const fs::path& etc, const fs::path& file, int depth, Folders& folders) {
   if (depth > max_include_depth || !is_file(file)) return;
   const std::string text = read_file(file);
   for (const std::string_view whole : lines(text)) {
@@ -25,8 +25,12 @@ void read_ld_so_conf(const fs::path& file, int depth, Folders& folders) {
     const Strings parts = words(line);
     if (parts.empty() || parts.front() != "include") continue;
     for (const std::string& pattern : std::span(parts).subspan(1)) {
-      for (const std::string& included : expand_glob(file.parent_path(), pattern, is_hidden)) {
-        read_ld_so_conf(included, depth + 1, folders);
+      // `etc` may be another machine's.
+      const Strings files = pattern.starts_with("/etc/")
+                                ? expand_glob(etc, pattern.substr(5), is_hidden)
+                                : expand_glob(file.parent_path(), pattern, is_hidden);
+      for (const std::string& included : files) {
+        read_ld_so_conf(etc, included, depth + 1, folders);
       }
     }
   }
@@ -44,7 +48,7 @@ Folders musl_folders(const fs::path& etc) {
 Folders system_folders(Libc libc, const fs::path& etc) {
   if (libc == Libc::musl) return musl_folders(etc);
   Folders folders;
-  read_ld_so_conf(etc / "ld.so.conf", 0, folders);
+  read_ld_so_conf(etc, etc / "ld.so.conf", 0, folders);
   folders.insert(folders.end(), {"/lib", "/lib64", "/usr/lib", "/usr/lib64"});
   return folders;
 }

@@ -1,7 +1,5 @@
 #include "wheel/show.hpp"
 
-#include <ranges>
-
 #include "gpu/libraries.hpp"
 #include "wheel/audit.hpp"
 #include "wheel/scan.hpp"

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/append.hpp"
+
 namespace felloe::wheel {
 namespace {
 
@@ -10,7 +12,7 @@ Strings known_tags() {
   for (const Arch& arch : all_archs()) {
     for (const Libc libc : {Libc::glibc, Libc::musl}) {
       for (const Policy& policy : policies_for(libc, arch)) {
-        std::ranges::copy(policy.tags(), std::back_inserter(known));
+        append(known, policy.tags());
       }
     }
   }

@@ -1,7 +1,6 @@
 // A wheel that is open for reading.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <string_view>
 

@@ -78,10 +78,12 @@ Inheritance::Inheritance(Environment inherited, const std::set<std::string>& sec
   }
 }
 
-Inheritance Inheritance::after_modules(Environment loaded) const {
+Inheritance Inheritance::after_modules(Environment loaded, const Environment& unloaded) const {
   Inheritance after(std::move(loaded), {});
   for (const auto& [name, value] : after.everything) {
-    if (get_env(name, everything) != value) after.cached[name] = value;
+    if (get_env(name, everything) != value || get_env(name, unloaded) != value) {
+      after.cached[name] = value;
+    }
   }
   after.keyed["LOADEDMODULES"] = get_env("LOADEDMODULES", after.everything).value_or("");
   return after;

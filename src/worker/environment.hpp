@@ -19,7 +19,8 @@ struct Inheritance {
   Inheritance(Environment inherited, const std::set<std::string>& secrets);
 
   /// Whatever modules have set reaches cached jobs too, and the modules enter the key.
-  Inheritance after_modules(Environment loaded) const;
+  /// `unloaded` tells what they set if the user's shell has loaded them already.
+  Inheritance after_modules(Environment loaded, const Environment& unloaded) const;
 };
 
 /// The names of those that mean the same inside a container.

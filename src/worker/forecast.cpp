@@ -1,7 +1,5 @@
 #include "worker/forecast.hpp"
 
-#include <algorithm>
-
 #include "worker/contained.hpp"
 #include "worker/description.hpp"
 #include "worker/ingredients.hpp"

@@ -1,4 +1,4 @@
-// Looking at a job without running it. Nothing here writes anything.
+// Looking at a job without running its action.
 #pragma once
 
 #include "pipeline/job.hpp"

@@ -1,9 +1,11 @@
 #include "worker/git.hpp"
 
+#include <algorithm>
 #include <set>
 
 #include "base/error.hpp"
 #include "base/process.hpp"
+#include "base/url.hpp"
 
 namespace felloe::worker {
 namespace {
@@ -76,6 +78,27 @@ std::optional<GitState> read_git_state(const fs::path& folder) {
       .index = require_git(folder, {"ls-files", "--stage", "--full-name", "-z", ":/"}),
       .modified = require_git(folder, {"ls-files", "--modified", "--full-name", "-z"}),
       .objects = path_of("objects")};
+}
+
+Value describe_checkout(const fs::path& folder, const PathFilter& is_no_source) {
+  const auto ask = [&](Strings arguments) {
+    const Captured answer = git(folder, std::move(arguments));
+    return std::string(answer.status.ok() ? trim(answer.output) : "");
+  };
+  const std::string commit = find_program("git") ? ask({"rev-parse", "--verify", "HEAD"}) : "";
+  if (commit.empty()) return {};
+  const bool dirty =
+      !ask({"status", "--porcelain", "--untracked-files=no"}).empty() ||
+      !std::ranges::all_of(split(ask({"ls-files", "-z", "--others", "--exclude-standard"}), '\0'),
+                           [&](const std::string& name) { return is_no_source(folder / name); });
+  Value facts = Value::table({{"commit", commit}, {"dirty", dirty}});
+  if (const std::string version = ask({"describe", "--tags"}); !version.empty()) {
+    facts.set("version", version);
+  }
+  if (const std::string url = ask({"remote", "get-url", "origin"}); !url.empty()) {
+    facts.set("url", http::without_credentials(url));
+  }
+  return facts;
 }
 
 void write_git_state(const GitState& state, const fs::path& top) {

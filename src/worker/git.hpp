@@ -2,7 +2,9 @@
 #pragma once
 
 #include "base/file.hpp"
+#include "base/glob.hpp"
 #include "base/text.hpp"
+#include "base/value.hpp"
 
 namespace felloe::worker {
 
@@ -28,6 +30,10 @@ struct GitState {
 
 /// Nothing without a repository, or before its first commit.
 std::optional<GitState> read_git_state(const fs::path& folder);
+
+/// `commit`, `dirty`, `version` and `url` of the repository that holds `folder`; null if none does.
+/// An untracked file makes it dirty, unless it `is_no_source`.
+Value describe_checkout(const fs::path& folder, const PathFilter& is_no_source);
 
 /// Makes `top` a work tree in that state, which borrows the objects and cannot change the original.
 void write_git_state(const GitState& state, const fs::path& top);

@@ -30,14 +30,28 @@ Images::Images(JobContext& context)
 exec::Image Images::get(const std::string& name) const {
   for (const Upstream& other : context_.upstream) {
     const Value& facts = other.result.facts;
-    auto built = facts["image"] == name ? find(facts["image_id"].string()) : std::nullopt;
-    if (!built) continue;
+    if (facts["image"] != name) continue;
+    // Whatever has that tag here may be an older build.
+    const std::string& id = facts["image_id"].string();
+    const Strings pushed = facts["pushed"].strings();
+    auto built = find(id);
+    if (!built && pushed.empty() && !context_.assignment.only_looks) {
+      throw Error("the image of {} is not in this machine's {}", other.need->id,
+                  engine.program.filename().string())
+          .fix("set image.push = true, with a tag in a registry");
+    }
+    if (!built) built = find_or_pull(pushed.empty() ? id : pushed.front());
     built->name = name;
     return *built;
   }
+  return find_or_pull(name);
+}
+
+exec::Image Images::find_or_pull(const std::string& name) const {
   if (auto image = find(name)) return *image;
-  if (context_.assignment.only_looks)
+  if (context_.assignment.only_looks) {
     throw Error("the image {} has to be pulled first", name).rule(std::string(not_set_up));
+  }
   return shelf_.pull(name, context_.log_file(), context_.deadline());
 }
 

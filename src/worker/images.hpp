@@ -27,6 +27,8 @@ class Images {
   exec::Image get(const std::string& name) const;
 
  private:
+  exec::Image find_or_pull(const std::string& name) const;
+
   JobContext& context_;
   const exec::ImageShelf shelf_;
 };

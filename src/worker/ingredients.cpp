@@ -102,6 +102,10 @@ void add_hardware(Key& key, const JobContext& context) {
               ? to_json(Value::List{job.gpus().vendor, job.gpus().min > 0, slurm["partition"],
                                     slurm["constraint"], slurm["options"]})
               : join({kinds.begin(), kinds.end()}, ", "));
+  for (const char* name : {"SBATCH_CONSTRAINT", "SBATCH_GPUS", "SBATCH_GRES", "SBATCH_PARTITION"}) {
+    const auto value = job.on_slurm() ? get_env(name) : std::nullopt;
+    if (value) key.add(Kind::variable, name, *value);
+  }
 }
 
 }  // namespace

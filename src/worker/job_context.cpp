@@ -19,7 +19,7 @@ JobContext::JobContext(Site& at, const pipeline::Job& described, const Assignmen
   job = &described;
   cpus = assignment.cpus;
   gpus = assignment.gpus;
-  nodes = static_cast<int>(described.keys["nodes"].integer_or(1));
+  nodes = described.nodes();
   in_allocation = assignment.in_allocation;
   only_failed = assignment.only_failed;
   forced = assignment.force;
@@ -146,18 +146,7 @@ void JobContext::set_details(const Value& details) {
 
 Value JobContext::masked_value(const Value& value) const {
   if (secrets_.empty()) return value;
-  if (value.is_string()) return masked(value.string());
-  if (value.is_list()) {
-    Value::List items;
-    for (const Value& item : value.items()) items.push_back(masked_value(item));
-    return items;
-  }
-  if (!value.is_table()) return value;
-  Value::Table members;
-  for (const auto& [name, member] : value.members()) {
-    members.push_back({name, masked_value(member)});
-  }
-  return members;
+  return map_strings(value, [this](const std::string& text) { return masked(text); });
 }
 
 actions::ImageBuilder JobContext::image_builder() {

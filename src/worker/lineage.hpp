@@ -10,7 +10,7 @@ namespace felloe::worker {
 /// The facts of the jobs that `job` needs, however remotely, by id. Those with none are left out.
 Value lineage(const fs::path& project, const pipeline::Job& job);
 
-/// `commit`, `dirty`, `version` and `url` of the repository that holds `folder`; null if none does.
+/// As `describe_checkout`, which passes over what felloe itself has written.
 Value checkout_facts(const fs::path& folder, const Exclusions& exclusions);
 
 }  // namespace felloe::worker

@@ -6,8 +6,8 @@
 
 namespace felloe::worker {
 
-/// How a job ended. It is the last thing that a worker writes, and the first that it removes, so
-/// `out` can be trusted exactly while it is there. Other jobs learn of this one only through it.
+/// How a job ended. A worker removes it before it touches `out`, so `out` can be trusted exactly
+/// while it tells of a success. Other jobs learn of this one only through it.
 struct Result {
   bool succeeded = false;
   std::string log;  ///< Relative to the project.

@@ -6,12 +6,11 @@
 namespace felloe::worker {
 
 Site::Site(fs::path project_folder, const exec::Host& executor,
-           const std::set<std::string>& secrets, Exclusions exports, RemoteCache shared)
+           const std::set<std::string>& secrets, Exclusions exports, const RemoteCache& shared)
     : project(std::move(project_folder)),
       host(executor),
-      remote_cache(std::move(shared)),
       store(store::default_folder()),
-      remote(remote_cache.location, remote_cache.read_only, store, inherited_environment()),
+      remote(shared.location, shared.read_only, store, inherited_environment()),
       inheritance(inherited_environment(), secrets),
       exclusions(std::move(exports)),
       digests(state_folder(project) / "digests"),
@@ -23,7 +22,9 @@ Site::Site(fs::path project_folder, const exec::Host& executor,
 const Inheritance& Site::with_modules(const Strings& names) {
   const std::scoped_lock lock(mutex_);
   if (const auto known = by_modules_.find(names); known != by_modules_.end()) return known->second;
-  Inheritance loaded = inheritance.after_modules(exec::load_modules(names, inheritance.everything));
+  Inheritance loaded =
+      inheritance.after_modules(exec::load_modules(names, inheritance.everything),
+                                exec::unload_modules(names, inheritance.everything));
   // A module may be edited under the same name.
   for (const std::string& file : split(get_env("_LMFILES_", loaded.everything).value_or(""), ':')) {
     loaded.keyed["LOADEDMODULES"] += fmt::format(" {:.12}", digests.digest(file));

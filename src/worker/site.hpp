@@ -19,11 +19,10 @@ struct RemoteCache {
 struct Site {
   /// `secrets` are those of every step: a job gets only its own.
   Site(fs::path project_folder, const exec::Host& executor, const std::set<std::string>& secrets,
-       Exclusions exports, RemoteCache shared = {});
+       Exclusions exports, const RemoteCache& shared = {});
 
   const fs::path project;
   const exec::Host& host;
-  const RemoteCache remote_cache;
   const store::Store store;
   const store::Remote remote;
   Inheritance inheritance;

@@ -41,8 +41,7 @@ class Filter {
 
   /// For walks, which git's ignore files do not guide.
   bool skips_in_walk(const std::string& path) const {
-    return path.ends_with("/.git") || path.ends_with("/__pycache__") ||
-           path.ends_with("/.pytest_cache") || skips(path, false);
+    return is_tools_state(path) || skips(path, false);
   }
 
  private:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "actions/launcher.hpp"
 #include "pipeline/holes.hpp"
 #include "worker/contained.hpp"
 #include "worker/description.hpp"
@@ -36,7 +37,9 @@ class Performance {
     try {
       if (job_.cacheable()) prepare();
       if (take_from_cache()) return std::move(outcome_);
-    } catch (const Error&) {
+    } catch (const Interrupted&) {
+      throw;
+    } catch (const std::exception&) {
       return std::nullopt;  // It may need what only the place where it runs has.
     }
     return std::nullopt;
@@ -53,7 +56,7 @@ class Performance {
                     .fix = "see `felloe doctor`; gpus.min = 0 lets a step run without any"}});
     }
     // A test's launcher may reach other hosts by itself, as may any command inside an allocation.
-    const bool has_nodes = job_.action == "test" ||
+    const bool has_nodes = actions::Launcher::is_wanted(context_) ||
                            parse_int(get_env("SLURM_JOB_NUM_NODES").value_or("1")) >= job_.nodes();
     if (!has_nodes && !assignment_.in_allocation) {
       throw Error("it needs {} nodes, and does not run on Slurm", job_.nodes())
@@ -104,6 +107,8 @@ class Performance {
       try {
         finish(attempt());
         return;
+      } catch (const Interrupted&) {
+        throw;
       } catch (const std::exception& error) {
         throw_if_interrupted();
         if (context_.is_out_of_time()) context_.end_daemons();
@@ -164,7 +169,6 @@ class Performance {
         context_, product, key_ && changed.empty() && !product.partial ? key_->digest() : "");
     if (job_.action == "run" && !pipeline::has_hole(job_.keys, "work")) return;
     remove_tree(context_.folder.build());
-
     remove_tree(context_.folder.work());
     remove_tree(context_.folder.tree());
   }

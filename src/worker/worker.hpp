@@ -12,7 +12,8 @@ struct Outcome {
   std::optional<Error> error;  ///< Why it failed; the log ends with the same.
 };
 
-/// Throws nothing but Interrupted. The caller holds the project's lease.
+/// Throws nothing but Interrupted. The caller holds the project's lease, or on a node the job's
+/// tenure.
 Outcome perform(Site& site, const pipeline::Job& job, const Assignment& assignment);
 
 /// The first half of that, for a job that runs elsewhere: nothing unless the cache has it.

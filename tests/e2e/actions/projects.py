@@ -46,7 +46,7 @@ def write_project(felloe):
 
 
 def exported_wheels(felloe):
-    return sorted((felloe.folder / "wheelhouse").glob("*"))
+    return sorted((felloe.folder / "wheelhouse").glob("[!.]*"))
 
 
 def member(wheel, name):

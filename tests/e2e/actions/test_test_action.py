@@ -107,6 +107,27 @@ def test_a_case_that_passes_on_a_retry_is_flaky(felloe):
     assert felloe.run()["t"]["note"] == "1 passed, flaky: a"
 
 
+@pytest.mark.parametrize("written", ['"{{ junit }}"', "'{{ junit }}'", "\\\n  {{ junit }}"])
+def test_a_report_is_promised_however_its_path_is_written(felloe, written):
+    felloe.pipeline(f"[steps.t.test]\ncases = ['a']\ncommand = '''true --junitxml {written} '''")
+    assert "wrote no JUnit file" in felloe.run(status=1)["t"]["reason"]
+
+
+def test_several_nodes_without_a_launcher_need_slurm(felloe):
+    felloe.pipeline('steps.t = { nodes = 2, test = { cases = ["a"], command = "true" } }')
+    assert "needs 2 nodes" in felloe.run(status=1)["t"]["reason"]
+
+
+def test_the_program_that_lists_the_cases_is_in_the_key(felloe):
+    felloe.pipeline(
+        '[steps.t]\ninputs = []\ntest = { cases-from = "./list", command = "[ {{ case }} = a ]" }'
+    )
+    felloe.write("list", "#!/bin/sh\necho a").chmod(0o755)
+    assert [felloe.state(), felloe.state()] == ["succeeded", "cached"]
+    felloe.write("list", "#!/bin/sh\necho a; echo b")
+    assert felloe.state(status=1) == "failed"
+
+
 def test_with_inputs_it_is_cached_and_its_files_are_in_the_key(felloe):
     felloe.pipeline(
         'steps.t = { inputs = [], test = { files = "*.sh", command = "sh {{ case }}" } }'
@@ -147,7 +168,9 @@ def test_lists_of_requirements_are_in_the_key_with_those_they_include(felloe, ke
     assert felloe.json("why", "t")["jobs"][0]["changes"] == ["the input lists/pins.txt changed"]
 
 
-def test_a_project_is_not_built_in_the_checkout(felloe):
+@pytest.mark.parametrize("item", ["-e .", "-r lists/dev.txt"])
+def test_a_project_is_not_built_in_the_checkout(felloe, item):
     write_project(felloe)
-    felloe.pipeline('steps.t.test = { install = ["-e ."], cases = ["a"], command = "true" }')
+    felloe.write("lists/dev.txt", "-e .")
+    felloe.pipeline(f'steps.t.test = {{ install = ["{item}"], cases = ["a"], command = "true" }}')
     assert "build it in a `wheel` step" in felloe("run", status=1).stderr

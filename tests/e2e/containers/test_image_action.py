@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from engines import with_engines
 from harness import log, output
 
@@ -112,6 +114,40 @@ def test_the_key_covers_ignored_additions_and_force_builds_afresh(contained):
     contained.write("ci/Dockerfile.dockerignore", "file")
     assert "dockerignore" in contained("why", "a").stdout
     assert contained.run()["a"]["note"] != contained.run("--force")["a"]["note"]
+
+
+def test_an_added_folder_is_copied_as_it_is_keyed(contained):
+    contained.write("Dockerfile", "FROM localhost/base\nCOPY src /src\n")
+    contained.write("sub/file", "")
+    contained.pipeline("""
+        steps.a.image = { network = "none", add.src = "." }
+        [steps.b]
+        container.image = "{{ steps.a.image }}"
+        run = "ls -A /src /src/sub > {{ out }}/seen"
+    """)
+    contained.commit()
+    seen = output(contained.run()["b"], "seen").split()
+    assert seen == ["/src:", "Dockerfile", "felloe.toml", "sub", "/src/sub:", "file"]
+
+
+@pytest.mark.parametrize("push", ["true", "false"])
+def test_a_step_never_runs_in_another_image_of_that_tag(contained, registry, push):
+    """`swap` leaves the engine as on a node that has only an older build."""
+    tag = f"{registry}/swapped-{push}:1"
+    project(contained, tag, f"image.push = {push}")
+    with (contained.folder / "felloe.toml").open("a") as file:
+        file.write(f"""
+            needs = ["swap"]
+            [steps.swap]
+            container = false
+            needs = ["built"]
+            run = "podman rmi --force $(podman images -q {tag}); podman tag localhost/base {tag}"
+        """)
+    inside = contained.run(status=int(push == "false"))["inside"]
+    if push == "true":
+        assert output(inside, "seen").startswith("it's $HOME")
+    else:
+        assert "the image of built is not in" in inside["reason"]
 
 
 def test_the_jobs_of_a_step_may_not_share_a_tag(felloe):

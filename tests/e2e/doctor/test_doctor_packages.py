@@ -111,6 +111,8 @@ def test_the_runtime_s_major_asks_for_a_driver_or_for_cuda_compat(doctor, tmp_pa
         "driver-too-old"
     )
     assert doctor(wheel, sysroot="/", env=nvml(tmp_path / "lib", [90], cuda=13000)).rules == {}
+    make_wheel(tmp_path, {EXTENSION: linked_to(tmp_path, "libcudart.so.20")})
+    assert "driver-too-old" in doctor(wheel, sysroot="/", env=nvml(tmp_path / "lib", [90])).rules
 
 
 def test_all_missing_libraries_are_named_with_where_to_get_them(doctor, root, tmp_path):
@@ -239,6 +241,32 @@ def test_programs_are_judged_too(doctor, root, tmp_path, hip):
     (env.site / "demo/bin/bench").chmod(0o755)
     (env.site / "demo/LICENSE").unlink()
     assert doctor("--python", env.python).rules == {"missing-arch": "error"}
+
+
+def test_neither_a_folders_name_nor_another_program_covers_for_a_file(doctor, root, tmp_path, hip):
+    amd_machine(root, 90402)
+    env = Environment(tmp_path / "env-gfx942")
+    env.add("demo", {"demo/liba.so": hip["gfx90a:sramecc+"], "demo/libb.so": hip["gfx942"]})
+    assert doctor("--python", env.python).rules == {"missing-arch": "error"}
+    programs = {"demo/bin/a": hip["gfx90a:sramecc+"], "demo/bin/b": hip["gfx942"]}
+    assert doctor(make_wheel(tmp_path, programs)).rules == {"missing-arch": "error"}
+
+
+def test_code_that_needs_xnack(doctor, root, tmp_path):
+    code = kernels.link(tmp_path / "libk.so", kernels.hip(tmp_path / "k.o", "gfx90a:xnack+"))
+    wheel = make_wheel(tmp_path, {"demo/libk.so": code.read_bytes()})
+    amd_machine(root, 90010)
+    assert doctor(wheel).rules == {"arch-needs-xnack": "warning"}
+    assert doctor(wheel, env={"HSA_XNACK": "1"}).rules == {}
+
+
+def test_an_egg_without_a_version_is_known_by_its_name(doctor, root, tmp_path):
+    amd_machine(root, 90010)
+    env = Environment(tmp_path / "env")
+    name = "a_project_with_a_long_name"
+    put(env.site, {f"{name}.egg-info/entry_points.txt": "[jax_plugins]\nx = absent"})
+    assert not doctor("--python", env.python)["ok"]
+    assert doctor("--python", env.python, "--ignore", name).rules == {}
 
 
 def test_a_module_that_cannot_be_one(doctor, root, tmp_path):

@@ -93,3 +93,26 @@ def test_a_folder_in_the_way_is_left_alone(felloe):
     felloe.write("dist/shared/mine", "")
     assert "is in the way" in log(felloe.run("-j1", status=1)["s[x=a]"])
     assert "shared/mine" in exported(felloe)
+
+
+def test_provenance_has_no_password_and_ignores_a_hooks_repository(felloe, tmp_path):
+    felloe.pipeline("""
+        params.indexes.default = "https://one.invalid/simple,https://me:hunter2@two.invalid/simple"
+        steps.s = { export = "dist", run = "touch {{ out }}/file" }
+    """)
+    felloe.commit()
+    felloe.git("tag", "own-tag")
+    head = (felloe.folder / ".git/refs/tags/own-tag").read_text().strip()
+    (tmp_path / "hooked").mkdir()
+    felloe.commit(cwd=tmp_path / "hooked")
+    felloe.run(env={"GIT_DIR": str(tmp_path / "hooked/.git")})
+    record = (felloe.folder / "dist/.provenance/s.provenance.json").read_text()
+    assert "https://one.invalid/simple,https://two.invalid/simple" in record
+    assert head in record
+
+
+def test_a_users_own_provenance_file_is_an_input(felloe):
+    felloe.pipeline('steps.s = { inputs = ["attest/*.json"], run = "true" }')
+    for text in ("1", "2"):
+        felloe.write("attest/a.provenance.json", text)
+        assert felloe.state() == "succeeded"

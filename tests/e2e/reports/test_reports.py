@@ -364,3 +364,12 @@ def test_a_summary_of_many_failures_fits_github(felloe):
     felloe.run(status=1)
     assert len(felloe("report", "--format", "markdown", status=1).stdout.encode()) < 1 << 20
     assert len(reports(felloe).junit.findall(".//failure")) == 120
+
+
+def test_the_report_folder_keeps_the_latest_run(felloe):
+    felloe.pipeline('steps.a.run = "test ! -e broken"')
+    first = felloe.json("run", "--report-dir=reports")["run"]
+    felloe.write("broken", "")
+    felloe("run", "--report-dir=reports", status=1)
+    felloe("resume", first, status=None)
+    assert not json.loads((felloe.folder / "reports/report.json").read_text())["ok"]

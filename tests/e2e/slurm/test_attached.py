@@ -185,6 +185,40 @@ def test_modules_load_where_the_job_runs_and_enter_the_key(felloe, slurm):
     module.write_text('setenv("KIT_HOME", "/second")')
     assert output(felloe.run()["a"], "seen") == "/second\n"
     assert felloe.run("b", status=1)["b"]["reason"] == "`module load absent` failed"
+    # From a shell that has it loaded already.
+    script = '. /etc/profile.d/lmod.sh && module load kit/1 && exec "$@"'
+    felloe.program[:0] = ["bash", "-c", script, "bash"]
+    assert output(felloe.run("--force")["a"], "seen") == "/second\n"
+
+
+@pytest.mark.parametrize(("gres", "asks"), [("nvme:1", True), ("nvme:1,gpu:2", False)])
+def test_only_a_gres_with_gpus_replaces_the_request_for_them(felloe, gres, asks):
+    felloe.pipeline(f"""
+        [steps.a]
+        gpus = 2
+        slurm.options = {{ gres = "{gres}", gpu-bind = "closest" }}
+        run = "true"
+    """)
+    assert ("--gpus-per-node=2" in felloe.run("--dry-run")["a"]["commands"][0]) == asks
+
+
+def test_a_partition_that_a_variable_chooses_is_in_the_key(felloe, slurm):
+    felloe.pipeline('steps.a = { inputs = [], gpus = { vendor = "rocm", min = 1 }, run = "true" }')
+    assert [felloe.state(), felloe.state()] == ["succeeded", "cached"]
+    assert felloe.state(env={"SBATCH_PARTITION": "absent"}, status=1) == "failed"
+
+
+def test_nodes_notice_that_they_export_different_files_under_one_name(felloe, slurm):
+    felloe.pipeline("""
+        axes.x = ["a", "b"]
+        params.differ.default = false
+        [steps.s]
+        each = ["x"]
+        export = "dist"
+        run = "(! {{ params.differ }} || echo {{ x }}) > {{ out }}/shared"
+    """)
+    felloe.run()
+    assert "would export different files" in felloe("run", "--set=differ=true", status=1).stderr
 
 
 def test_a_container_runs_inside_a_job_and_does_not_outlive_scancel(contained, slurm):

@@ -181,8 +181,15 @@ def test_what_installers_refuse(felloe, tmp_path, rule, files):
 
 
 def test_a_platform_wheel_without_binaries(felloe, tmp_path):
-    wheel = make_wheel(tmp_path, {EXTENSION: ""}, TAG)
+    wheel = make_wheel(tmp_path, {"demo/libscript.so": "INPUT(libother.so.1)"}, TAG)
     assert findings(felloe, wheel) == {"no-binaries": "warning"}
+
+
+@pytest.mark.parametrize(
+    "files", [{EXTENSION: ""}, {"demo/libk.so.1": "version https://git-lfs.github.com/spec/v1\n"}]
+)
+def test_a_file_in_a_binarys_place(felloe, tmp_path, files):
+    assert findings(felloe, make_wheel(tmp_path, files, TAG))["elf-malformed"] == "error"
 
 
 @pytest.mark.parametrize(("pythons", "expected"), [([311], {"tag-python"}), ([311, 312], set())])

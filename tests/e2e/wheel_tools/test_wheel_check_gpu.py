@@ -50,6 +50,8 @@ def test_one_library_does_not_cover_for_another(felloe, built, tmp_path):
     assert "-gencode arch=compute_90,code=sm_90" in text
     assert ": 1 error," in text
     felloe("wheel", "check", wheel, "--archs", "sm_90", "--allow", "missing-arch")
+    mistyped = felloe("wheel", "check", wheel, "--archs=90", "--allow=missing-archs", status=1)
+    assert "in allowing 'missing-archs', did you mean 'missing-arch'?" in mistyped.stdout
 
 
 def test_files_for_one_gpu_each_are_judged_as_a_set(judge, built):
@@ -146,7 +148,11 @@ def test_damaged_device_code_is_never_taken_for_none(judge, built):
     lying[start : start + size] = bytes(size)
     assert judge({"demo/k.so": bytes(lying)}) == {"device-code-damaged": "error"}
     cut = {"demo/k.cubin": built["sm_90.cubin"][:900]}
-    assert judge(cut, "--archs", "sm_90") == {"elf-malformed": "error"}
+    assert judge(cut) == judge(cut, "--archs", "sm_90") == {"elf-malformed": "error"}
+    assert judge(cut, "--archs", "sm_90", "--allow", "elf-malformed") == {
+        "elf-malformed": "warning",
+        "no-device-code": "error",
+    }
 
 
 def test_drivers_and_stubs(judge, tmp_path):

@@ -307,6 +307,11 @@ def test_a_pure_wheel_stays_pure_until_it_gets_a_binary(felloe, kit, tmp_path):
     wheel = repair(felloe, pure, f"--add={library(kit / 'liba.so', ANSWER)}=demo/")
     assert "manylinux" in wheel.name
     assert findings(felloe, wheel) == {}
+    static = compile_c(kit / "tool", "int main(void) { return 0; }", "-static")
+    wheel = repair(felloe, pure, f"--add={static}=demo/")
+    assert "manylinux" in wheel.name
+    assert findings(felloe, wheel) == {}
+    assert contents(wheel)["demo/tool"] == static.read_bytes()
 
 
 @pytest.mark.parametrize(

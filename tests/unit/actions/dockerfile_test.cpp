@@ -31,6 +31,13 @@ TEST(BaseImages, TakeArgumentsAndTheirDefaults) {
               ElementsAre("own/os:9-x"));
 }
 
+TEST(BaseImages, TakeAStagesOwnArgumentsOnlyWithinIt) {
+  EXPECT_THAT(base_images("ARG T=a:1\nFROM $T AS a\nARG T=b:1\nCOPY --from=$T / /\n"
+                          "FROM $T\nCOPY --from=a / /\n",
+                          "", {}),
+              ElementsAre("a:1", "b:1"));
+}
+
 TEST(BaseImages, AreNotHiddenByWhatOnlyLooksLikeAHereDocument) {
   EXPECT_THAT(base_images("FROM a:1 AS a\nRUN echo $((1 <<20))\nRUN cat <<A <<'B-2'>f\nA\nFROM "
                           "no\nB-2\nFROM b:1\nCOPY --from=a / /\n",

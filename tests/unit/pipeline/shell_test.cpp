@@ -94,6 +94,8 @@ TEST(Shell, PlacesWhereTextWouldBeEvaluatedAreRefused) {
            "if [[ a && {{ v }} -gt 1 ]]; then :; fi",
            "let a={{ v }}",
            "declare -i a={{ v }}",
+           "RANDOM={{ v }}",
+           "bash --rcfile f -c {{ v }}",
            "eval echo {{ v }}",
            "trap 'rm {{ v }}' EXIT",
            "sudo bash -ec 'echo {{ v }}'",

@@ -67,7 +67,7 @@ TEST(GraftName, HasTheHashOnceBeforeTheFirstDot) {
 TEST(SystemFolders, FollowIncludesAndSurviveALoop) {
   const TempFolder etc;
   make_folders(etc.path() / "d");
-  write_file(etc.path() / "ld.so.conf", "/first # note\ninclude d/*.conf\n");
+  write_file(etc.path() / "ld.so.conf", "/first # note\ninclude /etc/d/*.conf\n");
   write_file(etc.path() / "d/b.conf", "/third\ninclude ../ld.so.conf\n");
   write_file(etc.path() / "d/a.conf", "  /second\r\n");
   Folders found = system_folders(Libc::glibc, etc.path());

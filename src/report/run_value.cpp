@@ -1,0 +1,44 @@
+#include "report/run_value.hpp"
+
+namespace felloe::report {
+
+using engine::JobRecord;
+using engine::RunRecord;
+
+Value outline(const RunRecord& run) {
+  return Value::table({{"run", run.is_dry() ? Value() : Value(run.id)},
+                       {"ok", run.ok()},
+                       {"finished", run.finished},
+                       {"started_ms", run.started_ms},
+                       {"seconds", in_seconds(run.time)}});
+}
+
+Value to_value(const RunRecord& run, const JobRecord& job) {
+  Value value = Value::table({{"id", job.id},
+                              {"step", job.step},
+                              {"axes", job.axes},
+                              {"state", state_name(job.state)},
+                              {"reason", job.reason},
+                              {"note", job.note},
+                              {"attempts", job.attempts},
+                              {"seconds", in_seconds(job.time)},
+                              {"out", run.out_of(job)},
+                              {"log", run.log_of(job)}});
+  if (job.started_ms > 0) value.set("started_ms", job.started_ms);
+  if (!job.hosts.empty()) value.set("hosts", job.hosts);
+  if (!job.gpus.empty()) value.set("gpus", job.gpus);
+  if (!job.slurm_id.empty()) value.set("slurm_id", job.slurm_id);
+  if (job.commands) value.set("commands", *job.commands);
+  return value;
+}
+
+Value to_value(const RunRecord& run) {
+  Value::List jobs;
+  jobs.reserve(run.jobs.size());
+  for (const JobRecord& job : run.jobs) jobs.push_back(to_value(run, job));
+  Value document = outline(run);
+  document.set("jobs", std::move(jobs));
+  return document;
+}
+
+}  // namespace felloe::report

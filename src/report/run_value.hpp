@@ -1,0 +1,13 @@
+// A run as `--json` prints it.
+#pragma once
+
+#include "engine/records.hpp"
+
+namespace felloe::report {
+
+Value to_value(const engine::RunRecord& run);
+/// Its parts: the run without its jobs, and one job.
+Value outline(const engine::RunRecord& run);
+Value to_value(const engine::RunRecord& run, const engine::JobRecord& job);
+
+}  // namespace felloe::report
