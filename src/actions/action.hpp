@@ -107,6 +107,7 @@ struct Ingredients {
   std::optional<Source> source;
   Strings globs;  ///< Relative to the project.
   Strings programs;
+  Strings replaced_variables;  ///< Its commands never see these as they were inherited.
   Strings compilers;  ///< Beside the usual ones. Unlike programs, they may be asked for a version.
   bool builds = false;  ///< Worth asking each tool for its version.
   std::vector<std::pair<std::string, std::string>> facts;

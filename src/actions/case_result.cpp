@@ -176,7 +176,7 @@ std::string judge(const CaseResults& results) {
   if (!failures.empty()) {
     throw Error("{} of {} failed: {}", failures.size(), counted(results.cases.size(), "case"),
                 some_of(failures))
-        .fix("see the log; `felloe run --failed` runs only the failed cases again");
+        .fix("see the log; with --failed, the same command runs only the failed cases again");
   }
   const std::string not_run = counted(results.left_out, "case") + " that did not fail last time";
   if (results.cases.empty() && results.left_out > 0) return "left out all " + not_run;

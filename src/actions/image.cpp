@@ -223,7 +223,9 @@ class Image final : public Action {
       if (!value.is_null()) all.set(name, value);
     };
     const auto commit_of = [](const Value& facts) {
-      return facts["dirty"] == true ? Value(facts["commit"].string() + "-dirty") : facts["commit"];
+      const Value& commit = facts["commit"];
+      return facts["dirty"] == true && commit.is_string() ? Value(commit.string() + "-dirty")
+                                                          : commit;
     };
     const Value origins = context_.origins(source());
     const Value& checkout = origins[""];

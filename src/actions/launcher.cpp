@@ -35,11 +35,6 @@ RankPlan plan_ranks(const Context& context) {
   const int per_node = context.job->ranks_per_node();
   RankPlan plan{.count = context.nodes * per_node,
                 .index_variable = context.settings["rank-var"].string_or("")};
-  const std::string& name = plan.index_variable;
-  if (!std::ranges::all_of(name, is_word_char) || name.find_first_of("0123456789") == 0) {
-    throw Error("'{}' in test.rank-var is not the name of a variable", name)
-        .fix("write it without $, as in \"SLURM_LOCALID\"");
-  }
   if (context.gpus.empty()) return plan;
   const int lent = gpus_per_case(context);
   plan.vendor = context.gpus.front().vendor;

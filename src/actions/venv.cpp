@@ -81,6 +81,7 @@ void Venv::prepare(Ingredients& ingredients) {
   interpreter_ = find_interpreter(wanted_python(context_), context_.paths.project, context_.env,
                                   [&](const Command& command) { return context_.ask(command); });
   ingredients.facts.emplace_back("python", interpreter_.identity);
+  if (context_.settings["isolation"] != false) ingredients.replaced_variables = {"VIRTUAL_ENV"};
   std::set<std::string> files;
   const fs::path& project = context_.paths.project;
   add_local_files(requirements(), project, project, files);

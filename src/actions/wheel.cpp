@@ -84,6 +84,8 @@ class Wheel final : public Action {
     if (!has_command()) {
       command.argv = {venv_.python(), "-I",        "-m",          "pip",         "wheel",
                       "--verbose",    "--no-deps", "--wheel-dir", built_folder()};
+      // An old pip would run a lone setup.py itself, without `wheel`.
+      command.argv.emplace_back("--use-pep517");
       if (!pip_isolates()) command.argv.emplace_back("--no-build-isolation");
       command.argv.push_back(project_in(context_, context_.paths.work));
     }

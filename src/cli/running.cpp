@@ -87,7 +87,10 @@ std::vector<Option> run_options() {
       {.names = "--failed", .help = "Of each test step, run only the cases that failed last time"},
       gpus_option,
       {"--remote-cache", "URL", "A shared cache: a folder, http(s):// or s3://"},
-      {"--remote-cache-mode", "MODE", "read-write, the default, or read-only"},
+      {.names = "--remote-cache-mode",
+       .value = "MODE",
+       .help = "read-write, the default, or read-only",
+       .choices = {"read-write", "read-only"}},
       {"--report-dir", "DIR", "Write the reports here too"},
       {.names = "--detach", .help = "Submit the Slurm jobs with their dependencies, and return"},
       {.names = "--attach", .help = "Wait for them, whatever [options] says"},
@@ -137,6 +140,8 @@ int carry_out(const Arguments& arguments, const engine::Order& order) {
   if (order.settings.verbose) {
     say(report::command_listing(engine::dry_run(order), stderr_terminal().colour));
   }
+  // Were this run killed or cancelled outright, CI would collect an older one's.
+  if (!order.settings.report_dir.empty()) report::remove_reports(order.settings.report_dir);
   const engine::RunRecord run = engine::run(order, *std::make_unique<report::Console>());
   if (order.settings.detach && !run.finished && stop_signal() == 0) {
     return conclude_detached(arguments, run);

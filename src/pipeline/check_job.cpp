@@ -21,6 +21,11 @@ void check_action(const Job& job) {
       throw Error("the step '{}' has no test cases", job.step)
           .fix("add test.files, test.cases or test.cases-from");
     }
+    const std::string name = settings["rank-var"].string_or("");
+    if (!std::ranges::all_of(name, is_word_char) || name.find_first_of("0123456789") == 0) {
+      throw Error("'{}' in test.rank-var is not the name of a variable", name)
+          .fix("write it without $, as in \"SLURM_LOCALID\"");
+    }
   }
   if (is_one_of(job.action, {"git", "fetch"}) && settings["url"].is_null() &&
       settings["path"].is_null()) {

@@ -5,6 +5,7 @@
 #include <set>
 #include <unordered_set>
 
+#include "base/glob.hpp"
 #include "pipeline/check_job.hpp"
 #include "pipeline/limits.hpp"
 #include "pipeline/merge.hpp"
@@ -125,6 +126,7 @@ class Planner {
     Faults own;
     job.keys = merge_layers(step, point, scope, own);
     settle_cpus(job);
+    inherit_variables(job);
     if (lacking_ != nullptr) {
       // Its faults may come of that, and matter only once it has the value.
       plan_.unplanned[plan_.jobs.size()] = needs_value(pipeline_, *lacking_).first();
@@ -152,6 +154,19 @@ class Planner {
       throw Error("two jobs of the step '{}' would name their images {}", job.step, tag.string())
           .fix("put an axis into image.tags");
     }
+  }
+
+  void inherit_variables(Job& job) const {
+    const Strings globs = job.keys["inherit"].strings();
+    if (globs.empty()) return;
+    Value env = job.keys["env"].is_null() ? Value::table() : job.keys["env"];
+    for (const auto& [name, value] : pipeline_.env) {
+      const auto matches = [&name](const std::string& glob) { return matches_glob(glob, name); };
+      const bool is_secret = pipeline_.secrets.contains(name) || name.starts_with("FELLOE_");
+      if (!is_secret && env[name].is_null() && std::ranges::any_of(globs, matches))
+        env.set(name, value);
+    }
+    job.keys.set("env", std::move(env));
   }
 
   std::optional<Value> known_value(const Strings& path, const Point& point,

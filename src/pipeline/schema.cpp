@@ -36,6 +36,7 @@ Keys shared_keys() {
       {"always", flag, "Whether it runs after a dependency has failed"},
       late({"inputs", texts, "Globs of files that enter the key"}),
       late(map_of("env", "Environment variables", {{}, variable, {}, extension})),
+      {"inherit", texts, "Globs of felloe's own variables that are added to `env`"},
       {"secrets", texts, "Variables that are passed on, masked and never stored"},
       late({"cwd", text, "Where commands run"}),
       {"timeout", duration, "The limit for one attempt"},

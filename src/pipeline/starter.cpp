@@ -71,6 +71,20 @@ constexpr std::string_view without_install =
     R"(cmake.install = false   # no install() was found, so the output is the build tree
 )";
 
+constexpr std::string_view with_ctest =
+    R"(cmake.install = false   # the output is the build tree, which CTest needs
+
+[steps.tests]
+test.cases = ["ctest"]
+test.command = "ctest --test-dir {{ steps.build.out }} --output-on-failure --output-junit {{ junit }}"
+)";
+
+constexpr std::string_view install_step = R"(
+[steps.install]
+needs = ["tests"]
+run = "cmake --install {{ steps.build.out }} --prefix {{ out }}"
+)";
+
 /// A JSON string is a TOML string too.
 std::string toml_strings(Strings items) {
   for (std::string& item : items) item = to_json(replace_all(item, "{{", "{{ '{{' }}"));
@@ -158,13 +172,30 @@ std::string python_starter(const fs::path& folder, const Value& pyproject,
          replace_all(import_cases, "@PACKAGE@", toml_strings({package}));
 }
 
-bool installs_something(const fs::path& folder) {
-  return std::ranges::any_of(matches(folder, "**/CMakeLists.txt"), [](const std::string& path) {
+/// Whether any CMakeLists.txt of the project has a line that starts with one of these commands.
+bool calls(const fs::path& folder, std::initializer_list<std::string_view> commands) {
+  return std::ranges::any_of(matches(folder, "**/CMakeLists.txt"), [&](const std::string& path) {
     const std::string text = lower_case(read_file(path));
-    return std::ranges::any_of(lines(text), [](std::string_view line) {
-      return replace_all(trim(line), " ", "").starts_with("install(");
+    return std::ranges::any_of(lines(text), [&](std::string_view line) {
+      return contains(line, "(") && is_one_of(trim(line.substr(0, line.find('('))), commands);
     });
   });
+}
+
+/// An indented enable_testing() is behind an option, which may be off.
+bool has_ctest(const fs::path& folder) {
+  const std::string top = "\n" + lower_case(read_file(folder / "CMakeLists.txt"));
+  return (contains(top, "\nenable_testing") || contains(top, "\ninclude(ctest)")) &&
+         calls(folder,
+               {"add_test", "catch_discover_tests", "gtest_add_tests", "gtest_discover_tests"});
+}
+
+std::string cmake_starter(const fs::path& folder) {
+  const bool installs = calls(folder, {"install"});
+  std::string text(cmake_steps);
+  if (!has_ctest(folder)) return text.append(installs ? with_install : without_install);
+  text += with_ctest;
+  return installs ? text.append(install_step).append(with_install) : text;
 }
 
 }  // namespace
@@ -179,10 +210,7 @@ std::string starter_file(const fs::path& folder, const ChoosePython& choose_pyth
     return std::string(opening) +
            python_starter(folder, pyproject, choose_python(oldest_python(pyproject)));
   }
-  if (is_file(folder / "CMakeLists.txt")) {
-    return fmt::format("{}{}{}", opening, cmake_steps,
-                       installs_something(folder) ? with_install : without_install);
-  }
+  if (is_file(folder / "CMakeLists.txt")) return std::string(opening) + cmake_starter(folder);
   throw Error("found no project in {}", folder.string())
       .fix("run this beside a pyproject.toml, setup.py or CMakeLists.txt")
       .usage();

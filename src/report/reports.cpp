@@ -24,4 +24,9 @@ void write_reports(const Survey& survey, const std::vector<fs::path>& folders) {
   });
 }
 
+void remove_reports(const fs::path& folder) {
+  std::error_code ignored;
+  for (const Format& format : formats()) fs::remove(folder / format.file, ignored);
+}
+
 }  // namespace felloe::report

@@ -66,7 +66,7 @@ void add_upstream(Key& key, const JobContext& context) {
   }
 }
 
-void add_surroundings(Key& key, const JobContext& context) {
+void add_surroundings(Key& key, const JobContext& context, const Strings& replaced_variables) {
   const pipeline::Job& job = *context.job;
   const std::string& here = platform();
   key.add(Kind::fact, "the platform", job.in_container() ? here.substr(0, here.find(',')) : here);
@@ -74,7 +74,9 @@ void add_surroundings(Key& key, const JobContext& context) {
   const Strings portable = job.in_container() ? portable_names(keyed) : Strings();
   for (const auto& [name, value] : keyed) {
     const bool reaches_it = !job.in_container() || std::ranges::count(portable, name) > 0;
-    if (reaches_it && !job.keys["env"][name].is_string()) key.add(Kind::variable, name, value);
+    const bool is_replaced =
+        job.keys["env"][name].is_string() || std::ranges::count(replaced_variables, name) > 0;
+    if (reaches_it && !is_replaced) key.add(Kind::variable, name, value);
   }
   if (!job.in_container()) key.add_settings("modules", job.keys["modules"]);
   for (const char* name : {"mounts", "user", "network", "cap-add", "args"}) {
@@ -158,7 +160,7 @@ Key make_key(JobContext& context, const actions::Ingredients& ingredients,
   add_upstream(key, context);
   if (ingredients.self_described) return key;
 
-  add_surroundings(key, context);
+  add_surroundings(key, context, ingredients.replaced_variables);
   add_hardware(key, context);
   // With their holes open: paths and the job's size stay out, and upstream jobs count by digest.
   for (const std::string& name : Strings{job.action, "env", "cwd"}) {

@@ -36,7 +36,8 @@ int main(int argc, char **argv) {
 }
 """
 
-# Ranks talk over loopback only, and do not spin while they wait.
+# Ranks talk over loopback or shared memory only, and do not spin while they wait. Over UCX's TCP,
+# MPICH 4.0 sometimes hangs in MPI_Finalize.
 ENVIRONMENT = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
@@ -45,8 +46,7 @@ ENVIRONMENT = {
     "OMPI_MCA_btl_tcp_if_include": "lo",
     "OMPI_MCA_oob_tcp_if_include": "lo",
     "OMPI_MCA_mpi_yield_when_idle": "1",
-    "UCX_TLS": "self,tcp",
-    "UCX_NET_DEVICES": "lo",
+    "UCX_TLS": "self,sm",
 }
 
 

@@ -144,7 +144,6 @@ def test_each_rank_writes_its_own_junit_file_and_the_worst_counts(felloe, launch
 
 
 def test_mistakes_in_the_keys(launch):
-    assert "not the name of a variable" in launch(rank_var="$X", status=1)["reason"]
     assert launch(launcher="jsrun -n 2", status=1)["reason"] == "cannot find the launcher jsrun"
 
 

@@ -83,6 +83,21 @@ def test_a_cached_job_gets_only_keyed_and_listed_variables(felloe):
     assert (log(jobs["cached"]), log(jobs["uncached"])) == ("hidden -O1 /ccache\n", "seen\n")
 
 
+def test_inherit_passes_further_variables_and_keys_them(felloe):
+    felloe.pipeline("""
+        steps.other = { default = false, secrets = ["USE_TOKEN"], run = "true" }
+        [steps.a]
+        inputs = []
+        inherit = "USE_*"
+        env.USE_OWN = "own"
+        run = "echo ${USE_CUDA-} $USE_OWN ${USE_TOKEN-hidden}"
+    """)
+    env = {"USE_CUDA": "{{ 0 }}", "USE_OWN": "inherited", "USE_TOKEN": "secret"}
+    assert log(felloe.run(env=env)["a"]) == "{{ 0 }} own hidden\n"
+    assert felloe.state(env=env | {"USE_OWN": "other"}) == "cached"
+    assert felloe.state(env=env | {"USE_CUDA": "1"}) == "succeeded"
+
+
 @pytest.mark.parametrize("tool", ["nvcc", "generate"])
 def test_it_covers_compilers_and_the_programs_that_a_script_names(felloe, tool):
     felloe.pipeline('steps.a = { inputs = [], run = "generate" }')

@@ -40,6 +40,40 @@ def test_a_cmake_project(felloe, installs):
     assert felloe.state() == "cached"
 
 
+def test_a_cmake_projects_tests_come_before_its_install(felloe):
+    felloe.write("a.c", "int main(void) { return 1; }\n")
+    felloe.write(
+        "CMakeLists.txt",
+        """
+        cmake_minimum_required(VERSION 3.20)
+        project(a C)
+        enable_testing()
+        add_executable(a a.c)
+        add_test(NAME runs COMMAND a)
+        install(TARGETS a)
+        """,
+    )
+    felloe("init")
+    assert felloe.states(status=1) == {
+        "build": "succeeded",
+        "tests": "failed",
+        "install": "skipped",
+    }
+    felloe.write("a.c", "int main(void) { return 0; }\n")
+    assert felloe.run()["tests"]["note"] == "1 passed"
+    assert (felloe.folder / "dist/bin/a").exists()
+    assert felloe.states()["build"] == "cached"
+
+
+def test_a_lone_setup_py_with_the_systems_python(felloe, tmp_path):
+    felloe.write("setup.py", 'from setuptools import setup\nsetup(name="lone", version="1")')
+    felloe.env["PATH"] = "/usr/bin:/bin"
+    felloe("init")
+    felloe.run()
+    assert (felloe.folder / "wheelhouse/lone-1-py3-none-any.whl").exists()
+    assert felloe.state(env={"VIRTUAL_ENV": str(tmp_path)}) == "cached"
+
+
 def test_it_needs_a_project_and_replaces_nothing(felloe):
     assert "found no project" in felloe("init", status=2).stderr
     felloe.write("CMakeLists.txt", "")

@@ -150,6 +150,17 @@ def test_a_step_never_runs_in_another_image_of_that_tag(contained, registry, pus
         assert "the image of built is not in" in inside["reason"]
 
 
+def test_a_source_that_is_no_checkout_has_no_label(contained):
+    contained.write("Dockerfile", "FROM localhost/base\n")
+    contained.write("plain/file", "")
+    contained.pipeline("""
+        steps.source.git.path = "plain"
+        steps.a = { needs = ["source"], image.network = "none" }
+    """)
+    labels = json.loads(output(contained.run()["a"], "image.json"))["labels"]
+    assert list(labels) == ["felloe.version"]
+
+
 def test_the_jobs_of_a_step_may_not_share_a_tag(felloe):
     felloe.pipeline('axes.v = ["x", "y"]\nsteps.a = { each = ["v"], image.tags = ["localhost/a"] }')
     assert "would name their images localhost/a" in felloe("list", status=2).stderr

@@ -21,6 +21,7 @@ BACKEND = """
         commit = subprocess.check_output(["git", "rev-parse", "HEAD"], text=True)[:7]
         if name == "torch":
             facts = pathlib.Path("third_party/part/file").read_text(), os.environ["USE_DISTRIBUTED"]
+            assert os.environ["USE_CUDA"] == "0"
         else:
             import torch
             facts = torch.FACTS
@@ -84,6 +85,7 @@ def github(felloe, tmp_path):
     """With ExecuTorch as the project."""
     github = GitHub(felloe)
     felloe.env |= {"HOME": str(tmp_path), "PYTHON_EXECUTABLE": sys.executable, "BUCK": ""}
+    felloe.env["USE_CUDA"] = "0"
     felloe.env["PATH"] = f"{tmp_path}/bin:{os.environ['PATH']}"
     record = f'echo "$(basename $0)" "$@" >> {felloe.folder}/calls'
     script(felloe, tmp_path / "bin/buck2", f"{record}\n[[ $1 != build || ! -e broken ]]")

@@ -196,3 +196,8 @@ def test_a_submitted_run_can_be_cancelled(felloe, site):
 def test_bad_flags_submit_nothing(felloe, words, expected):
     assert expected in felloe("recipe", "rocfft-slurm", *words, status=2).stderr
     assert not list(felloe.folder.iterdir())
+
+
+def test_a_dollar_in_gpuidvar_is_refused_before_anything_is_queued(felloe):
+    words = [*FOLDERS, "--gpuidvar", "$SLURM_LOCALID"]
+    assert "write it without $" in felloe("recipe", "rocfft-slurm", *words, status=2).stderr

@@ -373,3 +373,12 @@ def test_the_report_folder_keeps_the_latest_run(felloe):
     felloe("run", "--report-dir=reports", status=1)
     felloe("resume", first, status=None)
     assert not json.loads((felloe.folder / "reports/report.json").read_text())["ok"]
+
+
+def test_a_killed_run_leaves_no_older_report_to_be_collected(felloe):
+    felloe.pipeline('steps.a.run = "test ! -e broken || kill -9 $PPID"')
+    felloe("run", "--report-dir=reports")
+    felloe.write("broken", "")
+    felloe.write("reports/own.txt", "")
+    felloe("run", "--report-dir=reports", status=-9)
+    assert [path.name for path in (felloe.folder / "reports").iterdir()] == ["own.txt"]
