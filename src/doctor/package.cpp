@@ -113,8 +113,9 @@ Strings installed_binaries(Package& package) {
   // Most rows are of no interest, and to parse them would take longer than all the rest.
   for (const std::string_view line : lines(record)) {
     const std::string_view name = line.substr(0, line.rfind(',', line.rfind(',') - 1));
-    if (!wheel::is_named_as_binary(name) && !is_named_as_program(name) && !line.starts_with('"'))
+    if (!wheel::is_named_as_binary(name) && !is_named_as_program(name) && !line.starts_with('"')) {
       continue;
+    }
     wheel::visit_rows(line, [&](const Strings& row) {
       const std::string path = absolute_in(package.info.parent_path(), row.front());
       if (wheel::is_named_as_binary(path)) {
