@@ -163,8 +163,9 @@ class Planner {
     for (const auto& [name, value] : pipeline_.env) {
       const auto matches = [&name](const std::string& glob) { return matches_glob(glob, name); };
       const bool is_secret = pipeline_.secrets.contains(name) || name.starts_with("FELLOE_");
-      if (!is_secret && env[name].is_null() && std::ranges::any_of(globs, matches))
+      if (!is_secret && env[name].is_null() && std::ranges::any_of(globs, matches)) {
         env.set(name, value);
+      }
     }
     job.keys.set("env", std::move(env));
   }
