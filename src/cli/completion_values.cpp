@@ -28,15 +28,11 @@ Candidates steps(const Pipeline& file, std::string_view typed) {
   return found;
 }
 
-Strings choices_of(const pipeline::Param& param) {
-  return param.type == "bool" ? Strings{"true", "false"} : param.choices;
-}
-
 Candidates settings(const Pipeline& file, std::string_view typed) {
   Candidates found;
   for (const pipeline::Param& param : file.params) {
     const std::string prefix = param.name + "=";
-    if (typed.starts_with(prefix)) return plain(choices_of(param), prefix);
+    if (typed.starts_with(prefix)) return plain(param.possible_values(), prefix);
     found.push_back({prefix, param.help});
   }
   return found;
@@ -56,7 +52,7 @@ Candidates axis_values(const Pipeline& file, std::string_view typed) {
 Option flag_of(const pipeline::Param& param) {
   Option flag{.names = "--" + param.name,
               .help = param.help.empty() ? param.name : param.help,
-              .choices = choices_of(param)};
+              .choices = param.possible_values()};
   if (param.flag != pipeline::Param::Flag::switch_) {
     flag.value = is_one_of(param.type, {"path", "ini"}) ? "FILE" : "VALUE";
   }

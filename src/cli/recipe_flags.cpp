@@ -103,8 +103,7 @@ class LineReader {
 
   Strings values_of(const Param& param, const std::string& flag, const Attached& attached) {
     if (param.flag == Param::Flag::switch_) return {attached.value_or("true")};
-    const Strings choices = param.type == "bool" ? Strings{"true", "false"} : param.choices;
-    Strings values{value_of(flag, attached, choices)};
+    Strings values{value_of(flag, attached, param.possible_values())};
     while (param.flag == Param::Flag::words && !attached && at_value()) values.push_back(next());
     return values;
   }

@@ -156,13 +156,11 @@ Verdict runs_on(const Containers& containers, const Arch& gpu) {
   return verdict;
 }
 
-bool needs_xnack(const Containers& containers, Arch gpu) {
-  if (gpu.vendor != Vendor::rocm || contains(gpu.name(), "xnack") ||
-      runs_on(containers, gpu).runs == Runs::no) {
-    return false;
-  }
-  gpu.features.emplace_back("xnack-");
-  return runs_on(containers, gpu).runs == Runs::no;
+bool needs_xnack(const Containers& containers, const Arch& gpu) {
+  if (gpu.vendor != Vendor::rocm || contains(gpu.name(), "xnack")) return false;
+  Arch without = gpu;
+  without.features.emplace_back("xnack-");
+  return runs_on(containers, without).runs == Runs::no && runs_on(containers, gpu).runs != Runs::no;
 }
 
 bool may_use(const Archs& gpus, const Code& code) {

@@ -27,7 +27,7 @@ bool has_code_of(const Containers& containers, Vendor vendor);
 Verdict runs_on(const Containers& containers, const Arch& gpu);
 
 /// Whether it runs only once the user has turned xnack on, which `gpu` leaves open.
-bool needs_xnack(const Containers& containers, Arch gpu);
+bool needs_xnack(const Containers& containers, const Arch& gpu);
 
 /// False only if it is certain that none of these GPUs can load the code.
 bool may_use(const Archs& gpus, const Code& code);

@@ -117,7 +117,7 @@ class ConditionReader {
     path.insert(path.begin(), "params");
     test.subject = setting_at(path, params_, env_);
     if (test.subject.is_table()) test.subject = true;
-    return param->type == "bool" ? Strings{"true", "false"} : param->choices;
+    return param->possible_values();
   }
 
   Error unknown_subject(const std::string& name) const {

@@ -26,6 +26,8 @@ struct Param {
   /// No plan can be made without it.
   bool is_missing() const { return is_wanted() && !lazy; }
   bool is_wanted() const { return required && value.is_null(); }
+  /// Empty if it takes any.
+  Strings possible_values() const { return type == "bool" ? Strings{"true", "false"} : choices; }
 };
 
 /// What was typed for each param under `felloe recipe`.

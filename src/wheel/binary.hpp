@@ -3,6 +3,7 @@
 #include <set>
 #include <string>
 
+#include "base/file_name.hpp"
 #include "base/source.hpp"
 #include "elf/linkage.hpp"
 #include "wheel/platform.hpp"
@@ -28,7 +29,7 @@ struct Binary {
   bool links(std::string_view soname) const;
   bool opens(std::string_view soname) const;
   bool in_wheel() const { return !path.starts_with('/'); }
-  std::string_view file_name() const { return std::string_view(path).substr(path.rfind('/') + 1); }
+  std::string_view file_name() const { return file_name_of(path); }
 };
 
 /// Throws an Error if it is malformed.

@@ -67,7 +67,7 @@ TEST(GraftName, HasTheHashOnceBeforeTheFirstDot) {
 TEST(SystemFolders, FollowIncludesAndSurviveALoop) {
   const TempFolder etc;
   make_folders(etc.path() / "d");
-  write_file(etc.path() / "ld.so.conf", "/first # note\ninclude /etc/d/*.conf\n");
+  write_file(etc.path() / "ld.so.conf", "/first # note\ninclude d/*.conf\n");
   write_file(etc.path() / "d/b.conf", "/third\ninclude ../ld.so.conf\n");
   write_file(etc.path() / "d/a.conf", "  /second\r\n");
   Folders found = system_folders(Libc::glibc, etc.path());
@@ -77,6 +77,13 @@ TEST(SystemFolders, FollowIncludesAndSurviveALoop) {
 
   write_file(etc.path() / "ld-musl-x86_64.path", "/a:/b\n/c\n");
   EXPECT_EQ(system_folders(Libc::musl, etc.path()), (Folders{"/a", "/b", "/c"}));
+}
+
+TEST(SystemFolders, TakeAnAbsoluteIncludeFromTheGivenEtc) {
+  const TempFolder etc;
+  write_file(etc.path() / "ld.so.conf", "include /etc/own*.conf\n");
+  write_file(etc.path() / "own.conf", "/opt/rocm/lib\n");
+  EXPECT_EQ(system_folders(Libc::glibc, etc.path()).front(), "/opt/rocm/lib");
 }
 
 TEST(Destination, IsJudgedFromWhereTheMemberIsInstalled) {
