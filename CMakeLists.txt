@@ -64,7 +64,7 @@ felloe_module(elf PUBLIC felloe_base)
 felloe_module(gpu PUBLIC felloe_elf PRIVATE PkgConfig::bundle_codecs OpenSSL::Crypto ${CMAKE_DL_LIBS})
 felloe_module(wheel PUBLIC felloe_zip felloe_gpu felloe_store)
 felloe_module(doctor PUBLIC felloe_wheel)
-felloe_module(pipeline PUBLIC felloe_base PRIVATE tomlplusplus::tomlplusplus)
+felloe_module(pipeline PUBLIC felloe_gpu PRIVATE tomlplusplus::tomlplusplus)
 felloe_module(actions PUBLIC felloe_pipeline felloe_wheel
                       PRIVATE pugixml::pugixml PkgConfig::source_tools)
 felloe_module(exec PUBLIC felloe_pipeline felloe_gpu)

@@ -58,6 +58,7 @@ class Context {
   Value settings;  ///< The action's keys, with their holes filled.
   Paths paths;
   std::vector<fs::path> upstream_outs;
+  Value::List upstream_facts;  ///< The `Product::facts` of the same jobs.
   Environment env;
   int cpus = 1;
   gpu::Devices gpus;  ///< The job's, on this node.

@@ -1,5 +1,9 @@
 #include "actions/build.hpp"
 
+#include <algorithm>
+
+#include "base/append.hpp"
+
 namespace felloe::actions {
 
 Source source_of(const Context& context) {
@@ -24,13 +28,29 @@ fs::path project_in(const Context& context, const fs::path& copy) {
       .fix("let `source` name the folder that holds all that the build reads");
 }
 
+bool maps_prefixes(Context& context, Strings compilers) {
+  for (const auto& [variable, usual] :
+       {std::pair{"CC", "cc"}, {"CXX", "c++"}, {"CUDAHOSTCXX", ""}}) {
+    compilers.push_back(get_env(variable, context.env).value_or(usual));
+  }
+  return std::ranges::none_of(compilers, [&](const std::string& compiler) {
+    const auto takes = [&](const Strings& flags) {
+      Command probe{is_file(compiler) ? Strings{compiler} : words(compiler), {}, context.env};
+      append(probe.argv, flags);
+      append(probe.argv, {"-E", "-x", "c", "/dev/null"});
+      return context.ask(probe).has_value();
+    };
+    return !compiler.empty() && !takes({"-ffile-prefix-map=a=b"}) && takes({});
+  });
+}
+
 std::string prefix_map_flags(const fs::path& project, const fs::path& copy) {
   // The later map wins.
   return shell_line({"-ffile-prefix-map=" + project.string() + "=.",
                      "-ffile-prefix-map=" + copy.string() + "=."});
 }
 
-Environment build_environment(const Context& context) {
+Environment build_environment(const Context& context, bool maps_prefixes) {
   Environment env = context.env;
   env.emplace("SOURCE_DATE_EPOCH", "315532800");  // 1980, the earliest that a zip can hold.
   env.emplace("CMAKE_BUILD_PARALLEL_LEVEL", std::to_string(context.cpus));
@@ -38,7 +58,7 @@ Environment build_environment(const Context& context) {
   env.erase("DESTDIR");
   // nvcc splits this at commas and spaces, and hands the pieces to a shell.
   const std::string project = context.paths.project;
-  if (shell_word(project) == project) {
+  if (maps_prefixes && shell_word(project) == project) {
     append_flags(env, "NVCC_APPEND_FLAGS", "-Xcompiler=-ffile-prefix-map=" + project + "=.");
   }
   if (context.job->cacheable()) {
@@ -46,6 +66,10 @@ Environment build_environment(const Context& context) {
     env["GIT_CEILING_DIRECTORIES"] = context.paths.work.parent_path();
   }
   return env;
+}
+
+std::optional<std::int64_t> source_date(const Context& context) {
+  return parse_int(build_environment(context, false).at("SOURCE_DATE_EPOCH"));
 }
 
 void append_flags(Environment& env, const std::string& name, std::string_view flags) {

@@ -11,11 +11,16 @@ Source source_of(const Context& context);
 /// The project's folder inside the private copy, by the key `subdir`.
 fs::path project_in(const Context& context, const fs::path& copy);
 
+/// Whether the job's C and C++ compilers know -ffile-prefix-map, which GCC 7 does not. `compilers`
+/// are those that its keys name.
+bool maps_prefixes(Context& context, Strings compilers = {});
 /// Flags that keep the checkout's path out of what is compiled, quoted for a shell.
 std::string prefix_map_flags(const fs::path& project, const fs::path& copy);
 
 /// The job's environment for a reproducible build on its share of the processors.
-Environment build_environment(const Context& context);
+Environment build_environment(const Context& context, bool maps_prefixes);
+
+std::optional<std::int64_t> source_date(const Context& context);
 
 void append_flags(Environment& env, const std::string& name, std::string_view flags);
 

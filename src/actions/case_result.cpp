@@ -5,6 +5,7 @@
 #include <cmath>
 #include <set>
 
+#include "actions/gpu_wait.hpp"
 #include "base/error.hpp"
 
 namespace felloe::actions {
@@ -24,14 +25,6 @@ Enum named(std::span<const std::string_view> names, std::string_view name) {
   return static_cast<Enum>(found - names.begin());
 }
 
-/// Up to three of `items`, and how many more there are.
-std::string some_of(Strings items) {
-  constexpr std::size_t most = 3;
-  const std::size_t count = items.size();
-  items.resize(std::min(count, most));
-  return join(items, "; ") + (count > most ? fmt::format("; and {} more", count - most) : "");
-}
-
 Strings names_with(const CaseResults& results, Verdict verdict) {
   Strings names;
   for (const CaseResult& result : results.cases) {
@@ -44,7 +37,9 @@ Strings skip_reasons(const CaseResults& results) {
   std::set<std::string> reasons;
   for (const CaseResult& result : results.cases) {
     for (const TestResult& test : result.last().tests) {
-      if (test.outcome != TestResult::Outcome::skipped || trim(test.message).empty()) continue;
+      if (test.outcome != TestResult::Outcome::skipped || trim(test.message).empty() ||
+          is_waiting(test))
+        continue;
       reasons.emplace(code_point_slice(lines(trim(test.message)).front(), 0, 100));
     }
   }
@@ -168,6 +163,17 @@ TestCounts CaseResults::counts() const {
   return total;
 }
 
+Strings waiting_tests(const CaseResults& results) {
+  Strings names;
+  for (const CaseResult& result : results.cases) {
+    for (const TestResult& test : result.last().tests) {
+      if (is_waiting(test))
+        names.push_back(test.suite.empty() ? result.name : result.name + "::" + test.name);
+    }
+  }
+  return names;
+}
+
 std::string judge(const CaseResults& results) {
   Strings failures;
   for (const CaseResult& result : results.cases) {
@@ -183,7 +189,13 @@ std::string judge(const CaseResults& results) {
 
   const TestCounts total = results.counts();
   std::string note = fmt::format("{} passed", total.passed);
-  if (total.skipped > 0) note += fmt::format(", {} skipped", total.skipped);
+  const Strings waiting = waiting_tests(results);
+  if (!waiting.empty()) {
+    note += fmt::format(", {} waited for a GPU ({})", waiting.size(), some_of(waiting));
+  }
+  if (total.skipped > waiting.size()) {
+    note += fmt::format(", {} skipped", total.skipped - waiting.size());
+  }
   if (const Strings reasons = skip_reasons(results); !reasons.empty()) {
     note += fmt::format(" ({})", some_of(reasons));
   }
@@ -194,7 +206,7 @@ std::string judge(const CaseResults& results) {
     note += ", flaky: " + some_of(flaky);
   }
   if (results.left_out > 0) return note + ", left out " + not_run;
-  if (total.passed == 0) throw Error("no test ran: {}", note);
+  if (total.passed == 0 && waiting.empty()) throw Error("no test ran: {}", note);
   return note;
 }
 

@@ -76,6 +76,9 @@ struct CaseResults {
   TestCounts counts() const;
 };
 
+/// The tests that were put off for lack of a GPU, each behind its case.
+Strings waiting_tests(const CaseResults& results);
+
 /// The note for a job whose cases passed. Throws an Error for any other.
 std::string judge(const CaseResults& results);
 

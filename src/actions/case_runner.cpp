@@ -42,10 +42,11 @@ void require_gpus(const Context& context) {
 
 }  // namespace
 
-CaseRunner::CaseRunner(Context& context, Command surroundings)
+CaseRunner::CaseRunner(Context& context, Command surroundings, BuiltinCases builtin)
     : context_(context),
       settings_(context.settings),
       surroundings_(std::move(surroundings)),
+      builtin_(std::move(builtin)),
       referee_(context) {
   if (Launcher::is_wanted(context)) launcher_.emplace(context);
 }
@@ -150,8 +151,11 @@ void CaseRunner::try_case(CaseResult& result, std::size_t index, CaseLog& log) {
       context_.run(command, {parse_duration(settings_["timeout"].string_or("")), gpus, on_lent},
                    {[&](std::string_view bytes) { log.write(bytes); }});
   attempt.time = elapsed_since(began);
-  referee_.judge(attempt, ranks ? question_ranks(ranks->path(), junit, status, attempt)
-                                : Evidence{.status = status, .reports = {junit}});
+  Evidence evidence = ranks ? question_ranks(ranks->path(), junit, status, attempt)
+                            : Evidence{.status = status, .reports = {junit}};
+  evidence.output = log.tail();
+  evidence.is_builtin = builtin_.contains(result.name);
+  referee_.judge(attempt, evidence);
 }
 
 Evidence CaseRunner::question_ranks(const fs::path& folder, const fs::path& junit,
@@ -191,7 +195,10 @@ Command CaseRunner::command_for(const std::string& name, const fs::path& junit) 
     return path[0] == "case" ? Value(name) : Value(junit);
   };
   Command command = surroundings_;
-  command.argv.back() = pipeline::fill_holes(settings_["command"], lookup).string();
+  const auto builtin = builtin_.find(name);
+  command.argv.back() = builtin != builtin_.end()
+                            ? builtin->second
+                            : pipeline::fill_holes(settings_["command"], lookup).string();
   return command;
 }
 

@@ -4,6 +4,7 @@
 
 #include "actions/case_log.hpp"
 #include "actions/case_verdict.hpp"
+#include "actions/import_cases.hpp"
 #include "actions/launcher.hpp"
 
 namespace felloe::actions {
@@ -12,7 +13,7 @@ namespace felloe::actions {
 class CaseRunner {
  public:
   /// `surroundings` is an empty script with the cases' folder and environment.
-  CaseRunner(Context& context, Command surroundings);
+  CaseRunner(Context& context, Command surroundings, BuiltinCases builtin);
 
   /// Gets the cases that have ended, every few seconds and at the first failure.
   using Checkpoint = std::function<void(const CaseResults&)>;
@@ -36,6 +37,7 @@ class CaseRunner {
   Context& context_;
   const Value& settings_;
   const Command surroundings_;
+  const BuiltinCases builtin_;
   const Referee referee_;
   std::optional<Launcher> launcher_;
   bool side_by_side_ = false;

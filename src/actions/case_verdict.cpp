@@ -5,6 +5,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "actions/gpu_wait.hpp"
 #include "pipeline/holes.hpp"
 
 namespace felloe::actions {
@@ -12,6 +13,7 @@ namespace {
 
 /// Whether `{{ junit }}` is given to an option such as --junitxml or --gtest_output=xml:.
 bool promises_report(const Value& script) {
+  if (script.is_null()) return false;
   const pipeline::Template command = pipeline::to_template(script);
   for (std::size_t at = 0; at < command.placeholders.size(); ++at) {
     const std::string& literal = command.literals[at];
@@ -24,6 +26,7 @@ bool promises_report(const Value& script) {
 }
 
 bool runs_only_pytest(const Value& script) {
+  if (script.is_null()) return false;
   const Strings programs = programs_of(script);
   const std::string text = join(pipeline::to_template(script).literals, " ");
   return programs.size() == 1 &&
@@ -50,11 +53,19 @@ std::string abridged(std::string_view text) {
 Referee::Referee(const Context& context)
     : context_(context),
       promises_report_(promises_report(context.job->settings()["command"])),
-      runs_only_pytest_(runs_only_pytest(context.job->settings()["command"])) {}
+      runs_only_pytest_(runs_only_pytest(context.job->settings()["command"])),
+      waits_for_gpu_(context.settings["wait-for-gpu"].boolean_or(false) && context.gpus.empty()) {}
 
 void Referee::judge(Attempt& attempt, const Evidence& evidence) const {
   Reports reports = read_reports(evidence.reports);
-  std::tie(attempt.verdict, attempt.reason) = weigh(evidence, reports);
+  Evidence weighed = evidence;
+  if (waits_for_gpu_ && !evidence.status.timed_out &&
+      put_off_for_gpu(reports.tests, !evidence.status.ok(), evidence.output)) {
+    // A crash beside a test that waits is a crash all the same.
+    if (!reports.exist || fatal_signal(evidence.status) == 0) weighed.status = {};
+    reports.exist = true;
+  }
+  std::tie(attempt.verdict, attempt.reason) = weigh(weighed, reports);
   attempt.tests = std::move(reports.tests);
 }
 
@@ -99,7 +110,7 @@ std::pair<Verdict, std::string> Referee::weigh(const Evidence& evidence,
   if (status.code == 5 && may_have_no_tests) return {empty, ""};
   if (!status.ok()) return {failed, status.describe() + evidence.culprit};
   if (!reports.fault.empty()) return {failed, reports.fault};
-  if (!reports.exist && promises_report_) {
+  if (!reports.exist && promises_report_ && !evidence.is_builtin) {
     return {failed, "exited with status 0, but wrote no JUnit file"};
   }
   if (!reports.exist || count_tests(tests).passed > 0) return {passed, ""};

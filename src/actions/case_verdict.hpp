@@ -11,6 +11,8 @@ struct Evidence {
   std::string culprit;            ///< Whose status that is: " on rank 3".
   std::string launch_fault;       ///< Overrules all else.
   std::vector<fs::path> reports;  ///< JUnit files, which need not exist.
+  std::string output;             ///< The end of what it printed.
+  bool is_builtin = false;        ///< It ran a script of felloe's own instead of `test.command`.
 };
 
 class Referee {
@@ -33,6 +35,7 @@ class Referee {
   const Context& context_;
   bool promises_report_;
   bool runs_only_pytest_;
+  bool waits_for_gpu_;
 };
 
 }  // namespace felloe::actions

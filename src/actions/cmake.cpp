@@ -2,6 +2,7 @@
 
 #include "actions/action.hpp"
 #include "actions/build.hpp"
+#include "actions/build_output.hpp"
 #include "pipeline/filters.hpp"
 
 namespace felloe::actions {
@@ -42,17 +43,16 @@ class Cmake final : public Action {
           .fix("set cmake.source or cmake.subdir");
     }
     if (in_place()) ingredients.source.reset();
-    for (const std::string_view key : {"cc", "cxx"}) {
-      if (!settings_[key].is_null()) ingredients.compilers.push_back(program(key));
-    }
+    ingredients.compilers = named_compilers();
     return ingredients;
   }
 
   Product run() override {
+    maps_prefixes_ = maps_prefixes(context_, named_compilers());
     const std::vector<Command> steps = commands();
     if (in_place()) forget_other_configuration(steps[0]);
     context_.require("configuring with CMake", steps[0]);
-    context_.require("the build", steps[1]);
+    compile(context_, "the build", steps[1]);
     if (installs()) context_.require("installing", steps[2]);
     if (installs() && list_folder(context_.paths.out).empty()) {
       context_.warn(
@@ -64,13 +64,14 @@ class Cmake final : public Action {
 
   std::vector<Command> commands() const override {
     const Environment env = environment();
-    Strings build{"cmake", "--build", build_folder(), "--parallel", std::to_string(context_.cpus)};
+    Strings build = step("--build");
+    build.insert(build.end(), {"--parallel", std::to_string(context_.cpus)});
     for (const std::string& target : settings_["targets"].strings()) {
       build.insert(build.end(), {"--target", target});
     }
     const fs::path cwd = context_.job->keys["cwd"].is_null() ? source_folder() : context_.paths.cwd;
     std::vector<Command> steps{{configure_arguments(), cwd, env}, {build, cwd, env}};
-    if (installs()) steps.push_back({{"cmake", "--install", build_folder()}, cwd, env});
+    if (installs()) steps.push_back({step("--install"), cwd, env});
     return steps;
   }
 
@@ -100,18 +101,41 @@ class Cmake final : public Action {
     return contains(name, "/") ? absolute_in(context_.paths.project, name).string() : name;
   }
 
+  std::string type() const { return settings_["type"].string_or("Release"); }
+
+  Strings named_compilers() const {
+    Strings compilers;
+    for (const std::string_view key : {"cc", "cxx"}) {
+      if (!settings_[key].is_null()) compilers.push_back(program(key));
+    }
+    for (const std::string_view name : {"CMAKE_C_COMPILER", "CMAKE_CXX_COMPILER"}) {
+      if (const Value& value = settings_["defines"][name]; value.is_string()) {
+        compilers.push_back(value.string());
+      }
+    }
+    return compilers;
+  }
+
+  /// Generators for several configurations ignore CMAKE_BUILD_TYPE.
+  Strings step(const char* verb) const {
+    const std::string config = settings_["defines"]["CMAKE_BUILD_TYPE"].string_or(type());
+    if (config.empty()) return {"cmake", verb, build_folder()};
+    return {"cmake", verb, build_folder(), "--config", config};
+  }
+
   std::string sanitizer_flag() const {
     const Strings sanitizers = settings_["sanitizers"].strings();
     return sanitizers.empty() ? "" : "-fsanitize=" + join(sanitizers, ",");
   }
 
   std::string compile_flags() const {
-    return std::string(trim(sanitizer_flag() + " " +
-                            (in_place() ? "" : prefix_map_flags(context_.paths.project, copy()))));
+    return std::string(trim(
+        sanitizer_flag() + " " +
+        (in_place() || !maps_prefixes_ ? "" : prefix_map_flags(context_.paths.project, copy()))));
   }
 
   Environment environment() const {
-    Environment env = build_environment(context_);
+    Environment env = build_environment(context_, maps_prefixes_);
     for (const char* name : {"CFLAGS", "CXXFLAGS", "HIPFLAGS"}) {
       append_flags(env, name, compile_flags());
     }
@@ -128,7 +152,7 @@ class Cmake final : public Action {
                  source_folder(),
                  "-B",
                  build_folder(),
-                 "-DCMAKE_BUILD_TYPE=" + settings_["type"].string_or("Release"),
+                 "-DCMAKE_BUILD_TYPE=" + type(),
                  "-DCMAKE_INSTALL_PREFIX=" + context_.paths.out.string()};
     if (!settings_["cc"].is_null()) argv.push_back("-DCMAKE_C_COMPILER=" + program("cc"));
     if (!settings_["cxx"].is_null()) argv.push_back("-DCMAKE_CXX_COMPILER=" + program("cxx"));
@@ -188,6 +212,7 @@ class Cmake final : public Action {
 
   Context& context_;
   const Value& settings_;
+  bool maps_prefixes_ = true;
 };
 
 }  // namespace

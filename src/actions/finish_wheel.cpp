@@ -5,6 +5,7 @@
 
 #include "actions/build.hpp"
 #include "actions/jax_plugin.hpp"
+#include "actions/torch_build.hpp"
 #include "base/append.hpp"
 #include "base/needle.hpp"
 #include "pipeline/filters.hpp"
@@ -13,14 +14,34 @@
 #include "wheel/members.hpp"
 #include "wheel/prune.hpp"
 #include "wheel/repair.hpp"
+#include "wheel/scan.hpp"
 #include "wheel/target.hpp"
+#include "wheel/torch.hpp"
 
 namespace felloe::actions {
 namespace {
 
 using Wheels = std::vector<fs::path>;
 
-fs::path rename(Context& context, const fs::path& built) {
+/// What `built` has to require of the torch that it was built with. Without `wheel.torch`, that is
+/// nothing unless it links torch.
+Strings torch_requirement(Context& context, const fs::path& built, const BuildSite& site) {
+  const auto torch = wheel::find_torch(site.folders);
+  if (!torch) return {};
+  const auto binaries =
+      wheel::scan(wheel::Wheel(built), {.binaries = true}, work_for(context)).binaries;
+  if (context.settings["torch"].is_null() && std::ranges::none_of(binaries, wheel::links_torch)) {
+    return {};
+  }
+  // The user has the last word.
+  for (const wheel::Requirement& given :
+       wheel::parse_requirements(context.settings["provided-by"].strings())) {
+    if (given.is_for("torch") && !given.versions.empty()) return {given.text()};
+  }
+  return {torch->requirement_of(binaries)};
+}
+
+fs::path rename(Context& context, const fs::path& built, const Strings& requirements) {
   const auto given = [&](std::string_view key) {
     const Value& value = context.settings[key];
     return value.is_null() ? std::nullopt : std::optional(value.string());
@@ -29,10 +50,11 @@ fs::path rename(Context& context, const fs::path& built) {
                                    .name = given("name"),
                                    .version = given("version"),
                                    .local_version = given("local-version"),
+                                   .requirements = requirements,
                                    .source_date_epoch = source_date(context),
                                    .work = work_for(context)};
-  return options.name || options.version || options.local_version ? wheel::edit(built, options)
-                                                                  : built;
+  const bool changes = options.name || options.version || options.local_version;
+  return changes || !requirements.empty() ? wheel::edit(built, options) : built;
 }
 
 /// What upstream jobs have built is looked at before this machine's libraries: the wheel was linked
@@ -60,10 +82,6 @@ wheel::SearchPath search_path(const Context& context) {
     search.fallback.push_back(fs::canonical(*nvcc).parent_path().parent_path() / "lib64");
   }
   return search;
-}
-
-gpu::Archs archs_of(const Context& context) {
-  return gpu::parse_archs(context.settings["archs"].strings());
 }
 
 Strings provider_items(const Context& context) {
@@ -96,12 +114,13 @@ std::vector<wheel::Addition> read_additions(const Value& tables, const fs::path&
   return additions;
 }
 
-wheel::RepairOptions repair_options(Context& context, const fs::path& python) {
+wheel::RepairOptions repair_options(Context& context, const BuildSite& site) {
   const Value& settings = context.settings;
-  const auto ask_python = [&] {
-    Command query = wheel::site_folders_query(python.empty() ? "python3" : python);
+  const auto site_folders = [&] {
+    if (!site.folders.empty()) return site.folders;
+    Command query = wheel::site_folders_query("python3");
     query.env = context.env;
-    return context.ask(query).value_or("");
+    return split(context.ask(query).value_or(""), '\0');
   };
   return {.out_folder = context.paths.build / "repaired",
           .plat = settings["plat"].string_or("auto"),
@@ -109,7 +128,7 @@ wheel::RepairOptions repair_options(Context& context, const fs::path& python) {
           .search = search_path(context),
           .exclude = settings["exclude"].strings(),
           .exclude_all = settings["exclude-all"].boolean_or(false),
-          .providers = wheel::find_providers(provider_items(context), ask_python),
+          .providers = wheel::find_providers(provider_items(context), site_folders),
           .archs = archs_of(context),
           .fast = settings["fast"].boolean_or(false),
           .source_date_epoch = source_date(context),
@@ -117,14 +136,19 @@ wheel::RepairOptions repair_options(Context& context, const fs::path& python) {
           .work = work_for(context)};
 }
 
-/// Returns what the wheels are to find elsewhere.
-Strings repair(Context& context, Wheels& wheels, const fs::path& python, Product& product) {
-  wheel::RepairOptions options = repair_options(context, python);
+/// Returns what the wheels are to find elsewhere. `torch` has each wheel's requirement of it.
+Strings repair(Context& context, Wheels& wheels, const std::vector<Strings>& torch,
+               const BuildSite& site, Product& product) {
+  wheel::RepairOptions options = repair_options(context, site);
+  wheel::Providers asked_for = options.providers;
   const auto additions = read_additions(context.settings["add"], context.paths.project);
   const bool are_all_pure = std::ranges::all_of(wheels, wheel::is_tagged_pure);
   std::vector<wheel::Repaired> results;
   Strings elsewhere = options.exclude;
   for (fs::path& path : wheels) {
+    const Strings& of_torch = torch.at(results.size());
+    options.providers = wheel::find_providers(of_torch, [&] { return site.folders; });
+    append(options.providers, asked_for);
     options.additions =
         are_all_pure || !wheel::is_tagged_pure(path) ? additions : decltype(additions)();
     const wheel::Repaired& repaired = results.emplace_back(wheel::repair(path, options));
@@ -134,7 +158,13 @@ Strings repair(Context& context, Wheels& wheels, const fs::path& python, Product
     append(elsewhere, repaired.excluded);
     append(elsewhere, repaired.provided);
   }
+  std::erase_if(asked_for, [](const wheel::Provider& one) { return one.name == "torch"; });
+  options.providers = asked_for;
   wheel::warn_of_unused(options, results);
+  // The job's own environment is gone once it has ended.
+  std::erase_if(product.host_files, [&](const std::string& path) {
+    return is_within(path, context.paths.build.native());
+  });
   return elsewhere;
 }
 
@@ -158,22 +188,80 @@ Value details_of(const wheel::Checked& checked) {
                        {"device_code", gpu::to_value(checked.device_code)}});
 }
 
-void check(Context& context, const Wheels& wheels, const Strings& provided_elsewhere) {
+/// What the wheels will find beside them: those that provide for them, and the build's packages.
+wheel::Installation surroundings_of(const Context& context, const BuildSite& site) {
+  wheel::Installation against;
+  for (const std::string& item : provider_items(context)) {
+    if (!wheel::is_provider_path(item)) continue;
+    for (const std::string& path : is_folder(item) ? wheel::wheels_in(item) : Strings{item}) {
+      against.add(wheel::read_distribution(path));
+    }
+  }
+  against.add_installed(site.folders);
+  return against;
+}
+
+/// A build that sees no GPU often leaves its kernels out, and succeeds.
+void require_device_code(const Context& context, const BuildSite& site,
+                         std::vector<wheel::Checked>& results) {
   const Value& settings = context.settings;
+  const bool is_for_cpus = settings["archs"] == Value::List();
+  if (is_for_cpus || site.project.device_sources.empty() ||
+      std::ranges::any_of(results, &wheel::Checked::has_own_device_code)) {
+    return;
+  }
+  const std::string_view source = file_name_of(site.project.device_sources.front());
+  bool ships_sources = false;  // They are then compiled where they run.
+  bool is_pure = true;
+  for (wheel::Checked& checked : results) {
+    is_pure &= wheel::is_tagged_pure(checked.wheel);
+    wheel::stream_members(checked.wheel, [&](const std::string& name) {
+      ships_sources |= file_name_of(name) == source;
+      return ByteSink();
+    });
+  }
+  if (is_pure && ships_sources && settings["archs"].is_null()) return;
+  for (wheel::Checked& checked : results) {
+    std::erase_if(checked.findings, [](const wheel::Finding& finding) {
+      return is_one_of(finding.rule, {"no-device-code", "no-own-device-code"});
+    });
+  }
+  const Strings allowed = settings["allow"].strings();
+  Strings fixes = site.project.likely_switches(site.env);
+  if (settings["archs"].is_null())
+    fixes.insert(fixes.begin(), R"(wheel.archs = ["sm_80", "sm_90"])");
+  results.front().findings.push_back(
+      {"no-device-code",
+       std::ranges::count(allowed, "no-device-code") > 0 ? Severity::warning : Severity::error, "",
+       fmt::format("{} has no device code of its own, though the project has {}",
+                   results.front().wheel.filename().string(),
+                   some_of(site.project.device_sources, ", ")),
+       fmt::format("{}; for a CPU wheel, set wheel.archs = []",
+                   fixes.empty() ? "see in the log why the build left them out"
+                                 : "the likely switch is " + join(fixes, ", or "))});
+}
+
+void check(Context& context, const Wheels& wheels, const Strings& provided_elsewhere,
+           const BuildSite& site) {
+  const Value& settings = context.settings;
+  wheel::Installation against = surroundings_of(context, site);
   const wheel::CheckOptions options{.max_size = parse_size(settings["max-size"].string_or("")),
                                     .exclude = provided_elsewhere,
                                     .archs = archs_of(context),
                                     .allow = settings["allow"].strings(),
+                                    .against = &against,
                                     .work = work_for(context)};
+  std::vector<wheel::Checked> results = wheel::check_together(wheels, options);
+  require_device_code(context, site, results);
   std::vector<Diagnostic> errors;
   Value details;
-  for (const wheel::Checked& checked : wheel::check_together(wheels, options)) {
+  for (const wheel::Checked& checked : results) {
     details.push(details_of(checked));
-    for (const wheel::Finding& finding : checked.findings) {
-      if (finding.severity == Severity::error) {
-        errors.push_back(finding.diagnostic());
+    for (const auto& [severity, diagnostic] : wheel::by_cause(checked.findings)) {
+      if (severity == Severity::error) {
+        errors.push_back(diagnostic);
       } else {
-        context.log(render(finding.diagnostic(), Severity::warning));
+        context.log(render(diagnostic, severity));
       }
     }
   }
@@ -195,6 +283,10 @@ bool holds_text(const Context& context, const fs::path& finished, const std::str
 
 }  // namespace
 
+gpu::Archs archs_of(const Context& context) {
+  return gpu::parse_archs(context.settings["archs"].strings());
+}
+
 Work work_for(Context& context) {
   return {.threads = context.cpus,
           .log = [&context](std::string_view line) { context.log(fmt::format("{}\n", line)); },
@@ -202,21 +294,21 @@ Work work_for(Context& context) {
           .progress = [&context](const Progress&) { context.check_time(); }};
 }
 
-std::optional<std::int64_t> source_date(const Context& context) {
-  return parse_int(build_environment(context).at("SOURCE_DATE_EPOCH"));
-}
-
-Product finish_wheels(Context& context, const Wheels& built, const fs::path& python) {
+Product finish_wheels(Context& context, const Wheels& built, const BuildSite& site) {
   Product product;
   Wheels wheels;
-  for (const fs::path& path : built) wheels.push_back(rename(context, path));
+  std::vector<Strings> torch;
+  for (const fs::path& path : built) {
+    wheels.push_back(
+        rename(context, path, torch.emplace_back(torch_requirement(context, path, site))));
+  }
   if (std::set(wheels.begin(), wheels.end()).size() < wheels.size()) {
     throw Error("several of the job's wheels would get one name").fix("drop wheel.name");
   }
   const bool repairs = context.settings["repair"].boolean_or(true);
-  const Strings elsewhere = repairs ? repair(context, wheels, python, product) : Strings{"*"};
+  const Strings elsewhere = repairs ? repair(context, wheels, torch, site, product) : Strings{"*"};
   if (context.settings["prune"].boolean_or(false)) prune(context, wheels);
-  check(context, wheels, elsewhere);
+  check(context, wheels, elsewhere, site);
   Strings notes;
   for (const fs::path& path : wheels) {
     product.holds_project_path |= holds_text(context, path, context.paths.project);
@@ -248,6 +340,7 @@ void prepare_finish(const Context& context, Ingredients& ingredients) {
 void check_wheel_key(const std::string& path, const Value& value) {
   const wheel::Name any{.distribution = "any", .version = "1", .platforms = {"any"}};
   if (path == "wheel.archs") gpu::parse_archs(value.strings());
+  if (path == "wheel.torch") requested_torch(value.string());
   if (path == "wheel.add") read_additions(value, "/");
   if (path == "wheel.plat") wheel::requested_platform(any, value.string());
   if (path == "wheel.name") wheel::edited_name(any, {.name = value.string()});

@@ -37,10 +37,23 @@ class Guard:
         marks = ("pyproject.toml", "setup.py")
         return folder in self.tops or any(os.path.exists(f"{folder}/{mark}") for mark in marks)
 
+    def find_left_out_test(self, name: str, path: Sequence[str]) -> ModuleSpec | None:
+        """A wheel may leave out the tests that lie inside its packages."""
+        *parents, last = name.split(".")
+        is_test = last in TEST_NAMES or last.startswith("test_") or last.endswith(("_test", "_tests"))
+        if not is_test or PathFinder.find_spec(name, path) is not None:
+            return None
+        inside = "/" + "/".join(parents) + "/"
+        folders = [f"{folder}/" for folder in sorted(self.case_folders)]
+        above = [folder[: folder.rindex(inside)] + inside for folder in folders if inside in folder]
+        return PathFinder.find_spec(name, above)
+
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: object = None
     ) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name) if path is None else None
+        if path is not None:
+            return self.find_left_out_test(name, path)
+        spec = PathFinder.find_spec(name)
         if spec is None or name in TEST_NAMES or not self.is_in_checkout(folder_of(spec)):
             return None
         others = [entry for entry in sys.path if not self.is_in_checkout(os.path.realpath(entry))]

@@ -13,15 +13,21 @@ namespace felloe::actions {
 namespace {
 
 constexpr std::string_view probe_script = R"(
-import importlib.util, json, os, sys, sysconfig
+import glob, importlib.util, json, os, sys, sysconfig
 config = sysconfig.get_config_var
+ensurepip = importlib.util.find_spec("ensurepip")
+own = [os.path.join(os.path.dirname(ensurepip.origin), "_bundled")] if ensurepip else []
+folders = [folder for folder in [config("WHEEL_PKG_DIR")] + own if folder and os.path.isdir(folder)]
+names = ["pip", "setuptools"] if sys.version_info < (3, 12) else ["pip"]
+seeds = [sorted(glob.glob(glob.escape(folder) + "/%s-*.whl" % name)) for folder in folders[:1] for name in names]
 print(json.dumps({
     "path": sys.executable,
     "version": "%d.%d.%d" % sys.version_info[:3] + ("t" if config("Py_GIL_DISABLED") else ""),
     "identity": "%s %s" % (sys.version, config("SOABI")),
     "sites": [path for path in sys.path if path.endswith("-packages")],
     "headers": os.path.exists(os.path.join(sysconfig.get_path("include"), "Python.h")),
-    "venv": importlib.util.find_spec("ensurepip") is not None,
+    "venv": ensurepip is not None,
+    "seeds": [found[-1] for found in seeds] if all(seeds) else [],
     "cpython": sys.implementation.name == "cpython",
 }))
 )";
@@ -35,7 +41,8 @@ std::optional<Interpreter> probe(const fs::path& program, bool only_cpython, con
   if (only_cpython && found["cpython"] != true) return std::nullopt;
   return Interpreter{found["path"].string(),     found["version"].string(),
                      found["identity"].string(), found["sites"].strings(),
-                     found["headers"].boolean(), found["venv"].boolean()};
+                     found["headers"].boolean(), found["venv"].boolean(),
+                     found["seeds"].strings()};
 }
 
 /// "cp312" as "3.12". Nothing if `wanted` is not a version at all.
@@ -51,7 +58,7 @@ std::string_view without_t(std::string_view version) {
 }
 
 bool has_version(const Interpreter& interpreter, std::string_view wanted) {
-  return interpreter.version.ends_with('t') == wanted.ends_with('t') &&
+  return (wanted == "3" || interpreter.version.ends_with('t') == wanted.ends_with('t')) &&
          fmt::format("{}.", without_t(interpreter.version))
              .starts_with(fmt::format("{}.", without_t(wanted)));
 }
@@ -103,6 +110,10 @@ std::optional<Interpreter> find_version(const std::string& version, const Enviro
 
 std::string Interpreter::short_version() const {
   return version.substr(0, version.rfind('.')) + (version.ends_with('t') ? "t" : "");
+}
+
+int Interpreter::minor() const {
+  return static_cast<int>(parse_int(split(version, '.').at(1)).value_or(0));
 }
 
 Interpreter find_interpreter(const std::string& wanted, const fs::path& project,

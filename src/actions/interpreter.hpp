@@ -14,9 +14,11 @@ struct Interpreter {
   Strings site_folders;  ///< Where its own packages are.
   bool has_headers = false;
   bool has_venv = false;
+  Strings seeds;  ///< The wheels that `venv` would install: pip, and setuptools before 3.12.
 
   /// "3.12", or "3.13t".
   std::string short_version() const;
+  int minor() const;
 };
 
 /// Runs a command for its output; nothing if it fails.

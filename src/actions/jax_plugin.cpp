@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "actions/build.hpp"
 #include "actions/finish_wheel.hpp"
 #include "base/json.hpp"
 #include "wheel/edit.hpp"

@@ -1,8 +1,15 @@
 #include "actions/venv.hpp"
 
-#include <set>
+#include <unistd.h>
 
+#include <algorithm>
+
+#include "actions/build_output.hpp"
+#include "actions/requirement_files.hpp"
+#include "actions/uv.hpp"
 #include "base/append.hpp"
+#include "base/url.hpp"
+#include "wheel/requirement.hpp"
 
 namespace felloe::actions {
 namespace {
@@ -11,134 +18,166 @@ std::string wanted_python(const Context& context) {
   return context.settings["python"].string_or("3");
 }
 
-/// A bare name is a project on an index, even if a folder of that name lies here.
-bool is_local(std::string_view item) {
-  if (contains(item, "://") || item.starts_with('-')) return false;
-  return item.starts_with('.') || contains(item, "/") || item.ends_with(".whl") ||
-         item.ends_with(".tar.gz");
-}
-
-Strings wheels_in(const fs::path& folder) {
-  Strings wheels;
-  for (const std::string& name : list_folder(folder)) {
-    if (name.ends_with(".whl")) wheels.push_back(folder / name);
-  }
-  return wheels;
-}
-
-/// `dist/x.whl[test]` without its extras.
-std::string without_extras(const std::string& item) {
-  return item.ends_with(']') && !link_status(item) ? item.substr(0, item.rfind('[')) : item;
-}
-
-bool is_project(const std::string& path) {
-  return is_file(path + "/pyproject.toml") || is_file(path + "/setup.py");
-}
-
-/// `-r FILE`, `-rFILE` and `--requirement=FILE` as two arguments, and the same for -c and -e.
-Strings split_option(std::string_view item) {
-  for (const auto& [name, letter] :
-       {std::pair{"--requirement", "-r"}, {"--constraint", "-c"}, {"--editable", "-e"}}) {
-    for (const std::string_view option : {name, letter}) {
-      if (!item.starts_with(option)) continue;
-      const std::string_view value =
-          trim(item.substr(std::min(item.find_first_not_of('=', option.size()), item.size())));
-      return value.empty() ? Strings{letter} : Strings{letter, std::string(value)};
+/// `torch==2.16.0` is one build on PyPI, and another on PyTorch's index for each toolkit.
+std::string package_sources(const Value& pip_options) {
+  Strings sources;
+  for (const char* option : {"index-url", "extra-index-url", "find-links", "no-index"}) {
+    for (const std::string& word : words(pip_options[option].string_or(""))) {
+      sources.push_back(fmt::format("{} {}", option, http::without_credentials(word)));
     }
   }
-  return {std::string(item)};
+  return join(sources, ", ");
 }
 
-/// Gathers what pip's arguments name on this machine, following lists that include others. pip
-/// looks for such a list in the `folder` of the one that names it, and for all else in `project`.
-void add_local_files(const Strings& arguments, const fs::path& folder, const fs::path& project,
-                     std::set<std::string>& files) {
-  bool is_list = false;
-  for (const std::string& argument : arguments) {
-    const bool names_list = std::exchange(is_list, is_one_of(argument, {"-r", "-c"}));
-    const std::size_t url = argument.find("file://");
-    const std::string item = url == std::string::npos ? argument : argument.substr(url + 7);
-    if (!names_list && !is_local(item)) continue;
-    const fs::path path = without_extras(absolute_in(names_list ? folder : project, item));
-    if (is_project(path)) {
-      throw Error("pip would build {} in place, where other jobs see it", shown_path(path))
-          .fix(R"(build it in a `wheel` step, and install "{{ steps.NAME.out }}")");
-    }
-    if (!link_status(path) || !files.insert(path).second || !names_list) continue;
-    const std::string text = read_file(path);
-    for (const std::string_view line : lines(without_bom(text))) {
-      add_local_files(split_option(trim(line.substr(0, line.find('#')))), path.parent_path(),
-                      project, files);
-    }
-  }
+bool can_write_in(const fs::path& folder) {
+  std::error_code ignored;
+  fs::create_directories(folder, ignored);
+  return ::access(folder.c_str(), W_OK) == 0;
 }
 
 }  // namespace
 
-Venv::Venv(Context& context) : context_(context), folder_(context.paths.build / "env") {}
+Venv::Venv(Context& context)
+    : context_(context),
+      folder_(context.paths.build / "env"),
+      uv_(find_uv(context.env)),
+      shared_files_(folder_) {}
 
 void Venv::prepare(Ingredients& ingredients) {
-  interpreter_ = find_interpreter(wanted_python(context_), context_.paths.project, context_.env,
-                                  [&](const Command& command) { return context_.ask(command); });
-  ingredients.facts.emplace_back("python", interpreter_.identity);
-  if (context_.settings["isolation"] != false) ingredients.replaced_variables = {"VIRTUAL_ENV"};
-  std::set<std::string> files;
   const fs::path& project = context_.paths.project;
-  add_local_files(requirements(), project, project, files);
-  for (const char* variable : {"PIP_CONSTRAINT", "PIP_BUILD_CONSTRAINT"}) {
-    for (const std::string& path : words(get_env(variable, context_.env).value_or(""))) {
-      add_local_files({"-c", path}, project, project, files);
+  interpreter_ = find_interpreter(wanted_python(context_), project, context_.env,
+                                  [&](const Command& command) { return context_.ask(command); });
+  pip_options_ = actions::pip_options(context_, interpreter_.path);
+  ingredients.facts.emplace_back("python", interpreter_.identity);
+  ingredients.facts.emplace_back("where packages come from",
+                                 package_sources(pip_options("install")));
+  if (!shares_) ingredients.replaced_variables = {"VIRTUAL_ENV"};
+  for (const std::string& site : shared_folders()) {
+    for (const std::string& name : list_folder(site)) {
+      if (!name.ends_with("-info")) continue;
+      const fs::path record = fs::path(site) / name / "RECORD";
+      ingredients.facts.emplace_back("package " + name,
+                                     sha256(is_file(record) ? read_file(record) : ""));
+    }
+  }
+  std::set<std::string> files;
+  add_local_files(requirements(), project, files);
+  for (const char* option : {"constraint", "build-constraint"}) {
+    for (const std::string& path : words(pip_options("install")[option].string_or(""))) {
+      add_local_files({"-c", path}, project, files);
     }
   }
   append(ingredients.globs, files);
 }
 
 Strings Venv::requirements() const {
-  Strings all;
-  for (std::string item : context_.settings["install"].strings()) {
-    const Strings parts = split_option(item);
-    all.insert(all.end(), parts.begin(), parts.end() - 1);
-    item = parts.back();
-    const bool is_list =
-        !all.empty() && (all.back() == "-r" || all.back() == "-c") && !contains(item, "://");
-    if (!is_local(item) && !is_list) {
-      all.push_back(item);
-      continue;
-    }
-    item = absolute_in(context_.paths.project, item);
-    const std::string path = without_extras(item);
-    const Strings wheels = is_project(path) ? Strings() : wheels_in(path);
-    if (wheels.empty()) all.push_back(item);
-    for (const std::string& wheel : wheels) all.push_back(wheel + item.substr(path.size()));
-  }
-  return all;
+  return installer_arguments(context_.settings["install"].strings(), context_.paths.project);
 }
 
-std::vector<Command> Venv::commands(const Strings& more_requirements) const {
+Strings Venv::local_wheels() const { return wheels_among(requirements()); }
+
+Command Venv::make_command() const {
   std::string base = interpreter_.path;
   if (base.empty()) {
     base = (wanted_python(context_).starts_with('3') ? "python" : "") + wanted_python(context_);
   }
   // -I keeps a `venv` or `pip` folder of the project from standing in for the module.
-  std::vector<Command> steps{
-      {{base, "-I", "-m", "venv", folder_}, context_.paths.project, activate(context_.env)}};
-  Strings wanted = requirements();
-  append(wanted, more_requirements);
-  if (wanted.empty()) return steps;
-  Command install = steps.front();
-  install.argv = {python(), "-I", "-m", "pip", "install", "--no-compile"};
-  append(install.argv, wanted);
-  steps.push_back(std::move(install));
-  return steps;
+  Command command{{base, "-I", "-m", "venv"}, context_.paths.project, activate(context_.env)};
+  if (seeds_with_uv()) command.argv.emplace_back("--without-pip");
+  command.argv.push_back(folder_);
+  return command;
 }
 
-void Venv::create(const Strings& more_requirements,
-                  const std::function<void()>& before_install) const {
-  const std::vector<Command> steps = commands(more_requirements);
+Command Venv::uv_command() const {
+  Command command = make_command();
+  command.argv = {*uv_, "pip", "install", "--no-config", "--python", python()};
+  command.env.emplace("UV_CACHE_DIR", uv_cache(*context_.store));
+  return command;
+}
+
+Command Venv::install_command(const Strings& requirements) const {
+  Command command = uses_uv() ? uv_command() : make_command();
+  if (uses_uv()) {
+    configure_like_pip(command, pip_options("install"));
+  } else {
+    command.argv = {python(), "-I", "-m", "pip", "install", "--no-compile"};
+  }
+  append(command.argv, requirements);
+  return command;
+}
+
+std::vector<Command> Venv::commands(const Strings& more_requirements) const {
+  Strings wanted = requirements();
+  append(wanted, more_requirements);
+  if (wanted.empty()) return {make_command()};
+  return {make_command(), install_command(wanted)};
+}
+
+void Venv::create(const Strings& more_requirements, bool is_bare) {
   make_folders(context_.paths.build);
-  context_.require("making the Python environment", steps.front());
-  if (before_install) before_install();
-  if (steps.size() > 1) context_.require("pip install", steps.back());
+  if (uv_ &&
+      !can_write_in(get_env("UV_CACHE_DIR", context_.env).value_or(uv_cache(*context_.store)))) {
+    context_.env["UV_CACHE_DIR"] = context_.paths.build / "uv";
+  }
+  context_.require("making the Python environment", make_command());
+  if (seeds_with_uv()) {
+    Command seed = uv_command();
+    append(seed.argv, {"--quiet", "--no-index", "--no-deps"});
+    append(seed.argv, interpreter_.seeds);
+    context_.require("installing pip", seed);
+  }
+  const auto has_setuptools = [](const std::string& site) {
+    return is_folder(site + "/setuptools");
+  };
+  if (shares_ ? std::ranges::any_of(shared_folders(), has_setuptools) : is_bare) drop_setuptools();
+  if (shares_) link_shared_packages();
+  // pip would take a shared package of the same version for the wheel.
+  if (Strings wheels = shares_ ? local_wheels() : Strings(); !wheels.empty()) {
+    wheels.insert(wheels.begin(), {"--ignore-installed", "--no-deps"});
+    install(wheels);
+  }
+  Strings wanted = requirements();
+  append(wanted, more_requirements);
+  install(wanted);
+}
+
+void Venv::install(const Strings& requirements) {
+  const auto is_torch = [](const wheel::Requirement& one) { return one.is_for("torch"); };
+  if (!uv_ && !shares_ && std::ranges::any_of(wheel::parse_requirements(requirements), is_torch)) {
+    context_.warn({.message = "uv was not found, so pip gives this job a copy of torch of its own",
+                   .fix = "run `pip install uv`, and have it on PATH"});
+  }
+  if (!requirements.empty()) {
+    Strings complaint;
+    const ExitStatus status =
+        run_watched(context_, install_command(requirements), [&](std::string_view line) {
+          const bool opens = contains(line, "×") || lower_case(line).starts_with("error");
+          if (opens || !complaint.empty()) complaint.emplace_back(line);
+        });
+    if (!status.ok()) {
+      throw Error("{} {}", uses_uv() ? "uv pip install" : "pip install", status.describe())
+          .note(fmt::format("{:.600}", join(words(join(complaint, " ")), " ")));
+    }
+  }
+  shared_files_.protect();
+}
+
+void Venv::drop_setuptools() const {
+  for (const std::string& name : list_folder(site_folder())) {
+    if (name.starts_with("setuptools") || name == "pkg_resources" || contains(name, "distutils")) {
+      remove_tree(site_folder() / name);
+    }
+  }
+}
+
+/// venv's --system-site-packages would miss them if the interpreter is itself in a venv.
+void Venv::link_shared_packages() const {
+  std::string text;
+  for (const std::string& site : shared_folders()) {
+    text += fmt::format("import os, site; site.addsitedir(os.fsdecode(bytes.fromhex('{}')))\n",
+                        to_hex(site));
+  }
+  write_file(site_folder() / "felloe_shared.pth", text);
 }
 
 fs::path Venv::site_folder() const {
@@ -150,14 +189,38 @@ fs::path Venv::site_folder() const {
   throw Error("the Python environment {} has no site-packages", folder_.string());
 }
 
+Strings Venv::shared_folders() const {
+  if (!shares_) return {};
+  Strings folders;
+  for (const std::string& entry : split(get_env("PYTHONPATH", context_.env).value_or(""), ':')) {
+    if (entry.starts_with('/') && is_folder(entry)) folders.push_back(entry);
+  }
+  append(folders, interpreter_.site_folders);
+  return folders;
+}
+
+Strings Venv::site_folders() const {
+  Strings folders{site_folder()};
+  append(folders, shared_folders());
+  return folders;
+}
+
 Environment Venv::activate(Environment env) const {
-  for (const char* name : {"PYTHONHOME", "PYTHONPATH", "PIP_USER", "PIP_TARGET", "PIP_PREFIX"}) {
-    if (context_.job->keys["env"][name].is_null()) env.erase(name);
+  const Value& own = context_.job->keys["env"];
+  for (const char* name : {"PYTHONHOME", "PYTHONPATH", "PIP_TARGET", "PIP_PREFIX"}) {
+    if (own[name].is_null()) env.erase(name);
   }
   env["VIRTUAL_ENV"] = folder_;
+  env["PIP_USER"] = "0";
   env.emplace("PIP_DISABLE_PIP_VERSION_CHECK", "1");
   env.emplace("PIP_NO_INPUT", "1");
   prepend_path(env, "PATH", (folder_ / "bin").native());
+  // Nothing is compiled at the install, and to compile torch takes seconds at each import.
+  if (!interpreter_.version.empty() && interpreter_.minor() >= 8 &&
+      own["PYTHONDONTWRITEBYTECODE"].is_null()) {
+    env.erase("PYTHONDONTWRITEBYTECODE");
+    env.emplace("PYTHONPYCACHEPREFIX", context_.paths.build / "bytecode");
+  }
   return env;
 }
 

@@ -1,34 +1,27 @@
 #include <algorithm>
 
 #include "actions/action.hpp"
+#include "actions/arch_variables.hpp"
+#include "actions/backend.hpp"
 #include "actions/build.hpp"
+#include "actions/build_output.hpp"
 #include "actions/finish_wheel.hpp"
 #include "actions/jax_plugin.hpp"
+#include "actions/torch_build.hpp"
 #include "actions/venv.hpp"
-#include "pipeline/document.hpp"
+#include "base/append.hpp"
+#include "base/json.hpp"
 
 namespace felloe::actions {
 namespace {
 
-/// The [build-system] of a project, with the defaults of PEP 517 and 518.
-struct BuildSystem {
-  Strings requirements{"setuptools", "wheel"};
-  std::string backend = "setuptools";
-};
-
-BuildSystem read_build_system(const fs::path& project) {
-  BuildSystem system;
-  if (!is_file(project / "pyproject.toml")) return system;
-  const Value table = pipeline::read_document(project / "pyproject.toml").literal()["build-system"];
-  if (!table["requires"].is_null()) system.requirements = table["requires"].strings();
-  system.backend = table["build-backend"].string_or(system.backend);
-  return system;
-}
-
 class Wheel final : public Action {
  public:
   explicit Wheel(Context& context)
-      : context_(context), settings_(context.settings), venv_(context) {}
+      : context_(context), settings_(context.settings), venv_(context) {
+    if (!settings_["torch"].is_null()) wanted_torch_ = requested_torch(settings_["torch"].string());
+    if (!isolated() || takes_installed_torch()) venv_.share_installed_packages();
+  }
 
   Ingredients prepare() override {
     Ingredients ingredients{.source = source_of(context_),
@@ -39,99 +32,138 @@ class Wheel final : public Action {
       throw Error("there is no pyproject.toml or setup.py in {}", project.string())
           .fix("set wheel.source or wheel.subdir, or build with wheel.command");
     }
-    system_ = read_build_system(project);
+    backend_ = Backend(project);
     venv_.prepare(ingredients);
     prepare_jax_plugin(context_, ingredients);
     prepare_finish(context_, ingredients);
-    if (!isolated()) note_installed_packages(ingredients);
     return ingredients;
   }
 
   Product run() override {
-    venv_.create(own_requirements(), [&] {
-      if (!isolated()) share_installed_packages();
-    });
-    context_.require(has_command() ? "wheel.command" : "the build", build_command());
-    return finish_wheels(context_, add_jax_plugin(context_, take_built_wheels()), venv_.python());
+    project_ = read_build_files(project(), project_files(project()));
+    maps_prefixes_ = maps_prefixes(context_);
+    const auto nvcc = find_nvcc(context_.env, project_.has_cmake,
+                                [&](const Command& command) { return context_.ask(command); });
+    if (nvcc && !project_.device_sources.empty()) require_known_archs(archs_of(context_), *nvcc);
+    make_environment();
+    const auto torch = wheel::find_torch(venv_.site_folders());
+    const bool is_for_torch =
+        torch && (!settings_["torch"].is_null() || project_.builds_on_torch());
+    if (is_for_torch && settings_["archs"] != Value::List()) {
+      require_fit(*torch, archs_of(context_), nvcc, project_);
+    }
+    if (!has_command()) ask_backend();
+    if (is_for_torch) require_allowed(exactly(*torch), backend_.dependencies(project()));
+
+    const Command build = build_command();
+    venv_.use([&] { compile(context_, has_command() ? "wheel.command" : "the build", build); });
+    Product product = finish_wheels(context_, add_jax_plugin(context_, take_built_wheels()),
+                                    {venv_.site_folders(), project_, build.env});
+    if (is_for_torch) product.facts = facts_of(*torch);
+    return product;
   }
 
   std::vector<Command> commands() const override {
-    std::vector<Command> steps = venv_.commands(own_requirements());
+    std::vector<Command> steps = venv_.commands(build_requirements());
     steps.push_back(build_command());
     return steps;
   }
 
-  Command surroundings() const override { return build_command(); }
+  Command surroundings() const override {
+    if (!is_folder(project())) return build_command();
+    return build_command(read_build_files(project(), project_files(project())));
+  }
 
  private:
   bool has_command() const { return !settings_["command"].is_null(); }
   bool isolated() const { return settings_["isolation"].boolean_or(true); }
-  /// pip's own isolation would hide what `install` adds.
-  bool pip_isolates() const { return isolated() && settings_["install"].items().empty(); }
+  bool takes_installed_torch() const { return !settings_["torch"].is_null() && !wanted_torch_; }
+  fs::path project() const { return project_in(context_, context_.paths.work); }
   fs::path built_folder() const { return context_.paths.build / "built"; }
+  fs::path hooks_folder() const { return context_.paths.build / "hooks"; }
 
-  /// What pip would have installed, had it isolated the build.
-  Strings own_requirements() const {
-    if (!isolated() || pip_isolates() || has_command()) return {};
-    Strings requirements = system_.requirements;
-    // setuptools before 70.1 asks for this through a hook, which pip calls only when it isolates.
-    if (system_.backend.starts_with("setuptools")) requirements.emplace_back("wheel");
+  static wheel::Requirement exactly(const wheel::Torch& torch) {
+    return {.name = "torch", .versions = {"==" + torch.version}};
+  }
+
+  /// What the jobs that test the wheel need in order to get the same torch.
+  Value facts_of(const wheel::Torch& torch) const {
+    if (settings_["torch"].is_null()) return {};
+    const bool has_url = wanted_torch_ && !wanted_torch_->url.empty();
+    return Value::table(
+        {{"torch", has_url ? wanted_torch_->text() : exactly(torch).text()},
+         {"torch_is_installed", !is_within(torch.folder.native(), context_.paths.build.native())}});
+  }
+
+  Strings build_requirements() const {
+    Strings requirements = isolated() && !has_command() ? backend_.requirements() : Strings();
+    if (wanted_torch_) requirements.push_back(wanted_torch_->text());
+    if (settings_["torch"].is_null() || !isolated()) return requirements;
+    // torch's builder imports setuptools, and without ninja it compiles one file at a time.
+    if (has_command() && backend_.is_setuptools()) requirements.emplace_back("setuptools");
+    if (!find_program("ninja", context_.env)) requirements.emplace_back("ninja");
     return requirements;
   }
 
-  Command build_command() const {
+  void make_environment() {
+    std::optional<wheel::Requirement> torch = wanted_torch_;
+    if (takes_installed_torch()) {
+      const auto installed = wheel::find_torch(venv_.shared_folders());
+      if (!installed) {
+        throw Error(R"(wheel.torch is "installed", but {} has no torch)",
+                    venv_.interpreter().path.string())
+            .fix("install it there, set wheel.python, or set wheel.torch to a version");
+      }
+      torch = exactly(*installed);
+    }
+    if (torch && isolated() && !has_command()) require_allowed(*torch, backend_.requirements());
+    try {
+      venv_.create(build_requirements(), !has_command());
+    } catch (const Error& error) {
+      if (!wanted_torch_) throw;
+      throw missing_torch_wheel(error, *wanted_torch_, venv_.interpreter()).value_or(error);
+    }
+  }
+
+  /// A backend may ask for more than `build-system.requires`, such as CMake and ninja.
+  void ask_backend() {
+    Strings settings = words(venv_.pip_options("wheel")["config-settings"].string_or(""));
+    append(settings, settings_["config-settings"].strings());
+    backend_.set_up(hooks_folder(), project(), settings);
+    if (!isolated()) return;
+    const fs::path answer = hooks_folder() / "requirements.json";
+    Command command = build_command();
+    command.argv = hook("get_requires_for_build_wheel", answer);
+    venv_.use([&] { compile(context_, "the build", command); });
+    Strings more = parse_json(read_file(answer)).strings();
+    if (more.empty()) return;
+    if (wanted_torch_) more.push_back(wanted_torch_->text());
+    venv_.install(more);
+  }
+
+  Strings hook(const std::string& name, const fs::path& result) const {
+    Strings argv = Backend::hook(hooks_folder(), name, result);
+    argv.insert(argv.begin(), venv_.python());
+    return argv;
+  }
+
+  Command build_command() const { return build_command(project_); }
+
+  Command build_command(const BuildFiles& files) const {
     Command command = context_.script(settings_["command"].string_or(""));
-    if (!has_command()) {
-      command.argv = {venv_.python(), "-I",        "-m",          "pip",         "wheel",
-                      "--verbose",    "--no-deps", "--wheel-dir", built_folder()};
-      // An old pip would run a lone setup.py itself, without `wheel`.
-      command.argv.emplace_back("--use-pep517");
-      if (!pip_isolates()) command.argv.emplace_back("--no-build-isolation");
-      command.argv.push_back(project_in(context_, context_.paths.work));
-    }
-    if (context_.job->keys["cwd"].is_null()) {
-      command.cwd = project_in(context_, context_.paths.work);
-    }
-    command.env = venv_.activate(build_environment(context_));
+    if (!has_command()) command.argv = hook("build_wheel", built_folder());
+    if (context_.job->keys["cwd"].is_null()) command.cwd = project();
+    command.env = venv_.activate(build_environment(context_, maps_prefixes_));
+    if (files.guards_memory() && !context_.env.contains("MAX_JOBS")) command.env.erase("MAX_JOBS");
+    set_arch_variables(command.env, archs_of(context_), files, context_.job->keys["env"]);
     // For setuptools, CFLAGS would replace the interpreter's own flags, and with them -O2.
-    const Strings variables = system_.backend.starts_with("setuptools")
-                                  ? Strings{"CPPFLAGS"}
-                                  : Strings{"CFLAGS", "CXXFLAGS", "HIPFLAGS"};
-    for (const std::string& name : variables) {
+    const Strings variables =
+        backend_.is_setuptools() ? Strings{"CPPFLAGS"} : Strings{"CFLAGS", "CXXFLAGS", "HIPFLAGS"};
+    for (const std::string& name : maps_prefixes_ ? variables : Strings()) {
       append_flags(command.env, name,
                    prefix_map_flags(context_.paths.project, context_.paths.work));
     }
     return command;
-  }
-
-  void note_installed_packages(Ingredients& ingredients) const {
-    for (const std::string& site : venv_.interpreter().site_folders) {
-      for (const std::string& name : list_folder(site)) {
-        if (!name.ends_with("-info")) continue;
-        const std::string record =
-            read_file_if_exists(fs::path(site) / name / "RECORD").value_or("");
-        ingredients.facts.emplace_back("package " + name, sha256(record));
-      }
-    }
-  }
-
-  /// venv's --system-site-packages would miss them if the interpreter is itself in a venv.
-  void share_installed_packages() const {
-    std::string text;
-    for (const std::string& site : venv_.interpreter().site_folders) {
-      text += fmt::format("import os, site; site.addsitedir(os.fsdecode(bytes.fromhex('{}')))\n",
-                          to_hex(site));
-    }
-    write_file(venv_.site_folder() / "felloe_shared.pth", text);
-    // Before 3.12, venv brings an old setuptools that would hide the interpreter's own.
-    for (const std::string& name : list_folder(venv_.site_folder())) {
-      const bool is_setuptools =
-          name.starts_with("setuptools") || name == "pkg_resources" || contains(name, "distutils");
-      const auto has_own = [](const std::string& site) { return is_folder(site + "/setuptools"); };
-      if (is_setuptools && std::ranges::any_of(venv_.interpreter().site_folders, has_own)) {
-        remove_tree(venv_.site_folder() / name);
-      }
-    }
   }
 
   std::vector<fs::path> take_built_wheels() const {
@@ -153,7 +185,10 @@ class Wheel final : public Action {
   Context& context_;
   const Value& settings_;
   Venv venv_;
-  BuildSystem system_;
+  std::optional<wheel::Requirement> wanted_torch_;
+  Backend backend_;
+  BuildFiles project_;
+  bool maps_prefixes_ = true;
 };
 
 }  // namespace

@@ -25,6 +25,8 @@ namespace {
 /// The same on every architecture, but missing from the headers of kernels before 5.3.
 constexpr long pidfd_open_call = 434;
 
+constexpr Duration patience_with_writers = std::chrono::seconds(30);
+
 /// Starts a process as posix_spawn does, which cannot set the folder before glibc 2.29. Unlike
 /// fork, this costs the same however large felloe has grown.
 class Spawner {
@@ -134,6 +136,20 @@ class Tap {
     if (count == 0) reader_ = Descriptor();
   }
 
+  /// A daemon that still has the pipe would die of its next line if nobody read it.
+  void hand_over(const File& log) {
+    drain();
+    if (!reader_) return;
+    ::fcntl(reader_.get(), F_SETFL, 0);
+    Spawner spawner;
+    spawner.connect(STDIN_FILENO, reader_.get());
+    spawner.connect(STDOUT_FILENO, log.descriptor());
+    spawner.connect(STDERR_FILENO, -1);
+    ::waitpid(
+        spawner.start({{"/bin/sh", "-c", "exec 3<&0; command -p cat <&3 &"}, "/", {}}, true, {}),
+        nullptr, 0);
+  }
+
  private:
   const Output& output_;
   Descriptor reader_;
@@ -173,12 +189,15 @@ class Child {
     return ::waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid != 0;
   }
 
+  bool has_succeeded() const {
+    siginfo_t info{};
+    return ::waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+           info.si_code == CLD_EXITED && info.si_status == 0;
+  }
+
   void end_tree() const { end_process_trees({pid_}, tag_); }
 
-  ExitStatus finish() {
-    ::kill(-pid_, SIGKILL);  // Until it is reaped, the leader keeps its group's id from reuse.
-    return reap(std::exchange(pid_, 0));
-  }
+  ExitStatus finish() { return reap(std::exchange(pid_, 0)); }
 
  private:
   pid_t pid_;
@@ -229,11 +248,27 @@ ExitStatus run_process(const Command& command, const ProcessOptions& options) {
     timed_out = has_passed(options.deadline) && !child.has_ended();
   }
   await_announced_stop();
-  if (timed_out) child.end_tree();
+  std::string unfinished;
+  if (timed_out) {
+    child.end_tree();
+  } else if (options.outputs.empty() || !child.has_succeeded()) {
+    end_session(pid);
+  } else {
+    const Deadline limit = earlier(options.deadline, deadline_after(patience_with_writers));
+    unfinished = drain_session(pid, options.outputs, [&] {
+      pause_for(Duration(10));
+      output.drain();
+      errors.drain();
+      return !has_passed(limit);
+    });
+  }
   const ExitStatus status = timed_out ? ExitStatus{.timed_out = true} : child.finish();
   output.drain();
   errors.drain();
-  return status;
+  if (options.daemons_output) output.hand_over(*options.daemons_output);
+  if (unfinished.empty()) return status;
+  throw Error("a process that was left running did not finish writing {}", shown_path(unfinished))
+      .fix("let the script `wait` for it, or end it with `kill`");
 }
 
 Captured capture(const Command& command, std::string_view input, Deadline deadline) {

@@ -44,11 +44,15 @@ struct ProcessOptions {
   std::string tag;  ///< The start of the tree's tag; see process_tree.hpp.
   /// What it leaves outside its session is not its own, and is never ended: podman's monitors.
   bool spares_daemons = false;
+  /// Where its results go. What it leaves running may finish writing them, or else it is an Error.
+  fs::path outputs;
+  /// Takes what its daemons write into the pipe of `output` once it has ended.
+  const File* daemons_output = nullptr;
   std::function<void(pid_t)> on_start;
 };
 
 /// Runs a command in a session of its own, and waits. When it ends, so does what it left in its
-/// process group. At the deadline its whole tree is ended; on an interrupt too, and Interrupted is
+/// session. At the deadline its whole tree is ended; on an interrupt too, and Interrupted is
 /// thrown. Safe from several threads.
 ExitStatus run_process(const Command& command, const ProcessOptions& options);
 

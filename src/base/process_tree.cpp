@@ -1,6 +1,7 @@
 #include "base/process_tree.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -77,7 +78,82 @@ std::vector<ProcessId> members(const std::vector<pid_t>& leaders, std::string_vi
   return found;
 }
 
+/// This runs after every command, so it reads no file of another session's process.
+std::vector<ProcessInfo> session_of(pid_t leader) {
+  std::vector<ProcessInfo> found;
+  for (const std::string& name : list_folder("/proc")) {
+    const auto pid = static_cast<pid_t>(parse_int(name).value_or(leader));
+    const auto info = pid != leader && ::getsid(pid) == leader ? inspect(pid) : std::nullopt;
+    if (info) found.push_back(*info);
+  }
+  return found;
+}
+
+/// Empty if the process has no file under `folder` open for writing.
+std::string file_being_written(pid_t pid, const fs::path& folder) {
+  std::error_code gone;
+  const fs::path real = fs::weakly_canonical(folder, gone);
+  for (fs::directory_iterator at(fmt::format("/proc/{}/fd", pid), gone), end; at != end;
+       at.increment(gone)) {
+    const fs::path file = fs::read_symlink(at->path(), gone);
+    // The link's own mode tells how the file was opened.
+    const bool writes = (link_status(at->path()).value_or(FileStatus()).permissions & S_IWUSR) != 0;
+    if (writes && is_within(file.native(), real.native())) return file;
+  }
+  return {};
+}
+
+bool reads_a_pipe(pid_t pid) {
+  std::error_code gone;
+  return fs::read_symlink(fmt::format("/proc/{}/fd/0", pid), gone).native().starts_with("pipe:");
+}
+
+/// The writers among `left`, and the shells above them, which may have more to start.
+std::set<pid_t> writers_among(const std::vector<ProcessInfo>& left, const std::string& outputs) {
+  std::set<pid_t> writers;
+  for (const ProcessInfo& process : left) {
+    const pid_t pid = process.id.pid;
+    if (reads_a_pipe(pid)) writers.insert(pid);
+    if (file_being_written(pid, outputs).empty()) continue;
+    for (auto at = std::ranges::find(left, process.id, &ProcessInfo::id); at != left.end();
+         at = std::ranges::find(left, at->parent, [](const auto& one) { return one.id.pid; })) {
+      writers.insert(at->id.pid);
+    }
+  }
+  return writers;
+}
+
 }  // namespace
+
+void end_session(pid_t leader) {
+  ::kill(-leader, SIGKILL);  // Until it is reaped, the leader keeps its group's id from reuse.
+  // `timeout` and shells with job control make groups of their own.
+  for (const ProcessInfo& process : session_of(leader)) {
+    if (const pid_t group = ::getpgid(process.id.pid); group > 1) ::kill(-group, SIGKILL);
+  }
+}
+
+std::string drain_session(pid_t leader, const std::string& outputs,
+                          const std::function<bool()>& pause) {
+  std::set<pid_t> spared;
+  std::vector<ProcessInfo> left = session_of(leader);
+  if (left.empty()) return {};
+  // What was started last may not have opened its files yet.
+  for (bool has_time = pause(); has_time && !left.empty(); has_time = pause()) {
+    left = session_of(leader);
+    spared.merge(writers_among(left, outputs));
+    for (const ProcessInfo& process : left) {
+      if (spared.contains(process.parent)) spared.insert(process.id.pid);
+      if (!spared.contains(process.id.pid)) ::kill(process.id.pid, SIGKILL);
+    }
+  }
+  std::string unfinished;
+  for (const ProcessInfo& process : left) {
+    if (unfinished.empty()) unfinished = file_being_written(process.id.pid, outputs);
+  }
+  end_session(leader);
+  return unfinished;
+}
 
 std::optional<ProcessId> identify_process(pid_t pid) {
   const auto info = inspect(pid);

@@ -8,6 +8,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -35,5 +36,15 @@ bool is_an_argument(std::string_view text);
 /// Sends SIGTERM to the trees of the sessions `leaders` and of all tags that begin with `tag`,
 /// then SIGKILL to what is left after two seconds. Returns how many processes there were.
 std::size_t end_process_trees(const std::vector<pid_t>& leaders, std::string_view tag);
+
+/// Kills what is left in the session of a `leader` that has ended, but has not been reaped.
+void end_session(pid_t leader);
+
+/// Ends that session too, but first waits for what may still be writing the command's results: a
+/// process that has a file under `outputs` open for writing, or that reads a pipe, as the one in
+/// `tee >(gzip > x.gz)` does. `pause` takes a moment, and says whether to wait on. Returns a file
+/// that was still open for writing in the end; empty if there was none.
+std::string drain_session(pid_t leader, const std::string& outputs,
+                          const std::function<bool()>& pause);
 
 }  // namespace felloe

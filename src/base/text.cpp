@@ -84,6 +84,15 @@ std::string join(const Strings& items, std::string_view separator) {
   return text;
 }
 
+std::string some_of(Strings items, std::string_view separator) {
+  constexpr std::size_t most = 3;
+  if (const std::size_t count = items.size(); count > most) {
+    items.resize(most);
+    items.push_back(fmt::format("and {} more", count - most));
+  }
+  return join(items, separator);
+}
+
 std::string_view trim(std::string_view text) {
   const std::size_t first = text.find_first_not_of(white_space);
   if (first == std::string_view::npos) return {};

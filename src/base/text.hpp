@@ -22,6 +22,8 @@ Strings words(std::string_view text);
 /// Lines without their LF or CRLF; empty ones are kept.
 std::vector<std::string_view> lines(std::string_view text);
 std::string join(const Strings& items, std::string_view separator);
+/// Up to three of `items`, and how many more there are.
+std::string some_of(Strings items, std::string_view separator = "; ");
 std::string_view trim(std::string_view text);
 std::string_view without_bom(std::string_view text);
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);

@@ -15,6 +15,26 @@ std::optional<std::uint64_t> max_size(const Arguments& arguments) {
   throw Error("--max-size takes a size such as 100MB or 2GiB, not '{}'", *text).usage();
 }
 
+/// `item` is a wheel, a folder of wheels or of installed packages, an environment or its Python.
+void add_against(const std::string& item, wheel::Installation& against) {
+  const Strings wheels = item.ends_with(".whl") ? Strings{item}
+                         : is_folder(item)      ? wheel::wheels_in(item)
+                                                : Strings();
+  const std::string python = is_folder(item) ? item + "/bin/python" : item;
+  if (!wheels.empty() && is_file(wheels.front())) {
+    for (const std::string& path : wheels) against.add(wheel::read_distribution(path));
+    return;
+  }
+  const Strings sites = find_program(python) ? site_folders_of(python) : Strings{item};
+  if (!find_program(python) && wheel::installed_projects(sites).empty()) {
+    throw Error("there is nothing to check against at {}", item)
+        .fix("name a wheel, a folder of wheels, a virtual environment or a Python interpreter")
+        .usage();
+  }
+  against.add_installed(sites);
+  against.is_complete = true;
+}
+
 Value finding_value(const wheel::Finding& finding, const fs::path& wheel) {
   return Value::table({{"rule", finding.rule},
                        {"severity", finding.severity == Severity::error ? "error" : "warning"},
@@ -26,12 +46,14 @@ Value finding_value(const wheel::Finding& finding, const fs::path& wheel) {
 
 std::string check_text(const wheel::Findings& findings, const fs::path& wheel) {
   std::string text;
-  for (const wheel::Finding& finding : findings) {
-    text += render(finding.diagnostic(), finding.severity, stdout_terminal().colour);
+  std::size_t errors = 0;
+  const auto told = wheel::by_cause(findings);
+  for (const auto& [severity, diagnostic] : told) {
+    text += render(diagnostic, severity, stdout_terminal().colour);
+    errors += severity == Severity::error ? 1 : 0;
   }
-  const auto errors = std::ranges::count(findings, Severity::error, &wheel::Finding::severity);
   return fmt::format("{}{}: {}, {}\n", text, printable(wheel.filename().native()),
-                     counted(errors, "error"), counted(findings.size() - errors, "warning"));
+                     counted(errors, "error"), counted(told.size() - errors, "warning"));
 }
 
 /// Each wheel stands alone, but `wheelhouse/*.whl` may well hold a pure one that needs no GPU code.
@@ -49,20 +71,25 @@ std::vector<wheel::Checked> check_each(const std::vector<fs::path>& wheels,
 
 int check(const Arguments& arguments) {
   Console console;
+  wheel::Installation against;
+  for (const std::string& item : arguments.all("--against")) add_against(item, against);
   const wheel::CheckOptions options{.max_size = max_size(arguments),
                                     .exclude = arguments.list("--exclude"),
                                     .archs = given_archs(arguments),
                                     .allow = arguments.list("--allow"),
+                                    .against = arguments.has("--against") ? &against : nullptr,
                                     .work = console.work(arguments)};
   const std::vector<fs::path> wheels = given_wheels(arguments);
   bool ok = true;
   Value::List all;
-  for (const auto& [path, findings, device_code] : arguments.has("--together")
-                                                       ? wheel::check_together(wheels, options)
-                                                       : check_each(wheels, options)) {
-    ok = ok && !wheel::has_errors(findings);
-    for (const wheel::Finding& finding : findings) all.push_back(finding_value(finding, path));
-    if (!arguments.has("--json")) console.result(check_text(findings, path));
+  for (const wheel::Checked& checked : arguments.has("--together")
+                                           ? wheel::check_together(wheels, options)
+                                           : check_each(wheels, options)) {
+    ok = ok && !wheel::has_errors(checked.findings);
+    for (const wheel::Finding& finding : checked.findings) {
+      all.push_back(finding_value(finding, checked.wheel));
+    }
+    if (!arguments.has("--json")) console.result(check_text(checked.findings, checked.wheel));
   }
   if (arguments.has("--json")) {
     console.result(to_pretty_json(Value::table({{"ok", ok}, {"findings", all}})));
@@ -78,6 +105,9 @@ Command wheel_check_command() {
           .options = {wheels_argument,
                       {"--archs", "LIST",
                        "GPU architectures that it must have code for, such as sm_80,sm_90", true},
+                      {"--against", "PATH",
+                       "A wheel or a Python environment in which to look up libraries and symbols",
+                       true},
                       {"--together", "",
                        "The wheels are installed together, so one may hold the code for all"},
                       {"--max-size", "SIZE", "The largest acceptable wheel, such as 100MB"},

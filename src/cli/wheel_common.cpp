@@ -2,6 +2,7 @@
 
 #include "base/env.hpp"
 #include "base/json.hpp"
+#include "wheel/installed.hpp"
 
 namespace felloe::cli {
 
@@ -65,6 +66,14 @@ std::optional<std::int64_t> source_date_epoch() {
   if (!text) return std::nullopt;
   if (const auto seconds = parse_int(*text)) return seconds;
   throw Error("SOURCE_DATE_EPOCH is '{}', not a number of seconds", *text).usage();
+}
+
+Strings site_folders_of(const std::string& python) {
+  const Captured answer = capture(wheel::site_folders_query(python));
+  if (answer.status.ok()) return split(answer.output, '\0');
+  throw Error("{} {} when asked for its packages", python, answer.status.describe())
+      .note(std::string(trim(answer.errors)))
+      .fix("name a Python interpreter that works, or .whl files");
 }
 
 void report_wheels(const Arguments& arguments, const Value& wheels) {

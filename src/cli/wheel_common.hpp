@@ -51,6 +51,8 @@ fs::path wheel_dir(const Arguments& arguments);
 gpu::Archs given_archs(const Arguments& arguments);
 wheel::SearchPath search_path(const Arguments& arguments);
 std::optional<std::int64_t> source_date_epoch();
+/// The folders that an interpreter imports from.
+Strings site_folders_of(const std::string& python);
 
 /// With --json, prints the document of a command that has written these.
 void report_wheels(const Arguments& arguments, const Value& wheels);

@@ -1,7 +1,6 @@
 // Its options and variables are auditwheel's, and a few more.
 #include <algorithm>
 
-#include "base/process.hpp"
 #include "cli/wheel_common.hpp"
 #include "store/store.hpp"
 #include "wheel/repair.hpp"
@@ -46,14 +45,8 @@ wheel::Providers providers(const Arguments& arguments) {
       items.push_back(item);
     }
   }
-  return wheel::find_providers(items, [&] {
-    const Captured answer =
-        capture(wheel::site_folders_query(arguments.get("--python").value_or("python3")));
-    if (answer.status.ok()) return answer.output;
-    throw Error("Python {} when asked for its packages", answer.status.describe())
-        .note(std::string(trim(answer.errors)))
-        .fix("choose an interpreter with --python, or name .whl files");
-  });
+  return wheel::find_providers(
+      items, [&] { return site_folders_of(arguments.get("--python").value_or("python3")); });
 }
 
 std::vector<wheel::Addition> additions(const Arguments& arguments) {

@@ -18,6 +18,9 @@ std::set<gpu::Vendor> vendors_of(const Package& package);
 /// The libraries that all of these would load, if they were installed together.
 Findings library_findings(const std::vector<Package>& packages, const Machine& machine);
 
+/// The symbols that their modules import from each other's libraries.
+Findings symbol_findings(const std::vector<Package>& packages, const Machine& machine);
+
 inline Finding about(const Package& package, std::string rule, Severity severity, std::string path,
                      std::string_view message, std::string fix) {
   return {{std::move(rule), severity, std::move(path),

@@ -121,6 +121,7 @@ Report examine(const Options& options) {
     }
   }
   append(findings, library_findings(report.packages, report.machine));
+  append(findings, symbol_findings(report.packages, report.machine));
   probe_plugins(options, report, needs);
   if (trial) trial->forget_folder(report.plugins, findings);
 

@@ -116,6 +116,11 @@ std::vector<Symbol> dynamic_symbols(const Image& image) {
       symbols.push_back(read_symbol(in, word));
     }
   }
+  if (const auto versions = image.dynamic_value(DT_VERSYM)) {
+    const std::string bytes = image.file.read(image.mapped(*versions, 2 * count).offset, 2 * count);
+    ByteReader in(bytes, image.target().order);
+    for (Symbol& symbol : symbols) symbol.version = in.u16() & 0x7FFFU;
+  }
   return symbols;
 }
 
@@ -150,6 +155,7 @@ std::vector<VersionNeed> version_needs(const Image& image) {
     const std::uint64_t first = at + table.word_at(at + offsetof(Elf64_Verneed, vn_aux));
     for (const std::uint64_t version : table.chain(first, offsetof(Elf64_Vernaux, vna_next))) {
       need.versions.push_back(table.word_at(version + offsetof(Elf64_Vernaux, vna_name)));
+      need.indexes.push_back(image.number_at(version + offsetof(Elf64_Vernaux, vna_other), 2));
     }
   }
   return needs;

@@ -16,8 +16,9 @@ Range dynamic_strings(const Image& image);
 bool is_string_tag(std::uint64_t tag);
 
 struct Symbol {
-  std::uint32_t name = 0;  ///< An index into the dynamic strings.
-  std::uint8_t type = 0;   ///< STT_*
+  std::uint32_t name = 0;     ///< An index into the dynamic strings.
+  std::uint16_t version = 0;  ///< For an import, one of `VersionNeed::indexes` if it has one.
+  std::uint8_t type = 0;      ///< STT_*
   bool defined = false;
   bool weak = false;
 };
@@ -33,6 +34,7 @@ struct VersionNeed {
   std::uint64_t library_field = 0;  ///< Where in the file `library` stands.
   std::uint32_t library = 0;
   std::vector<std::uint32_t> versions;
+  std::vector<std::uint16_t> indexes;  ///< By which symbols refer to those versions.
 };
 
 std::vector<VersionNeed> version_needs(const Image& image);

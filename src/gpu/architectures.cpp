@@ -184,6 +184,16 @@ std::string arch_names(const Archs& archs) {
   return join(names, ", ");
 }
 
+std::string cmake_spelling(const Arch& arch) {
+  return arch.name().substr(arch.vendor == Vendor::cuda ? 3 : 0);
+}
+
+std::string torch_spelling(const Arch& arch) {
+  if (arch.vendor != Vendor::cuda) return arch.name();
+  return fmt::format("{}.{}{}{}", arch.capability / 10, arch.capability % 10,
+                     arch.suffix == 'a' ? "a" : "", arch.with_ptx ? "+PTX" : "");
+}
+
 Archs gpus_of(const Archs& archs) {
   Archs gpus = archs;
   for (const Arch& arch : archs) {

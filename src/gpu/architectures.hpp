@@ -34,6 +34,12 @@ Archs parse_archs(const Strings& lists);
 /// "sm_80, sm_90"
 std::string arch_names(const Archs& archs);
 
+/// As CMAKE_CUDA_ARCHITECTURES and CMAKE_HIP_ARCHITECTURES take it: "90a", "gfx942".
+std::string cmake_spelling(const Arch& arch);
+/// As TORCH_CUDA_ARCH_LIST and PYTORCH_ROCM_ARCH take it: "9.0a+PTX". torch knows no families, so
+/// sm_100f becomes "10.0", which runs on all of that family.
+std::string torch_spelling(const Arch& arch);
+
 /// The GPUs that these stand for: sm_100f is a family, and so is gfx11-generic.
 Archs gpus_of(const Archs& archs);
 

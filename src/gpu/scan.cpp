@@ -82,14 +82,60 @@ void require_content(Slice& bytes, const elf::Image& image) {
   throw bytes.damaged(0, "it holds only zeros");
 }
 
-Containers read_section(const elf::Image& image, const elf::Section& section, Container& bare) {
+/// The fat binaries of a whole file, found in one pass before its sections are known.
+class Sightings {
+ public:
+  Sightings() = default;
+  explicit Sightings(Slice& file) {
+    try {
+      all_ = search_fatbins(file);
+    } catch (const Error&) {
+      return;  // The sections will tell whether that matters.
+    }
+  }
+
+  /// Those within a section, by its own offsets. Nothing if the section has to be read: there was
+  /// no such pass, or one of them runs over its edge.
+  std::optional<Containers> within(const elf::Section& section) const {
+    if (!all_) return std::nullopt;
+    const auto end_of = [](const Container& one) { return one.offset + one.size; };
+    Containers found;
+    for (auto at = std::ranges::upper_bound(*all_, section.offset, {}, end_of);
+         at != all_->end() && at->offset < section.offset + section.size; ++at) {
+      if (at->offset < section.offset || end_of(*at) > section.offset + section.size) {
+        return std::nullopt;
+      }
+      found.emplace_back(*at).offset -= section.offset;
+    }
+    return found;
+  }
+
+ private:
+  std::optional<Containers> all_;
+};
+
+/// Whether they leave no more of a section than alignment would, which cannot hide another.
+bool fill(const Containers& fatbins, std::uint64_t size) {
+  constexpr std::uint64_t most_padding = 79;  // One with a single empty entry takes 80 bytes.
+  std::uint64_t end = 0;
+  for (const Container& one : fatbins) {
+    if (one.offset - std::exchange(end, one.offset + one.size) > most_padding) return false;
+  }
+  return !fatbins.empty() && size - end <= most_padding;
+}
+
+Containers read_section(const elf::Image& image, const elf::Section& section,
+                        const Sightings& sightings, Container& bare) {
   const std::string name = image.name_of(section);
   Slice bytes(image.file, section.offset, section.size,
               fmt::format("{} of {}", name, image.file.name()));
-  if (name == ".nv_fatbin" || name == ".hip_fatbin") require_content(bytes, image);
+  std::optional<Containers> sighted = sightings.within(section);
+  const bool is_known = sighted && fill(*sighted, section.size);
+  if (is_one_of(name, {".nv_fatbin", ".hip_fatbin"}) && !is_known) require_content(bytes, image);
   if (name == ".nv_fatbin" || name == "__nv_relfatbin") {
-    Containers found = read_fatbins(bytes);
+    Containers found = is_known ? std::move(*sighted) : read_fatbins(bytes);
     for (Container& container : found) {
+      container.form = Container::Form::fatbin;
       container.loaded &= name == ".nv_fatbin" || image.header.type == ET_REL;
     }
     return found;
@@ -102,10 +148,12 @@ Containers read_section(const elf::Image& image, const elf::Section& section, Co
   }
   const bool is_data = section.type == SHT_PROGBITS && (section.flags & SHF_EXECINSTR) == 0 &&
                        !name.starts_with(".debug");
-  return is_data ? search_fatbins(bytes) : Containers();
+  if (!is_data) return {};
+  return sighted ? std::move(*sighted) : search_fatbins(bytes);
 }
 
-Containers scan_elf(Slice& file) {
+Containers scan_elf(Slice& file, Reading reading) {
+  const Sightings sightings = reading == Reading::forwards ? Sightings(file) : Sightings();
   const elf::Image image = elf::read_image(file);
   const std::uint16_t machine = image.target().machine;
   if (machine == EM_CUDA) {
@@ -130,14 +178,14 @@ Containers scan_elf(Slice& file) {
     if (section.type == SHT_NOBITS || section.type == SHT_NULL) continue;
     total += section.size;
     if (total > file.size()) throw elf::malformed(file, "its sections overlap");
-    append(found, read_section(image, section, bare), section.offset);
+    append(found, read_section(image, section, sightings, bare), section.offset);
   }
   if (!bare.codes.empty()) found.push_back(std::move(bare));
   return found;
 }
 
-std::optional<Containers> scan_member(Slice& file) {
-  if (file.has_at(0, elf::magic)) return scan_elf(file);
+std::optional<Containers> scan_member(Slice& file, Reading reading) {
+  if (file.has_at(0, elf::magic)) return scan_elf(file, reading);
   if (file.has_at(0, fatbin_magic)) return read_fatbins(file);
   if (file.has_at(0, spirv_magic)) return single({Vendor::xpu, "spir64", "spirv", file.size()});
   for (const std::string_view magic :
@@ -147,7 +195,7 @@ std::optional<Containers> scan_member(Slice& file) {
   return std::nullopt;
 }
 
-Containers scan_archive(Slice& file) {
+Containers scan_archive(Slice& file, Reading reading) {
   constexpr std::uint64_t header_size = 60;
   Containers found;
   for (std::uint64_t offset = archive_magic.size(); offset < file.size();) {
@@ -160,7 +208,7 @@ Containers scan_archive(Slice& file) {
     }
     Slice member(file, offset + header_size, *size,
                  fmt::format("{}({})", file.name(), trim(header.substr(0, 16))));
-    append(found, scan_member(member).value_or(Containers()), offset + header_size);
+    append(found, scan_member(member, reading).value_or(Containers()), offset + header_size);
     offset += align_up(header_size + *size, 2);
   }
   return found;
@@ -168,9 +216,10 @@ Containers scan_archive(Slice& file) {
 
 }  // namespace
 
-std::optional<Containers> scan(Source& file) {
+std::optional<Containers> scan(Source& file, Reading reading) {
   Slice whole(file, 0, file.size(), file.name());
-  return whole.has_at(0, archive_magic) ? scan_archive(whole) : scan_member(whole);
+  return whole.has_at(0, archive_magic) ? scan_archive(whole, reading)
+                                        : scan_member(whole, reading);
 }
 
 }  // namespace felloe::gpu

@@ -12,12 +12,14 @@ namespace {
 void check_action(const Job& job) {
   const Value& settings = job.settings();
   if (job.action == "test") {
-    if (settings["command"].is_null()) {
+    const bool names_cases = !settings["files"].is_null() || !settings["cases"].is_null() ||
+                             !settings["cases-from"].is_null();
+    const bool imports = !settings["imports"].is_null() && settings["imports"] != false;
+    if (settings["command"].is_null() && (names_cases || !imports)) {
       throw Error("the step '{}' has no test.command", job.step)
           .fix(R"(add test.command = "pytest {{ case }}")");
     }
-    if (settings["files"].is_null() && settings["cases"].is_null() &&
-        settings["cases-from"].is_null()) {
+    if (!names_cases && !imports) {
       throw Error("the step '{}' has no test cases", job.step)
           .fix("add test.files, test.cases or test.cases-from");
     }

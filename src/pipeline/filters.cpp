@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/error.hpp"
+#include "gpu/architectures.hpp"
 #include "pipeline/limits.hpp"
 
 namespace felloe::pipeline {
@@ -50,19 +51,17 @@ Value not_filter(const Value& value, const Arguments&) {
   return std::ranges::count(falsehoods, value) > 0;
 }
 
-/// NVIDIA's `sm_90a` and `compute_90` as CMake or PyTorch spell them. Others need no change.
-std::string respell_arch(const std::string& arch, bool for_torch) {
-  const bool ptx = arch.starts_with("compute_");
-  if (!ptx && !arch.starts_with("sm_")) return arch;
-  std::string number = arch.substr(arch.find('_') + 1);
-  const std::size_t digits = std::min(number.find_first_not_of("0123456789"), number.size());
-  if (digits < 2) throw Error("'{}' is not a GPU architecture", arch).fix("write it like sm_90");
-  if (!for_torch) return ptx ? number + "-virtual" : number;
-  return number.insert(digits - 1, ".") + (ptx ? "+PTX" : "");
+std::string respell_arch(const std::string& word, bool for_torch) {
+  if (word.starts_with("gfx") || is_one_of(word, {"all", "all-major", "native"})) return word;
+  const gpu::Arch arch = gpu::parse_arch(word);
+  if (for_torch) return gpu::torch_spelling(arch);
+  const bool is_virtual = word.starts_with("compute_") || word.ends_with("-virtual");
+  if (is_virtual) return gpu::cmake_spelling(arch) + "-virtual";
+  return gpu::cmake_spelling(arch) + (word.ends_with("-real") ? "-real" : "");
 }
 
 Value archs_filter(const Value& value, const Arguments& arguments) {
-  Strings archs = to_texts(value);
+  Strings archs = words(replace_all(replace_all(join(to_texts(value), " "), ",", " "), ";", " "));
   for (std::string& arch : archs) arch = respell_arch(arch, arguments[0] == "torch");
   return join(archs, ";");
 }

@@ -20,10 +20,12 @@ Keys wheel_keys() {
   return build_keys() +
          Keys{
              {"python", text, "A version such as 3.12, or an interpreter"},
+             {"torch", text, "The torch to build with: a version, a requirement or `installed`"},
+             {"config-settings", texts, "KEY=VALUE items for the build backend"},
              {"install", texts, "Requirements and wheels for the build environment"},
              {"isolation", flag,
               "Whether the interpreter's own packages are hidden from the build"},
-             {"command", script, "Builds instead of pip, and leaves wheels in `out`"},
+             {"command", script, "Builds instead of the backend, and leaves wheels in `out`"},
              {"name", text, "A new project name"},
              {"version", text, "A new version"},
              {"local-version", text, "The part of the version after +"},
@@ -41,7 +43,7 @@ Keys wheel_keys() {
                   {"search", texts, "Folders to look in first for a bare name"},
                   {"optional", flag, "Whether to go without what is not found"},
               }},
-             {"archs", texts, "GPU architectures that the wheels must have code for"},
+             {"archs", texts, "GPU architectures to build for, and to check the wheels for"},
              {"prune", flag, "Whether to drop the device code for other architectures"},
              {"allow", texts, "Rules of the check whose errors count as warnings"},
              {"fast", flag, "Compress grafts quickly, at a few percent of size"},

@@ -6,7 +6,6 @@
 #include <array>
 
 #include "base/file_name.hpp"
-#include "elf/dynamic.hpp"
 #include "gpu/libraries.hpp"
 #include "wheel/policy.hpp"
 
@@ -33,7 +32,7 @@ void read_symbols(const elf::Image& image, Binary& binary) {
       binary.is_extension |= is_python2 || std::ranges::count(python3, name) > 0;
     }
   };
-  elf::visit_by_name(image, elf::dynamic_symbols(image), visit);
+  binary.symbols = elf::read_symbols(image, visit);
   binary.uses_fpectl &= binary.is_extension;
   binary.uses_ucs2 &= is_python2;
 }

@@ -6,6 +6,7 @@
 #include "base/file_name.hpp"
 #include "base/source.hpp"
 #include "elf/linkage.hpp"
+#include "elf/symbols.hpp"
 #include "wheel/platform.hpp"
 
 namespace felloe::wheel {
@@ -21,6 +22,7 @@ struct Binary {
   std::set<std::string> restricted_symbols;  ///< Those it needs that some policy forbids.
   Strings companions;                        ///< What it is known to open with dlopen.
   bool is_stub = false;
+  std::optional<elf::SymbolTable> symbols;  ///< Of a member, which is dear to read again.
 
   /// Its soname; without one, the name of its file.
   std::string_view library_name() const {

@@ -81,9 +81,14 @@ std::set<std::string> stated_tags(const Wheel& wheel, std::size_t most) {
   return tags;
 }
 
-std::set<std::string> platforms_of(const std::set<std::string>& tags) {
+/// Each tag's platform, with all that are for Linux on one processor spelled alike.
+std::set<std::string> platforms_of(const auto& tags) {
   std::set<std::string> platforms;
-  for (const std::string& tag : tags) platforms.insert(tag.substr(tag.rfind('-') + 1));
+  for (const std::string& tag : tags) {
+    const std::string platform = tag.substr(tag.rfind('-') + 1);
+    const Arch* arch = parse_platform(platform).arch;
+    platforms.emplace(arch ? arch->name : platform);
+  }
   return platforms;
 }
 
@@ -146,10 +151,8 @@ Findings metadata_findings(const Wheel& wheel, const std::string& metadata) {
   if (tags != std::set(named.begin(), named.end())) {
     disagrees("tag-metadata", wheel.dist_info() + "WHEEL",
               fmt::format("has the tags '{}'", join({tags.begin(), tags.end()}, ", ")));
-    // Installers go by the file name for the Python version, and PyPI has many such wheels.
-    if (platforms_of(tags) == std::set(name.platforms.begin(), name.platforms.end())) {
-      findings.back().severity = Severity::warning;
-    }
+    // Installers go by the file name, and PyPI has many wheels that were retagged by renaming.
+    if (platforms_of(tags) == platforms_of(named)) findings.back().severity = Severity::warning;
   }
   return findings;
 }
@@ -175,8 +178,9 @@ Findings content_findings(const Wheel& wheel, const Contents& contents,
   attempt([&] { return record_findings(wheel, contents.hashes); });
   attempt([&] { return metadata_findings(wheel, metadata = wheel.read_metadata("METADATA")); });
   attempt([&] { return install_findings(wheel, metadata); });
-  append(findings, binary_findings(wheel, contents.binaries, options.exclude,
-                                   !field_values(metadata, "Requires-Dist").empty()));
+  append(findings,
+         binary_findings(wheel, contents.binaries,
+                         parse_requirements(field_values(metadata, "Requires-Dist")), options));
   return findings;
 }
 
@@ -214,7 +218,8 @@ Checked check_alone(const fs::path& path, const CheckOptions& options, GpuConten
   gpu.is_damaged &= std::ranges::any_of(findings, [&](const Finding& finding) {
     return finding.severity == Severity::error && !is_allowed(finding, options.allow);
   });
-  return {path, std::move(findings), gpu::tally(gpu.containers)};
+  return {path, std::move(findings), gpu::tally(gpu.containers),
+          !gpu::archs_in(gpu.own_containers).empty()};
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
 // Finds the faults of a finished wheel that would hurt after upload. The verdict depends on the
-// wheel alone, never on the libraries of this machine.
+// wheel and on the packages that it is checked against, never on this machine's own toolkits.
 #pragma once
 
 #include <cstdint>
@@ -11,6 +11,7 @@
 #include "base/work.hpp"
 #include "gpu/architectures.hpp"
 #include "wheel/finding.hpp"
+#include "wheel/installed.hpp"
 
 namespace felloe::wheel {
 
@@ -19,6 +20,7 @@ struct CheckOptions {
   Strings exclude;   ///< Globs on the sonames that something else provides, as given to repair.
   gpu::Archs archs;  ///< What there has to be device code for.
   Strings allow;     ///< The rules whose errors count as warnings.
+  Installation* against = nullptr;  ///< With it, libraries and symbols are looked up there.
   Work work;
 };
 
@@ -26,6 +28,7 @@ struct Checked {
   fs::path wheel;
   Findings findings;
   std::vector<gpu::Tally> device_code;
+  bool has_own_device_code = false;  ///< Beside that of the vendors' libraries.
 };
 
 /// For wheels that are installed together: one of them may hold the device code for all, and they

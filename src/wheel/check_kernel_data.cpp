@@ -81,7 +81,7 @@ void judge_kernel_data(const Wheel& wheel, const Binary& library, const Contents
   findings.push_back({"missing-kernel-data", hurts ? error : warning, library.path,
                       fmt::format("{} finds no kernel data{} in {}", library.path,
                                   lacking.empty() ? "" : " for " + arch_names(lacking), folder),
-                      "let `felloe wheel repair` bring it along, from a ROCm that has it"});
+                      "let `felloe wheel repair` bring it along, from a ROCm that has it", folder});
 }
 
 }  // namespace felloe::wheel

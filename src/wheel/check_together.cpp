@@ -19,13 +19,22 @@ bool has_any_code(const gpu::Containers& containers) {
   return std::ranges::any_of(containers, &gpu::Container::loaded);
 }
 
+/// A program chooses one of libops_cuda12.so and libops_cuda13.so by the toolkit that it finds.
+bool are_alternatives(std::string a, std::string b) {
+  if (a == b || gpu::is_vendor_library(file_name_of(a))) return false;
+  for (std::string* path : {&a, &b}) {
+    std::erase_if(*path, [](char c) { return c >= '0' && c <= '9'; });
+  }
+  return a == b;
+}
+
 void judge_runtimes(const std::vector<GpuContents>& wheels, std::vector<Checked>& results) {
   std::map<std::string, std::pair<std::string, std::string>> first_by_stem;
   for (std::size_t i = 0; i < wheels.size(); ++i) {
     for (const auto& [soname, user] : wheels[i].runtimes) {
       const auto& [first, first_user] =
           first_by_stem.try_emplace(gpu::library_stem(soname), soname, user).first->second;
-      if (first == soname) continue;
+      if (first == soname || are_alternatives(user, first_user)) continue;
       results[i].findings.push_back({"runtime-conflict", error, user,
                                      fmt::format("{} brings {} into the process, but {} brings {}",
                                                  user, soname, first_user, first),

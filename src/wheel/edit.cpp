@@ -4,6 +4,7 @@
 
 #include "wheel/metadata.hpp"
 #include "wheel/pack.hpp"
+#include "wheel/requirement.hpp"
 #include "wheel/scan.hpp"
 
 namespace felloe::wheel {
@@ -76,6 +77,7 @@ std::map<std::string, std::string> edited_files(const Wheel& input, const Name& 
     metadata = with_release(
         metadata, options.name.value_or(same_project ? project : name.distribution), name.version);
   }
+  metadata = with_requirements(metadata, options.requirements);
   wheel_file = with_field(wheel_file, "Tag", name.tags());
   return {{input.dist_info() + "METADATA", metadata}, {input.dist_info() + "WHEEL", wheel_file}};
 }

@@ -20,6 +20,7 @@ struct EditOptions {
   std::optional<std::string> version;
   std::optional<std::string> local_version;  ///< What follows the "+"; empty to remove it.
   Strings platform_tags;
+  Strings requirements;  ///< Added, or used to tighten those that it has.
   std::optional<std::int64_t> source_date_epoch;
   Work work;
 };

@@ -13,6 +13,7 @@ struct Finding {
   std::string path;  ///< The member, or empty for the wheel as a whole.
   std::string message;
   std::string fix;
+  std::string cause;  ///< Tells apart findings that share their rule and their fix.
 
   /// An error, under `fallback_rule` if the diagnostic names no rule.
   static Finding from(const Diagnostic& cause, std::string path, const std::string& fallback_rule) {
@@ -24,5 +25,8 @@ struct Finding {
 };
 
 using Findings = std::vector<Finding>;
+
+/// For people: findings with one cause are told once, with their count.
+std::vector<std::pair<Severity, Diagnostic>> by_cause(const Findings& findings);
 
 }  // namespace felloe::wheel

@@ -8,6 +8,7 @@
 #include "base/file_name.hpp"
 #include "base/threads.hpp"
 #include "gpu/libraries.hpp"
+#include "wheel/torch.hpp"
 
 namespace felloe::wheel {
 namespace {
@@ -16,9 +17,11 @@ Diagnostic not_found(const std::string& soname, const Tree& tree) {
   const Binary& user = tree.user_of(soname);
   return {.message = fmt::format("cannot find {}, which {} {}", soname, user.path,
                                  user.links(soname) ? "needs" : "opens with dlopen"),
-          .fix = fmt::format("add its folder to LD_LIBRARY_PATH, or pass --exclude {} if "
-                             "something else provides it",
-                             shell_word(soname))};
+          .fix = is_torch_library(soname)
+                     ? "it is torch's: pass --provided-by torch or, in a pipeline, set wheel.torch"
+                     : fmt::format("add its folder to LD_LIBRARY_PATH, or pass --exclude {} if "
+                                   "something else provides it",
+                                   shell_word(soname))};
 }
 
 void add_once(Strings& items, const std::string& item) {
@@ -142,7 +145,8 @@ class Planner {
       for (const auto& [soname, library] : external_libraries(tree, policy_)) {
         if (is_libpython(soname)) continue;
         if (!library.binary) {
-          if (reported.insert(soname).second) missing.push_back(not_found(soname, tree));
+          const bool is_new = reported.insert(is_torch_library(soname) ? "torch" : soname).second;
+          if (is_new) missing.push_back(not_found(soname, tree));
           continue;
         }
         Incoming& incoming = take(*library.binary, soname, library.found_at);

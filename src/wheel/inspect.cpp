@@ -39,7 +39,7 @@ Files inspect_wheel(const fs::path& path, int threads) {
     const zip::Entry& entry = archive.entries()[index];
     members[index] = attempt({entry.name, path}, [&] {
       zip::MemberSource member(archive, entry);
-      return gpu::scan(member).value_or(gpu::Containers());
+      return gpu::scan(member, gpu::Reading::forwards).value_or(gpu::Containers());
     });
   });
   return without_plain_files(std::move(members));
@@ -79,7 +79,9 @@ std::vector<Inspected> inspect(const fs::path& path, int threads) {
 }
 
 Inspected inspect_member(Source& member) {
-  return attempt({member.name()}, [&] { return gpu::scan(member).value_or(gpu::Containers()); });
+  return attempt({member.name()}, [&] {
+    return gpu::scan(member, gpu::Reading::forwards).value_or(gpu::Containers());
+  });
 }
 
 bool is_loose(const Inspected& file, const std::vector<Binary>& binaries) {

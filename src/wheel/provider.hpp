@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/process.hpp"
+#include "wheel/installed.hpp"
 
 namespace felloe::wheel {
 
@@ -15,7 +15,9 @@ struct Provider {
   std::string requirement;  ///< For Requires-Dist.
   /// Each library's folder, as `installed_path` spells it, by the name of its file.
   std::map<std::string, std::string, std::less<>> libraries;
-  std::string origin;  ///< The wheel or the RECORD that this was read from.
+  fs::path origin;  ///< The wheel or the RECORD that this was read from.
+
+  void add_libraries(const Distribution& distribution);
 };
 
 using Providers = std::vector<Provider>;
@@ -24,15 +26,11 @@ using Providers = std::vector<Provider>;
 bool is_provider_path(std::string_view item);
 
 /// Each item is a wheel, a folder of wheels, or the name of an installed project. A name may have
-/// versions behind it, as in `torch>=2.5`, which are then what is required. `ask_python` returns
-/// the output of `site_folders_query`, and is called only for a name.
-Providers find_providers(const Strings& items, const std::function<std::string()>& ask_python);
-Command site_folders_query(const std::string& python);
+/// versions behind it, as in `torch>=2.5`, which are then what is required. `site_folders` is
+/// called only for a name.
+Providers find_providers(const Strings& items, const std::function<Strings()>& site_folders);
 
 /// The first that has this library, or null.
 const Provider* provider_of(const Providers& providers, std::string_view soname);
-
-/// METADATA with each of these requirements, unless it requires that project already.
-std::string with_requirements(const std::string& metadata, const Strings& requirements);
 
 }  // namespace felloe::wheel

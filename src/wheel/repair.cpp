@@ -9,9 +9,11 @@
 #include "gpu/libraries.hpp"
 #include "store/tree.hpp"
 #include "wheel/kernel_data.hpp"
+#include "wheel/metadata.hpp"
 #include "wheel/pack.hpp"
 #include "wheel/repair_output.hpp"
 #include "wheel/target.hpp"
+#include "wheel/torch.hpp"
 #include "zip/faults.hpp"
 
 namespace felloe::wheel {
@@ -90,6 +92,21 @@ ResolveOptions resolve_options(const AddedBinaries& added, const HostFiles& addi
   return resolve;
 }
 
+/// A copy of torch's libraries could never work beside the torch that a wheel requires.
+void leave_to_required_torch(const Wheel& input, const std::vector<Binary>& binaries,
+                             ResolveOptions& resolve) {
+  if (std::ranges::none_of(binaries, links_torch)) return;
+  const auto is_torch = [](const Requirement& one) { return one.is_for("torch"); };
+  const Strings required = field_values(input.read_metadata("METADATA"), "Requires-Dist");
+  if (std::ranges::none_of(parse_requirements(required), is_torch)) return;
+  for (const Binary& binary : binaries) {
+    std::ranges::copy_if(binary.linkage.needed, std::back_inserter(resolve.exclude),
+                         [&](const std::string& soname) {
+                           return is_torch_library(soname) && !resolve.provided.contains(soname);
+                         });
+  }
+}
+
 Repaired report(fs::path wheel, const GraftPlan& plan, const RepairOptions& options) {
   Repaired repaired{.wheel = std::move(wheel),
                     .provided = {plan.provided.begin(), plan.provided.end()},
@@ -130,9 +147,9 @@ Repaired repair(const fs::path& wheel, const RepairOptions& options) {
     return repaired;
   }
 
-  const Audit audited = audit(
-      input, contents.binaries,
-      {platform, resolve_options(added, additions, options), options.check_isa}, options.work);
+  AuditOptions asked{platform, resolve_options(added, additions, options), options.check_isa};
+  leave_to_required_torch(input, contents.binaries, asked.resolve);
+  const Audit audited = audit(input, contents.binaries, asked, options.work);
   const Target target = choose_target(input.name(), audited, options);
   Strings excluded;
   for (const std::string& soname : audited.resolver->excluded()) {

@@ -98,6 +98,10 @@ const Library* Resolver::require(const std::string& soname, const Binary& user,
     return nullptr;
   };
   if (const Library added = find_added(soname, user); added.binary) return enter(added);
+  if (const Binary* other = installed(soname);
+      other && other->linkage.target.matches(user.linkage.target)) {
+    return enter({other, other->path});
+  }
   if (is_excluded(soname)) return leave_out(excluded_);
   // The interpreter brings libpython, whichever this machine has.
   const Library library = is_libpython(soname) ? Library{} : find(soname, user, folders);

@@ -1,6 +1,7 @@
 // Finds the libraries that a binary would load, as ld.so does, without running anything.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -40,6 +41,8 @@ struct ResolveOptions {
   /// Files of this machine that go into the wheel in any case, by each name that they answer to.
   std::map<std::string, const Binary*, std::less<>> added;
   std::set<std::string, std::less<>> provided;  ///< The sonames that other wheels bring.
+  /// Finds a library among the packages beside the wheel, which Python loads before the wheel's.
+  std::function<const Binary*(const std::string& soname)> installed;
 };
 
 /// Its trees point into it, and into `members`.
@@ -48,6 +51,10 @@ class Resolver {
   Resolver(std::span<const Binary* const> members, ResolveOptions options);
 
   Tree resolve(const Binary& root);
+  /// Null unless a package beside the wheel has this library.
+  const Binary* installed(const std::string& soname) const {
+    return options_.installed ? options_.installed(soname) : nullptr;
+  }
   /// The sonames that were left out so far.
   const std::set<std::string>& excluded() const { return excluded_; }
   /// The globs that have done so.

@@ -20,24 +20,32 @@ std::vector<std::uint32_t> largest_first(const zip::Archive& archive) {
 }
 
 /// Inflating and hashing are each serial, but one can run beside the other.
-Hash hash_member(zip::MemberSource& member, Meter& meter, bool on_another_thread) {
-  Sha256 hash;
-  std::optional<OrderedPool> helper;
-  if (on_another_thread) helper.emplace(1);
-  member.stream_verified([&](std::string_view bytes) {
-    meter.add(bytes.size());
-    if (!helper) {
-      hash.update(bytes);
+class Hasher {
+ public:
+  explicit Hasher(bool on_another_thread) {
+    if (on_another_thread) helper_.emplace(1);
+  }
+
+  void update(std::string_view bytes) {
+    if (!helper_) {
+      hash_.update(bytes);
       return;
     }
-    helper->submit([&hash, copy = std::string(bytes)] {
-      hash.update(copy);
+    helper_->submit([this, copy = std::string(bytes)] {
+      hash_.update(copy);
       return [] {};
     });
-  });
-  if (helper) helper->drain();
-  return finish(hash);
-}
+  }
+
+  Hash result() {
+    if (helper_) helper_->drain();
+    return finish(hash_);
+  }
+
+ private:
+  Sha256 hash_;
+  std::optional<OrderedPool> helper_;
+};
 
 template <typename Item>
 std::vector<Item> values_of(std::map<std::size_t, Item>& items) {
@@ -68,19 +76,25 @@ Contents scan(const Wheel& wheel, ScanOptions options, const Work& work) {
   };
   const auto read = [&](std::size_t index) {
     zip::MemberSource member(archive, archive.entries()[index]);
-    const bool is_binary =
-        options.binaries && !member.name().ends_with(".py") && elf::has_magic(member);
-    if (options.hashes) {
-      hashes[index] = hash_member(member, meter, member.size() > bottleneck);
-    } else {
-      member.stream_verified([&](std::string_view bytes) { meter.add(bytes.size()); });
-    }
-    if (is_binary) keep(binaries, index, read_binary(member));
-    if (!options.device_code) return;
-    if (options.keep_going && !is_binary && is_named_as_binary(member.name())) {
-      require_no_stand_in(member);
-    }
-    Inspected file = inspect_member(member);
+    Hasher hasher(options.hashes && member.size() > bottleneck);
+    const auto take = [&](std::string_view bytes) {
+      meter.add(bytes.size());
+      if (options.hashes) hasher.update(bytes);
+    };
+    std::optional<Binary> binary;
+    Inspected file;
+    member.stream_verified(take, [&] {
+      const bool is_binary =
+          options.binaries && !member.name().ends_with(".py") && elf::has_magic(member);
+      if (options.device_code) file = inspect_member(member);
+      if (is_binary) binary = read_binary(member);
+      if (options.device_code && options.keep_going && !is_binary &&
+          is_named_as_binary(member.name())) {
+        require_no_stand_in(member);
+      }
+    });
+    if (options.hashes) hashes[index] = hasher.result();
+    if (binary) keep(binaries, index, std::move(*binary));
     if (file.fault || !file.containers.empty()) keep(device_code, index, std::move(file));
   };
 

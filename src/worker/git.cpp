@@ -77,7 +77,9 @@ std::optional<GitState> read_git_state(const fs::path& folder) {
       .shallow = read_file_if_exists(path_of("shallow")).value_or(""),
       .index = require_git(folder, {"ls-files", "--stage", "--full-name", "-z", ":/"}),
       .modified = require_git(folder, {"ls-files", "--modified", "--full-name", "-z"}),
-      .objects = path_of("objects")};
+      .objects = path_of("objects"),
+      .origin =
+          http::without_credentials(line_of(git(folder, {"config", "remote.origin.url"}).output))};
 }
 
 Value describe_checkout(const fs::path& folder, const PathFilter& is_no_source) {
@@ -101,11 +103,17 @@ Value describe_checkout(const fs::path& folder, const PathFilter& is_no_source) 
   return facts;
 }
 
-void write_git_state(const GitState& state, const fs::path& top) {
+void write_git_state(const GitState& state, const fs::path& top, const Strings& checked_out) {
   const std::string hash = state.head.size() == 64 ? "sha256" : "sha1";
   Strings init{"init", "--quiet", "--template="};
   if (hash != "sha1") init.push_back("--object-format=" + hash);
   require_git(top, init);
+  for (const std::string& name : checked_out) {
+    require_git(top, {"config", fmt::format("submodule.{}.update", name), "none"});
+  }
+  if (!state.origin.empty() && is_file(top / ".gitmodules")) {
+    require_git(top, {"config", "--", "remote.origin.url", state.origin});
+  }
   const fs::path folder = top / ".git";
   make_folders(folder / "objects/info");
   write_file(folder / "objects/info/alternates", state.objects.string() + "\n");

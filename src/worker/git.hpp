@@ -26,6 +26,7 @@ struct GitState {
   std::string index;     ///< As `git ls-files --stage -z` prints it.
   std::string modified;  ///< Paths in the source folder that differ from the index, likewise.
   fs::path objects;
+  std::string origin;  ///< The URL that relative submodules start from.
 };
 
 /// Nothing without a repository, or before its first commit.
@@ -36,6 +37,7 @@ std::optional<GitState> read_git_state(const fs::path& folder);
 Value describe_checkout(const fs::path& folder, const PathFilter& is_no_source);
 
 /// Makes `top` a work tree in that state, which borrows the objects and cannot change the original.
-void write_git_state(const GitState& state, const fs::path& top);
+/// The submodules named `checked_out` are plain folders there, which `git submodule update` skips.
+void write_git_state(const GitState& state, const fs::path& top, const Strings& checked_out);
 
 }  // namespace felloe::worker

@@ -182,7 +182,12 @@ bool make_private_copy(const JobContext& context, const actions::Source& source,
   if (source.copy != context.paths.work) {
     fs::create_directory_symlink(source.copy, context.paths.work);
   }
-  if (snapshot.git) write_git_state(*snapshot.git, top);
+  Strings checked_out;
+  for (const Submodule& submodule : submodules_of(snapshot.source, source.folder)) {
+    make_folders(top / prefix / submodule.path);
+    if (!submodule.is_empty) checked_out.push_back(submodule.name);
+  }
+  if (snapshot.git) write_git_state(*snapshot.git, top, checked_out);
   return as_hashed;
 }
 

@@ -25,7 +25,10 @@ JobContext::JobContext(Site& at, const pipeline::Job& described, const Assignmen
   forced = assignment.force;
   store = &at.store;
   paths = {at.project, at.project, folder.out(), folder.work(), folder.build(), folder.history()};
-  for (const Upstream& other : upstream) upstream_outs.emplace_back(other.folder.out());
+  for (const Upstream& other : upstream) {
+    upstream_outs.emplace_back(other.folder.out());
+    upstream_facts.push_back(other.result.facts);
+  }
   for (const std::string& name : described.keys["secrets"].strings()) {
     if (const auto value = get_env(name)) secrets_.push_back(*value);
   }
@@ -94,22 +97,21 @@ ExitStatus JobContext::run(const Command& command, const actions::Resources& res
     return run(narrowed, {.timeout = resources.timeout}, redirect);
   }
   if (resources.on_lent) resources.on_lent(gpus);
-  ProcessOptions options{.output = {.sink = redirect.output},
-                         .deadline = earlier(deadline_, deadline_after(resources.timeout)),
-                         .tag = tag_};
-  if (!redirect.with_errors) options.errors = Output();
   Masker masker(secrets_);
-  if (!redirect.output) {
-    if (!command.is_script()) log("$ " + shell_line(command.argv) + "\n");
-    options.output.file = &log_file();
-  }
-  // Only secrets are worth a pipe: otherwise the command writes straight into the log.
-  const auto pass_on = [&](const std::string& bytes) {
+  const auto pass_on = [&](std::string_view bytes) {
     redirect.output ? redirect.output(bytes) : log_file().write(bytes);
   };
-  if (!masker.empty()) {
-    options.output = {.sink = [&](std::string_view bytes) { pass_on(masker.feed(bytes)); }};
-  }
+  // Always through a pipe: `> /dev/stderr` would open the log anew, and empty it.
+  const auto take = [&](std::string_view bytes) {
+    masker.empty() ? pass_on(bytes) : pass_on(masker.feed(bytes));
+  };
+  ProcessOptions options{.output = {.sink = take},
+                         .deadline = earlier(deadline_, deadline_after(resources.timeout)),
+                         .tag = tag_,
+                         .outputs = paths.out};
+  if (!redirect.with_errors) options.errors = Output();
+  if (!redirect.output && !command.is_script()) log("$ " + shell_line(command.argv) + "\n");
+  if (!redirect.output && masker.empty()) options.daemons_output = &log_file();
   const ExitStatus status = start(command, std::move(options));
   if (!masker.empty()) pass_on(masker.finish());
   if (status.timed_out) check_time();

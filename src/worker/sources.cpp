@@ -212,6 +212,11 @@ Inputs hash_inputs(const fs::path& project, const Strings& patterns, const Exclu
 bool copy_source(const Tree& source, const fs::path& from, const fs::path& to) {
   bool as_hashed = true;
   make_folders(to);
+  // The times in another job's output say only in which order it was written or restored.
+  const auto one_time =
+      contains(from.native(), "/.felloe/")
+          ? std::optional(fs::file_time_type::clock::now() - std::chrono::seconds(1))
+          : std::nullopt;
   for (const TreeEntry& entry : source) {
     const fs::path target = to / entry.path;
     make_folders(target.parent_path());
@@ -227,14 +232,28 @@ bool copy_source(const Tree& source, const fs::path& from, const fs::path& to) {
     });
     copy.set_permissions(entry.status.permissions);
     copy.close();
+    // Build tools tell by these times whether a product is older than its source.
+    fs::last_write_time(target, one_time.value_or(fs::last_write_time(from / entry.path)));
     as_hashed &= hash.hex() == entry.content;
   }
-  // One time for all, or make would judge generated files by the order of their names.
-  const auto now = fs::file_time_type::clock::now() - std::chrono::seconds(1);
-  for (const TreeEntry& entry : source) {
-    if (entry.is_file()) fs::last_write_time(to / entry.path, now);
-  }
   return as_hashed;
+}
+
+Submodules submodules_of(const Tree& source, const fs::path& folder) {
+  Submodules all;
+  const std::string text = read_file_if_exists(folder / ".gitmodules").value_or("");
+  std::string name;
+  for (const std::string_view line : lines(text)) {
+    if (trim(line).starts_with("[submodule") && contains(line, "\"")) name = split(line, '"').at(1);
+    const auto setting = split_once(line, '=');
+    if (!setting || trim(setting->first) != "path") continue;
+    const std::string path = replace_all(trim(setting->second), "\"", "");
+    const auto is_inside = [&](const TreeEntry& entry) { return is_within(entry.path, path); };
+    const fs::path place = absolute_in(folder, path);
+    if (!is_within(place.native(), folder.native()) || !is_folder(place)) continue;
+    all.push_back({name, path, std::ranges::none_of(source, is_inside)});
+  }
+  return all;
 }
 
 bool mentions_git(const Tree& source, const fs::path& folder, std::string_view script) {

@@ -36,6 +36,16 @@ Inputs hash_inputs(const fs::path& project, const Strings& patterns, const Exclu
 /// Makes the private copy. False if a file was no longer what had been hashed.
 bool copy_source(const store::Tree& source, const fs::path& from, const fs::path& to);
 
+struct Submodule {
+  std::string name;
+  std::string path;
+  bool is_empty = false;
+};
+using Submodules = std::vector<Submodule>;
+
+/// Those that the .gitmodules in `folder` lists, and that have a folder there.
+Submodules submodules_of(const store::Tree& source, const fs::path& folder);
+
 /// Whether the build files among `source`, or `script`, seem to ask git for something.
 bool mentions_git(const store::Tree& source, const fs::path& folder, std::string_view script);
 

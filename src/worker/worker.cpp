@@ -8,6 +8,7 @@
 #include "worker/description.hpp"
 #include "worker/ingredients.hpp"
 #include "worker/intact.hpp"
+#include "worker/omissions.hpp"
 #include "worker/reuse.hpp"
 
 namespace felloe::worker {
@@ -78,6 +79,7 @@ class Performance {
            .fix =
                "check it: a file that `inputs` misses can change without the job running again"});
     }
+    if (ingredients_.source) warn_of_omissions(context_, *ingredients_.source, snapshot_.source);
     const auto succeeded = [](const Upstream& other) { return other.result.succeeded; };
     if (std::ranges::all_of(context_.upstream, succeeded)) {
       key_ = make_key(context_, ingredients_, snapshot_);

@@ -12,7 +12,8 @@ namespace felloe::zip {
 namespace {
 
 constexpr std::uint64_t block_size = 256 * kib;
-constexpr std::uint64_t input_size = 128 * kib;
+constexpr std::uint64_t input_size = 64 * kib;
+constexpr std::size_t kept_blocks = 16;
 constexpr std::uint64_t max_checkpoints = 64;  // Of 87 KB each.
 
 void require_readable(const Entry& entry) {
@@ -60,35 +61,68 @@ MemberSource::~MemberSource() = default;
 void MemberSource::stream_verified(const ByteSink& sink) {
   std::uint64_t offset = 0;
   do {  // An empty member has a stream and a CRC too.
-    load_block(offset);
-    sink(block_);
-    offset += block_.size();
+    const std::string& bytes = block_at(offset);
+    sink(bytes);
+    offset += bytes.size();
   } while (offset < size());
 }
 
+void MemberSource::stream_verified(const ByteSink& sink, const std::function<void()>& read) {
+  on_verified_ = sink;
+  std::exception_ptr readers_fault;
+  try {
+    read();
+  } catch (const Error&) {
+    readers_fault = std::current_exception();  // Damage to the member would be its cause.
+  }
+  if (size() == 0) block_at(0);  // It has a stream and a CRC too.
+  while (crc_covers_ < size()) block_at(crc_covers_);
+  if (fault_) std::rethrow_exception(fault_);
+  on_verified_ = {};
+  if (readers_fault) std::rethrow_exception(readers_fault);
+}
+
 void MemberSource::fetch(std::uint64_t offset, std::span<char> buffer) {
+  most_blocks_ = kept_blocks;
   while (!buffer.empty()) {
-    load_block(align_down(offset, block_size));
-    const std::size_t count = block_.copy(buffer.data(), buffer.size(), offset - block_offset_);
+    const std::size_t count = block_at(align_down(offset, block_size))
+                                  .copy(buffer.data(), buffer.size(), offset % block_size);
     buffer = buffer.subspan(count);
     offset += count;
   }
 }
 
-void MemberSource::load_block(std::uint64_t offset) {
-  if (offset == block_offset_ && !block_.empty()) return;
-  if (entry_.method == Method::stored) {
-    throw_if_interrupted();
-    block_offset_ = offset;
-    block_.resize(std::min(block_size, size() - offset));
-    file_.read_at(data_offset_ + offset, block_);
-    add_to_crc();
-    return;
+const std::string& MemberSource::block_at(std::uint64_t offset) {
+  if (fault_) std::rethrow_exception(fault_);
+  try {
+    if (const auto kept = std::ranges::find(blocks_, offset, &Block::offset);
+        kept != blocks_.end()) {
+      blocks_.splice(blocks_.begin(), blocks_, kept);
+    } else if (entry_.method == Method::stored) {
+      file_.read_at(data_offset_ + offset, new_block(offset).bytes);
+    } else {
+      seek_towards(offset);
+      for (inflate_block(); blocks_.front().offset < offset; inflate_block()) {
+        verify(blocks_.front());
+      }
+    }
+    verify(blocks_.front());
+  } catch (const Error&) {
+    fault_ = std::current_exception();
+    throw;
   }
-  seek_towards(offset);
-  do {
-    inflate_block();
-  } while (block_offset_ < offset);
+  return blocks_.front().bytes;
+}
+
+MemberSource::Block& MemberSource::new_block(std::uint64_t offset) {
+  throw_if_interrupted();
+  auto reused = std::ranges::find(blocks_, offset, &Block::offset);
+  if (reused == blocks_.end() && blocks_.size() < most_blocks_) blocks_.emplace_back();
+  if (reused == blocks_.end()) reused = std::prev(blocks_.end());
+  blocks_.splice(blocks_.begin(), blocks_, reused);
+  reused->offset = offset;
+  reused->bytes.resize(std::min(block_size, size() - offset));
+  return *reused;
 }
 
 void MemberSource::seek_towards(std::uint64_t offset) {
@@ -106,16 +140,13 @@ void MemberSource::seek_towards(std::uint64_t offset) {
 }
 
 void MemberSource::inflate_block() {
-  throw_if_interrupted();
   if (inflater_->produced == (checkpoints_.size() + 1) * spacing_) {
     checkpoints_.push_back(std::make_unique<Inflater>(*inflater_));
     checkpoints_.back()->drop_input();
   }
-  block_offset_ = inflater_->produced;
-  block_.resize(std::min(block_size, size() - block_offset_));
-  if (inflate(block_) < block_.size()) throw damaged(name(), "it is shorter than its stated size");
+  std::string& bytes = new_block(inflater_->produced).bytes;
+  if (inflate(bytes) < bytes.size()) throw damaged(name(), "it is shorter than its stated size");
   if (inflater_->produced == size()) require_stream_end();
-  add_to_crc();
 }
 
 /// Fills `buffer`, unless the stream or the input ends first.
@@ -149,10 +180,12 @@ void MemberSource::require_stream_end() {
   }
 }
 
-void MemberSource::add_to_crc() {
-  if (block_offset_ != crc_covers_) return;
-  crc_ = libdeflate_crc32(crc_, block_.data(), block_.size());
-  crc_covers_ += block_.size();
+/// Takes in a block if it is the next in turn.
+void MemberSource::verify(const Block& block) {
+  if (block.offset != crc_covers_) return;
+  crc_ = libdeflate_crc32(crc_, block.bytes.data(), block.bytes.size());
+  crc_covers_ += block.bytes.size();
+  if (on_verified_) on_verified_(block.bytes);
   if (crc_covers_ == size() && crc_ != entry_.crc) {
     throw damaged(name(), fmt::format("its CRC is {:08x}, not {:08x}", crc_, entry_.crc));
   }

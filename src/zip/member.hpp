@@ -1,10 +1,12 @@
 // A member's bytes at any offset, in constant memory.
 //
 // Deflate can only be read forwards. On its way the reader therefore leaves checkpoints, copies of
-// the inflater's state, and a later read resumes from the nearest one before it.
+// the inflater's state, and a later read resumes from the nearest one before it. The blocks that
+// were used last are kept, since parsers go back and forth between a few tables.
 #pragma once
 
 #include <cstdint>
+#include <list>
 #include <memory>
 #include <string>
 #include <vector>
@@ -24,24 +26,32 @@ class MemberSource : public Source {
 
   /// Hands over the whole member, and throws at the end unless it is sound.
   void stream_verified(const ByteSink& sink);
+  /// Does the same while `read` reads this source, so that one pass can serve both. It must be the
+  /// first to read.
+  void stream_verified(const ByteSink& sink, const std::function<void()>& read);
 
  private:
   struct Inflater;
+  struct Block {
+    std::uint64_t offset = 0;
+    std::string bytes;
+  };
 
   void fetch(std::uint64_t offset, std::span<char> buffer) override;
-  void load_block(std::uint64_t offset);
+  const std::string& block_at(std::uint64_t offset);
+  Block& new_block(std::uint64_t offset);
   void seek_towards(std::uint64_t offset);
   void inflate_block();
   std::size_t inflate(std::span<char> buffer);
   void require_stream_end();
-  void add_to_crc();
+  void verify(const Block& block);
 
   Source& file_;
   const Entry& entry_;
   std::uint64_t data_offset_;
 
-  std::string block_;
-  std::uint64_t block_offset_ = 0;
+  std::list<Block> blocks_;  ///< The one that was used last comes first.
+  std::size_t most_blocks_ = 1;
   std::string input_;
   std::unique_ptr<Inflater> inflater_;
   std::vector<std::unique_ptr<Inflater>> checkpoints_;  ///< The Nth is at N + 1 times the spacing.
@@ -49,6 +59,8 @@ class MemberSource : public Source {
 
   std::uint32_t crc_ = 0;
   std::uint64_t crc_covers_ = 0;
+  ByteSink on_verified_;
+  std::exception_ptr fault_;  ///< Of the member or the sink, which no reader may get past.
 };
 
 /// A whole member, verified. For small ones only.

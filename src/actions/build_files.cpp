@@ -1,0 +1,256 @@
+#include "actions/build_files.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/append.hpp"
+#include "base/error.hpp"
+#include "base/file_name.hpp"
+#include "base/glob.hpp"
+
+namespace felloe::actions {
+namespace {
+
+bool mentions(std::string_view text, std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(parts, [&](std::string_view part) { return contains(text, part); });
+}
+
+/// Helpers of setup.py lie beside it, or have a telling name or folder.
+bool is_build_script(const std::string& path) {
+  const std::string_view name = file_name_of(path);
+  return name.ends_with(".py") && !mentions(name, {"test"}) &&
+         (name == path || mentions(path, {"setup", "build", "backend.py"}));
+}
+
+bool is_build_file(const std::string& path) {
+  return is_build_script(path) || path.ends_with(".cmake") ||
+         is_one_of(file_name_of(path),
+                   {"CMakeLists.txt", "Makefile", "meson.build", "meson.options",
+                    "meson_options.txt", "pyproject.toml", "setup.cfg"});
+}
+
+std::string_view leading_word(std::string_view text) {
+  return {text.begin(), std::ranges::find_if_not(text, is_word_char)};
+}
+
+std::string_view trailing_word(std::string_view text) {
+  return {std::find_if_not(text.rbegin(), text.rend(), is_word_char).base(), text.end()};
+}
+
+/// Whether the name between `before` and `after` is that of a variable which is read. Many projects
+/// read theirs through a function of their own, so any call counts that is not known to do else.
+bool is_read(std::string_view before, std::string_view after) {
+  if (before.ends_with("ENV{")) return true;
+  if (before.empty() || !after.starts_with(before.back()) || !contains("\"'", after.substr(0, 1))) {
+    return false;
+  }
+  if (trim(after.substr(1)).starts_with("in os.environ") ||
+      trim(after.substr(1)).starts_with("not in os.environ")) {
+    return true;
+  }
+  before = trim(before.substr(0, before.size() - 1));
+  if (before.ends_with("environ[") || before.ends_with("env =")) return true;
+  if (!before.ends_with('(')) return false;
+  const std::string_view callee = trailing_word(before.substr(0, before.size() - 1));
+  return !callee.empty() && !is_one_of(callee, {"Path", "append", "exists", "join", "message",
+                                                "open", "print", "read", "startswith", "endswith"});
+}
+
+std::vector<Variable> variables_in(std::string_view text) {
+  constexpr std::size_t reach = 200;
+  std::vector<Variable> found;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const std::string name(leading_word(text.substr(at)));
+    const std::string_view before = text.substr(at - std::min(at, reach), std::min(at, reach));
+    at += name.size();
+    const std::string_view after = text.substr(at, reach);
+    const bool is_upper = name.size() > 1 && name.front() >= 'A' && name.front() <= 'Z' &&
+                          std::ranges::none_of(name, [](char c) { return c >= 'a' && c <= 'z'; });
+    if (is_upper && is_read(before, after) &&
+        std::ranges::count(found, name, &Variable::name) == 0) {
+      found.push_back({name, std::string(after.substr(1, after.find('\n') - 1))});
+    }
+  }
+  return found;
+}
+
+/// Whether a name such as MYLIB_WITH_CUDA or `cuda` is about a language as a whole.
+bool names_language(const std::string& name, std::string_view language) {
+  Strings parts = split(lower_case(replace_all(name, "-", "_")), '_');
+  if (!parts.empty() && is_one_of(parts.back(), {"ext", "extension", "extensions", "support"})) {
+    parts.pop_back();
+  }
+  const auto negates = [](const std::string& part) {
+    return is_one_of(part, {"disable", "no", "only", "skip", "static", "system", "without"});
+  };
+  return !parts.empty() && std::ranges::none_of(parts, negates) &&
+         is_one_of(parts.back(), {lower_case(language), "gpu", language == "HIP" ? "rocm" : "gpu"});
+}
+
+/// What stands in the parentheses of each `option(…)`.
+Strings options_in(std::string_view text) {
+  Strings calls;
+  for (std::size_t at = 0; (at = text.find("option(", at)) != std::string_view::npos;) {
+    const bool is_whole = at == 0 || !is_word_char(text[at - 1]);
+    at += 7;
+    const std::string_view rest = text.substr(at);
+    if (is_whole) calls.emplace_back(trim(rest.substr(0, rest.find(")\n"))));
+  }
+  return calls;
+}
+
+}  // namespace
+
+bool Variable::enables(std::string_view vendor) const {
+  return names_language(name, vendor) &&
+         mentions(name, {"BUILD", "ENABLE", "FORCE", "USE", "WITH"});
+}
+
+std::string Variable::yes() const {
+  const std::size_t test = usage.find("==");
+  const Strings quoted =
+      split(replace_all(usage.substr(std::min(test, usage.size())), "'", "\""), '"');
+  const bool is_word = quoted.size() > 1 && is_one_of(lower_case(quoted[1]), {"on", "true", "yes"});
+  return is_word ? quoted[1] : "1";
+}
+
+bool BuildFiles::builds_on_torch() const {
+  return contains(join(words(lower_case(text)), ""), "find_package(torch") ||
+         (contains(scripts, "cpp_extension") && contains(scripts, "torch"));
+}
+
+std::string_view BuildFiles::device_language() const {
+  const auto is_hip = [](const std::string& path) { return path.ends_with(".hip"); };
+  return !device_sources.empty() && std::ranges::all_of(device_sources, is_hip) ? "HIP" : "CUDA";
+}
+
+Strings BuildFiles::cmake_switches() const {
+  Strings found;
+  for (const std::string& call : options_in(has_cmake ? text : "")) {
+    const std::string name(leading_word(call));
+    if (names_language(name, device_language()) && (call.ends_with("OFF") || call.ends_with('"'))) {
+      found.push_back(fmt::format("-D{}=ON", name));
+    }
+  }
+  return found;
+}
+
+Strings BuildFiles::meson_switches() const {
+  Strings found;
+  for (const std::string& call : options_in(text)) {
+    const std::string name = call.starts_with('\'') ? split(call, '\'').at(0) : "";
+    if (!names_language(name, device_language())) continue;
+    if (contains(call, "'disabled'")) found.push_back(fmt::format("-D{}=enabled", name));
+    if (contains(call, "false")) found.push_back(fmt::format("-D{}=true", name));
+  }
+  return found;
+}
+
+Strings BuildFiles::likely_switches(const Environment& env) const {
+  Strings likely;
+  Strings others;
+  for (const Variable& variable : variables) {
+    const auto value = get_env(variable.name, env);
+    if (variable.enables(device_language())) {
+      if (value == variable.yes()) continue;
+      likely.push_back(fmt::format(R"(env.{} = "{}")", variable.name, variable.yes()));
+    } else if (mentions(variable.name, {"CPU", "CUDA", "GPU", "HIP", "KERNEL", "ROCM"}) &&
+               !mentions(variable.name, {"ARCH", "HOME", "PATH"})) {
+      others.push_back("env." + variable.name);
+    }
+  }
+  const std::string given = get_env("CMAKE_ARGS", env).value_or("");
+  for (const std::string& option : cmake_switches()) {
+    if (!contains(given, option)) likely.push_back(fmt::format(R"(env.CMAKE_ARGS = "{}")", option));
+  }
+  for (const std::string& option : meson_switches()) {
+    likely.push_back(fmt::format(R"(wheel.config-settings = ["setup-args={}"])", option));
+  }
+  return likely.empty() ? others : likely;
+}
+
+bool BuildFiles::guards_memory() const {
+  const std::string code = replace_all(join(words(text), ""), "'", "\"");
+  return contains(text, "MAX_JOBS") &&
+         mentions(code, {R"(environ["MAX_JOBS"]=)", R"(setdefault("MAX_JOBS")", "virtual_memory",
+                         "meminfo", "PHYS_PAGES", "PHYSICAL_MEMORY"});
+}
+
+Strings project_files(const fs::path& folder) {
+  const auto is_foreign = [](const std::string& path) {
+    return is_hidden(path) || is_tools_state(path) || is_file(path + "/pyvenv.cfg") ||
+           is_file(path + "/CMakeCache.txt") || is_folder(path + "/conda-meta");
+  };
+  Strings files;
+  for (const std::string& path : expand_glob(folder, "**/*", is_foreign)) {
+    if (is_file(path)) files.push_back(fs::path(path).lexically_relative(folder));
+  }
+  return files;
+}
+
+BuildFiles read_build_files(const fs::path& folder, const Strings& files) {
+  BuildFiles found;
+  for (const std::string& path : files) {
+    if (is_peripheral(path) || path.starts_with("build/")) continue;
+    if (path.ends_with(".cu") || path.ends_with(".hip")) found.device_sources.push_back(path);
+    if (!is_build_file(path)) continue;
+    const std::string content = read_file(folder / path);
+    std::string code;
+    for (const std::string_view line : lines(without_bom(content))) {
+      if (!trim(line).starts_with('#')) code.append(line).append("\n");
+    }
+    found.text += code;
+    if (is_build_script(path)) found.scripts += code;
+  }
+  // Many a project has a CMakeLists.txt that its Python build never reads.
+  found.has_cmake = mentions(lower_case(found.scripts), {"cmake", "skbuild"}) ||
+                    mentions(found.text, {"scikit_build", "py_build_cmake", "cmeel"});
+  found.variables = variables_in(found.text);
+  const std::string code = join(words(lower_case(found.text)), " ");
+  const bool compiles_them = mentions(
+      code, {"cudaextension", "nvcc", "hipcc", "enable_language(cuda", "enable_language(hip",
+             "'cuda'", " cuda)", " hip)", "languages cuda", " cuda cxx", "cuda_add_"});
+  if (!compiles_them) found.device_sources.clear();
+  return found;
+}
+
+bool is_peripheral(const std::string& path) {
+  const fs::path folder = fs::path(lower_case(path)).parent_path();
+  return std::ranges::any_of(folder, [](const fs::path& name) {
+    return is_one_of(name.native(),
+                     {"3rdparty", "bench", "benchmark", "benchmarks", "doc", "docs", "example",
+                      "examples", "extern", "external", "samples", "test", "tests", "third-party",
+                      "third_party", "thirdparty", "vendor"});
+  });
+}
+
+Strings imported_modules(std::string_view python, bool at_top) {
+  Strings modules;
+  for (const std::string_view whole : lines(without_bom(python))) {
+    const std::string_view line = at_top ? whole : trim(whole);
+    Strings names;
+    if (line.starts_with("from ") && contains(line, " import")) names.emplace_back(line.substr(5));
+    if (line.starts_with("import "))
+      names = split(line.substr(7, line.find_first_of("#;") - 7), ',');
+    for (const std::string& name : names) {
+      const std::string module(leading_word(trim(name)));
+      if (!module.empty() && std::ranges::count(modules, module) == 0) modules.push_back(module);
+    }
+  }
+  return modules;
+}
+
+std::optional<std::string> well_known_project(std::string_view module) {
+  constexpr std::array renamed{std::pair{"Cython", "cython"}, std::pair{"PIL", "pillow"},
+                               std::pair{"sklearn", "scikit-learn"}, std::pair{"yaml", "pyyaml"}};
+  for (const auto& [name, project] : renamed) {
+    if (module == name) return project;
+  }
+  const bool is_known =
+      is_one_of(module, {"cffi", "einops", "expecttest", "hypothesis", "jinja2", "matplotlib",
+                         "nanobind", "ninja", "numpy", "packaging", "pandas", "parameterized",
+                         "psutil", "pybind11", "scipy", "torch", "tqdm", "wheel"});
+  return is_known ? std::optional<std::string>(module) : std::nullopt;
+}
+
+}  // namespace felloe::actions

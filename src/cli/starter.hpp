@@ -1,0 +1,25 @@
+// The pipeline files that `felloe init` writes. None of the project's code is run for them.
+#pragma once
+
+#include "base/file.hpp"
+#include "base/text.hpp"
+#include "base/value.hpp"
+
+namespace felloe::cli {
+
+/// A commented pipeline file for the Python or CMake project in `folder`. Throws a usage Error if
+/// the folder holds neither kind.
+std::string starter_file(const fs::path& folder);
+
+// The parts of that; each is defined in the file of its name.
+std::string starter_wheel(const fs::path& folder, const Strings& files, const Value& pyproject);
+/// `needs_gpu` says whether the project uses one; `has_torch` whether the wheel step brings torch.
+std::string starter_tests(const fs::path& folder, const Strings& files, const Value& pyproject,
+                          bool needs_gpu, bool has_torch);
+
+/// `items` as a TOML list, without its brackets.
+std::string toml_strings(Strings items);
+/// A line of the file, with a comment behind it.
+std::string commented(std::string_view line, std::string_view comment);
+
+}  // namespace felloe::cli

@@ -1,0 +1,304 @@
+// A wheel is broken if what its users load cannot be loaded. That is its extension modules and its
+// scripts; in a wheel without modules, its libraries. Beside them many wheels keep plugins, and
+// back ends for each vendor, which they try and can do without. What only those lack is a warning.
+#include "wheel/check_libraries.hpp"
+
+#include <algorithm>
+
+#include "base/append.hpp"
+#include "gpu/libraries.hpp"
+#include "wheel/audit.hpp"
+#include "wheel/suppliers.hpp"
+#include "wheel/symbols.hpp"
+#include "wheel/torch.hpp"
+
+namespace felloe::wheel {
+namespace {
+
+using enum Severity;
+
+/// The policy that provides the least: that of the oldest tag, or the newest one for plain `linux`.
+Policy strictest_policy(const Name& name, const Arch& arch, Libc libc) {
+  int minor = open_ended;
+  for (const std::string& tag : name.platforms) {
+    if (const Platform platform = parse_platform(tag); platform.libc == libc) {
+      minor = std::min(minor, platform.minor);
+    }
+  }
+  return {libc, minor, arch};
+}
+
+/// Python code can load a plain library's dependencies before it, and often does.
+bool is_loaded_first(const Binary& binary) {
+  return binary.is_extension || !binary.linkage.interpreter.empty();
+}
+
+bool looks_in_rocm(const Binary& binary) {
+  return std::ranges::any_of(binary.linkage.search_path, [](const std::string& entry) {
+    return entry.starts_with("/opt/rocm");
+  });
+}
+
+/// What may yet be installed: what the wheel and the packages beside it ask for, less those.
+Requirements pending(Requirements requirements, const Installation* against) {
+  if (against == nullptr) return requirements;
+  if (against->is_complete) return {};
+  for (const Distribution& other : against->distributions()) {
+    std::ranges::copy_if(other.requirements, std::back_inserter(requirements),
+                         std::not_fn(&Requirement::is_optional));
+  }
+  std::erase_if(requirements, [&](const Requirement& one) { return against->find(one.name); });
+  return requirements;
+}
+
+class LoadCheck {
+ public:
+  LoadCheck(const Wheel& wheel, const std::vector<const Binary*>& binaries,
+            const Platform& platform, Requirements requirements, const CheckOptions& options)
+      : wheel_(wheel),
+        binaries_(binaries),
+        against_(options.against),
+        libc_(platform.libc.value_or(Libc::glibc)),
+        policy_(strictest_policy(wheel.name(), *platform.arch, libc_)),
+        has_requirements_(!requirements.empty() && !(against_ && against_->is_complete)),
+        resolver_(binaries, resolve_options(options.exclude)),
+        lookup_(resolver_) {
+    for (const Binary* binary : binaries) {
+      bundled_.insert({binary->file_name(), binary->linkage.soname});
+    }
+    append(requirements, linked_frameworks(binaries));
+    pending_ = pending(std::move(requirements), against_);
+    const Distribution* torch = against_ ? against_->find("torch") : nullptr;
+    if (torch) torch_version_ = torch->version;
+  }
+
+  LoadVerdict judge() && {
+    const std::vector<Tree> trees = entry_trees();
+    const bool has_modules = std::ranges::any_of(binaries_, &Binary::is_extension);
+    const auto holds_core = [&](const Tree& tree) {
+      return !is_back_end(tree) || extends_a_member(tree);
+    };
+    const bool has_core = has_modules || std::ranges::any_of(trees, holds_core);
+    std::set<const Binary*> judged;
+    for (const Tree& tree : trees) {
+      const bool is_spare = has_core && is_back_end(tree);
+      if (is_spare) verdict_.back_ends.insert(tree.root);
+      const bool is_optional = is_spare || (has_modules && is_beside_modules(*tree.root));
+      for (const auto& [soname, library] : external_libraries(tree, policy_)) {
+        if (!library.binary) judge_missing(soname, tree, is_optional);
+      }
+      for (const Binary* user : members_of(tree)) {
+        if (!judged.insert(user).second && user != tree.root) continue;
+        judge_versions(*user, tree);
+        if (against_) judge_symbols(*user, tree, is_optional);
+      }
+    }
+    return std::move(verdict_);
+  }
+
+ private:
+  ResolveOptions resolve_options(Strings exclude) {
+    // No policy lists this name, but musl's loader answers to it itself.
+    if (libc_ == Libc::musl) exclude.emplace_back("libc.so");
+    ResolveOptions options{
+        .libc = libc_, .exclude = std::move(exclude), .exclude_drivers = true, .companions = true};
+    if (!against_) return options;
+    options.installed = [this](const std::string& soname) {
+      return bundled_.contains(soname) || policy_.provides(soname) ? nullptr
+                                                                   : against_->library(soname);
+    };
+    return options;
+  }
+
+  static std::vector<const Binary*> members_of(const Tree& tree) {
+    std::vector<const Binary*> members{tree.root};
+    for (const auto& [soname, library] : tree.libraries) {
+      if (library.in_wheel()) members.push_back(library.binary);
+    }
+    return members;
+  }
+
+  /// Each library is judged as it would be loaded: first with the extensions, else by itself.
+  std::vector<Tree> entry_trees() {
+    std::set<std::string_view> needed;
+    for (const Binary* binary : binaries_) {
+      needed.insert(binary->linkage.needed.begin(), binary->linkage.needed.end());
+    }
+    std::vector<const Binary*> order = binaries_;
+    std::ranges::sort(order, {}, [&](const Binary* binary) {
+      return std::tuple(!binary->is_extension, needed.contains(binary->file_name()),
+                        is_beside_modules(*binary), binary->path);
+    });
+    std::vector<Tree> trees;
+    std::set<const Binary*> loaded;
+    for (const Binary* binary : order) {
+      if (!binary->is_extension && loaded.contains(binary)) continue;
+      const std::vector<const Binary*> members =
+          members_of(trees.emplace_back(resolver_.resolve(*binary)));
+      loaded.insert(members.begin(), members.end());
+    }
+    return trees;
+  }
+
+  /// torch's extensions need be no modules, since torch.ops.load_library opens them.
+  static bool is_beside_modules(const Binary& binary) {
+    return !binary.is_extension && !links_torch(binary) &&
+           !is_one_of(data_scheme(binary.path), {"scripts", "data"});
+  }
+
+  bool is_back_end(const Tree& tree) const {
+    if (is_loaded_first(*tree.root)) return false;
+    if (links_torch(*tree.root) && torch_build_mismatch(*tree.root, tree, {})) return false;
+    return std::ranges::any_of(external_libraries(tree, policy_), [&](const auto& known) {
+      const auto& [soname, library] = known;
+      return !library.binary && tree.user_of(soname).in_wheel() && is_optional_stack(soname) &&
+             !bundled_.contains(soname) && !supplier_of(soname);
+    });
+  }
+
+  /// As libcufile_rdma does libcufile.
+  static bool extends_a_member(const Tree& tree) {
+    return std::ranges::any_of(members_of(tree), [&](const Binary* member) {
+      return tree.root->file_name().starts_with(gpu::library_stem(member->file_name()) + "_");
+    });
+  }
+
+  const Requirement* supplier_of(std::string_view soname) const {
+    const auto found = std::ranges::find_if(
+        pending_, [&](const Requirement& requirement) { return can_bring(requirement, soname); });
+    return found == pending_.end() ? nullptr : &*found;
+  }
+
+  /// Whether it looks in a folder that other wheels install to. One below its own is a lost part
+  /// of this wheel.
+  bool looks_in_other_wheels(const Binary& binary) const {
+    if (!has_requirements_) return false;
+    if (data_scheme(binary.path) == "data" && !is_loaded_first(binary)) return true;
+    const std::string path = installed_path(binary.path);
+    const std::string own = fs::path(path).parent_path();
+    return std::ranges::any_of(binary.linkage.search_path, [&](const std::string& entry) {
+      const auto found = from_origin(entry, path);
+      if (!found) return false;
+      const std::string folder = (*found / "").lexically_normal();
+      if (!is_within(folder, site_packages)) return true;
+      const std::string inside = folder.substr(site_packages.size() + 1);
+      return (own == site_packages || !is_within(folder, own)) &&
+             inside != wheel_.name().distribution + ".libs/" &&
+             wheel_.archive().find_prefix(inside) == nullptr;
+    });
+  }
+
+  void judge_versions(const Binary& user, const Tree& tree) {
+    for (const auto& [soname, versions] : user.linkage.versions) {
+      const auto library = tree.libraries.find(soname);
+      if (library == tree.libraries.end() || library->second.binary == nullptr) continue;
+      const Binary& found = *library->second.binary;
+      const std::set<std::string>& defined = found.linkage.defined_versions;
+      for (const std::string& version : versions) {
+        if (defined.empty() || defined.contains(version)) continue;
+        if (!reported_.emplace(&user, version).second) continue;
+        add("missing-version", error, user,
+            fmt::format("needs version {}, which {} lacks", version, found.path),
+            fmt::format("{} the build of {} that it was linked against",
+                        found.in_wheel() ? "bundle" : "install", soname));
+      }
+    }
+  }
+
+  void judge_missing(const std::string& soname, const Tree& tree, bool is_optional) {
+    const Binary& user = tree.user_of(soname);
+    // What the libraries of other packages need is their own affair.
+    if (!user.in_wheel() || !reported_.emplace(&user, soname).second) return;
+    const std::string needs = "needs " + soname;
+    const Requirement* supplier = bundled_.contains(soname) ? nullptr : supplier_of(soname);
+    if (!user.links(soname)) {
+      const bool is_excused =
+          supplier || (!bundled_.contains(soname) && looks_in_other_wheels(user));
+      add("missing-companion", is_excused || is_optional ? warning : error, user,
+          fmt::format("opens {} with dlopen, and will not find it", soname),
+          "put it beside that library under that very name, as `felloe wheel repair` does");
+    } else if (bundled_.contains(soname)) {
+      add("unreachable-library", is_loaded_first(*tree.root) && !is_optional ? error : warning,
+          user, needs + ", which is in the wheel, but not under that name on its RPATH",
+          "give its file that very name, and add an $ORIGIN-relative RPATH that leads to it");
+    } else if (supplier) {
+      add("library-from-requirement", warning, user,
+          fmt::format("{}, which it expects from {}", needs, supplier->name),
+          fmt::format("to see whether it fits, check --against {}'s wheel or an environment",
+                      supplier->name));
+    } else if (const auto mismatch = torch_build_mismatch(user, tree, torch_version_);
+               mismatch && !is_optional &&
+               (is_torch_library(soname) || is_optional_stack(soname))) {
+      // The symbols tell more, where there are any.
+      if (!lookup_.undefined(user, tree).empty()) return;
+      add("unresolved-library", error, user, fmt::format("{}: {}", needs, mismatch->cause),
+          mismatch->fix);
+    } else if (looks_in_other_wheels(user) || looks_in_other_wheels(*tree.root)) {
+      add("library-from-requirement", warning, user, needs + ", and looks for it in another wheel",
+          "make sure that a Requires-Dist provides it");
+    } else if (is_rocm_library(soname) && looks_in_rocm(user)) {
+      add("library-from-toolkit", warning, user, needs + ", and looks for it in /opt/rocm",
+          "tell its users which ROCm to install");
+    } else if (is_optional) {
+      add("optional-library", warning, user,
+          needs + ", which nothing brings; that matters only if this file is loaded",
+          "if it is no plugin or back end, run `felloe wheel repair`");
+    } else {
+      add("unresolved-library", error, user,
+          fmt::format("{}, which neither the wheel nor its platform has{}", needs,
+                      against_ ? ", nor a package beside it" : ""),
+          "run `felloe wheel repair`, or pass --exclude if something else provides it");
+      verdict_.findings.back().cause = soname;
+    }
+  }
+
+  void judge_symbols(const Binary& user, const Tree& tree, bool is_optional) {
+    Strings undefined = lookup_.undefined(user, tree);
+    // Python code may load one library of the wheel for all to see, or a plugin into its host.
+    const auto may_be_lent = [&](const std::string& symbol) {
+      return !is_torch_symbol(symbol) && std::ranges::any_of(binaries_, [&](const Binary* other) {
+        return !(other->is_extension && tree.root->is_extension) && lookup_.defines(*other, symbol);
+      });
+    };
+    std::erase_if(undefined, may_be_lent);
+    if (undefined.empty() || !reported_.emplace(&user, "").second) return;
+    verdict_.findings.push_back(lookup_.explain(user, undefined, tree, torch_version_));
+    const bool needs_others = std::ranges::any_of(tree.libraries, [](const auto& known) {
+      return known.second.binary && !known.second.in_wheel();
+    });
+    // A plain library that needs no other package may be a plugin for a program elsewhere.
+    if (is_optional || (!is_loaded_first(*tree.root) && !needs_others)) {
+      verdict_.findings.back().severity = warning;
+    }
+  }
+
+  void add(std::string rule, Severity severity, const Binary& binary, std::string_view text,
+           std::string fix) {
+    verdict_.findings.push_back({std::move(rule), severity, binary.path,
+                                 fmt::format("{} {}", binary.path, text), std::move(fix)});
+  }
+
+  const Wheel& wheel_;
+  const std::vector<const Binary*>& binaries_;
+  Installation* against_;
+  Libc libc_;
+  Policy policy_;
+  bool has_requirements_;
+  Resolver resolver_;
+  SymbolLookup lookup_;
+  std::set<std::string_view> bundled_;
+  Requirements pending_;
+  std::string torch_version_;
+  std::set<std::pair<const Binary*, std::string>> reported_;
+  LoadVerdict verdict_;
+};
+
+}  // namespace
+
+LoadVerdict judge_loading(const Wheel& wheel, const std::vector<const Binary*>& binaries,
+                          const Platform& platform, const Requirements& requirements,
+                          const CheckOptions& options) {
+  return LoadCheck(wheel, binaries, platform, requirements, options).judge();
+}
+
+}  // namespace felloe::wheel

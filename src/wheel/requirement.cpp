@@ -1,0 +1,228 @@
+#include "wheel/requirement.hpp"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "base/append.hpp"
+#include "base/error.hpp"
+#include "wheel/metadata.hpp"
+#include "wheel/name.hpp"
+
+namespace felloe::wheel {
+namespace {
+
+constexpr std::int64_t highest = std::numeric_limits<std::int64_t>::max();
+
+/// A point among the versions, whose members compare in PEP 440's order.
+struct Version {
+  enum class Phase { development, alpha, beta, candidate, final };
+
+  std::int64_t epoch = 0;
+  std::array<std::int64_t, 8> release{};
+  Phase phase = Phase::development;
+  std::int64_t pre = 0;
+  std::int64_t post = -1;
+  std::int64_t dev = 0;
+  bool is_just_after = false;
+
+  auto operator<=>(const Version&) const = default;
+
+  Version just_after() const {
+    Version next = *this;
+    next.is_just_after = true;
+    return next;
+  }
+  /// Before all versions of this release, its pre-releases too.
+  Version opening() const { return {epoch, release}; }
+  /// The opening of the next release that differs in its first `count` numbers.
+  Version next_release(std::size_t count) const {
+    Version next{epoch};
+    std::copy_n(release.begin(), count, next.release.begin());
+    ++next.release.at(count - 1);
+    return next;
+  }
+};
+
+/// A version, and how many numbers its release has.
+std::optional<std::pair<Version, std::size_t>> parse_version(std::string_view spelled) {
+  const auto normal = normal_version(spelled);
+  if (!normal) return std::nullopt;
+  std::string_view rest = std::string_view(*normal).substr(0, normal->find('+'));
+  const auto take = [&](std::string_view label) -> std::optional<std::int64_t> {
+    const std::size_t end =
+        std::min(rest.find_first_not_of("0123456789", label.size()), rest.size());
+    if (!rest.starts_with(label) || end == label.size()) return std::nullopt;
+    const auto number = parse_int(rest.substr(label.size(), end - label.size()));
+    rest.remove_prefix(end);
+    return std::min(number.value_or(highest), highest - 1);
+  };
+  Version version{.phase = Version::Phase::final};
+  if (contains(rest, "!")) version.epoch = *take("");
+  std::size_t count = 0;
+  for (auto number = take(contains(rest, "!") ? "!" : ""); number; number = take(".")) {
+    if (count < version.release.size()) version.release.at(count++) = *number;
+  }
+  using enum Version::Phase;
+  for (const auto& [label, phase] : {std::pair{"a", alpha}, {"b", beta}, {"rc", candidate}}) {
+    if (const auto number = take(label))
+      std::tie(version.phase, version.pre) = std::pair(phase, *number);
+  }
+  version.post = take(".post").value_or(-1);
+  version.dev = take(".dev").value_or(highest);
+  if (version.phase == final && version.post < 0 && version.dev != highest) {
+    version.phase = development;
+  }
+  return std::pair{version, count};
+}
+
+/// The versions that one clause admits: from `low` up to, but without, `high`; or all others.
+struct Range {
+  Version low;
+  Version high{.epoch = highest};
+  bool is_negated = false;
+
+  bool admits(const Version& version) const {
+    return (low <= version && version < high) != is_negated;
+  }
+};
+
+std::optional<Range> parse_clause(std::string_view clause) {
+  const std::string_view relation = clause.substr(0, clause.find_first_not_of("<>=!~"));
+  clause.remove_prefix(relation.size());
+  const bool is_prefix = clause.ends_with(".*");
+  const auto parsed = parse_version(clause.substr(0, clause.size() - (is_prefix ? 2 : 0)));
+  if (!parsed) return std::nullopt;
+  const auto& [at, count] = *parsed;
+  if (is_one_of(relation, {"==", "===", "!="})) {
+    return is_prefix ? Range{at.opening(), at.next_release(count), relation == "!="}
+                     : Range{at, at.just_after(), relation == "!="};
+  }
+  if (relation == "~=" && count > 1) return Range{at, at.next_release(count - 1)};
+  if (relation == ">=") return Range{.low = at};
+  if (relation == ">") return Range{.low = at.just_after()};
+  if (relation == "<=") return Range{.high = at.just_after()};
+  if (relation != "<") return std::nullopt;
+  return Range{.high = at.phase == Version::Phase::final && at.post < 0 ? at.opening() : at};
+}
+
+bool admits(const Strings& clauses, const Version& version) {
+  return std::ranges::all_of(
+      clauses, [&](const std::string& clause) { return parse_clause(clause)->admits(version); });
+}
+
+/// Between two neighbours of these, no clause changes its mind.
+std::vector<Version> boundaries(const Strings& clauses) {
+  std::vector<Version> points(1);
+  for (const std::string& clause : clauses) {
+    const Range range = *parse_clause(clause);
+    append(points, {range.low, range.high});
+  }
+  std::erase(points, Range().high);
+  return points;
+}
+
+std::string without_spaces(std::string_view text) { return join(words(text), ""); }
+
+}  // namespace
+
+bool Requirement::is_for(std::string_view project) const {
+  return normal_project_name(name) == normal_project_name(project);
+}
+
+bool Requirement::is_optional() const { return contains(marker, "extra"); }
+
+bool Requirement::always_applies() const {
+  return is_one_of(lower_case(replace_all(without_spaces(marker), "\"", "'")),
+                   {"", "os_name=='posix'", "platform_system=='linux'", "platform_system!='darwin'",
+                    "platform_system!='windows'", "sys_platform=='linux'", "sys_platform!='darwin'",
+                    "sys_platform!='win32'"});
+}
+
+std::string Requirement::text() const {
+  return fmt::format("{}{}{}{}", name, extras.empty() ? "" : "[" + join(extras, ",") + "]",
+                     url.empty() ? join(versions, ",") : " @ " + url,
+                     marker.empty() ? "" : (url.empty() ? "; " : " ; ") + marker);
+}
+
+std::optional<Requirement> parse_requirement(std::string_view text) {
+  const auto [before, marker] = split_once(text, ';').value_or(std::pair(text, ""));
+  Requirement requirement{.name = std::string(required_project(trim(before))),
+                          .marker = std::string(trim(marker))};
+  if (!is_project_name(requirement.name)) return std::nullopt;
+  std::string_view rest = trim(trim(before).substr(requirement.name.size()));
+  if (const auto parts = split_once(rest, ']'); parts && rest.starts_with('[')) {
+    requirement.extras = split(without_spaces(parts->first.substr(1)), ',');
+    rest = trim(parts->second);
+  }
+  if (rest.starts_with('@')) {
+    requirement.url = trim(rest.substr(1));
+    return requirement;
+  }
+  if (rest.starts_with('(') && rest.ends_with(')')) rest = rest.substr(1, rest.size() - 2);
+  requirement.versions = split(without_spaces(rest), ',');
+  const auto is_clause = [](const std::string& text) { return parse_clause(text).has_value(); };
+  if (!std::ranges::all_of(requirement.versions, is_clause)) return std::nullopt;
+  return requirement;
+}
+
+Requirements parse_requirements(const Strings& texts) {
+  Requirements all;
+  for (const std::string& text : texts) {
+    if (auto requirement = parse_requirement(text)) all.push_back(std::move(*requirement));
+  }
+  return all;
+}
+
+bool allows(const Strings& clauses, std::string_view version) {
+  const auto parsed = parse_version(version);
+  return parsed && admits(clauses, parsed->first);
+}
+
+std::optional<Strings> intersection(const Strings& a, const Strings& b) {
+  Strings both = a;
+  append(both, b);
+  const std::vector<Version> points = boundaries(both);
+  const auto admitted = [&](const Strings& clauses) {
+    return std::ranges::count_if(points, [&](const Version& at) { return admits(clauses, at); });
+  };
+  const auto wanted = admitted(both);
+  if (wanted == 0) return std::nullopt;
+  for (std::ptrdiff_t at = 0; at < std::ssize(both);) {
+    Strings fewer = both;
+    fewer.erase(fewer.begin() + at);
+    if (admitted(fewer) == wanted) {
+      both = std::move(fewer);
+    } else {
+      ++at;
+    }
+  }
+  return both;
+}
+
+std::string with_requirements(const std::string& metadata, const Strings& requirements) {
+  const Strings before = field_values(metadata, "Requires-Dist");
+  Strings all = before;
+  for (const Requirement& wanted : parse_requirements(requirements)) {
+    bool is_covered = false;
+    for (std::string& text : all) {
+      auto old = parse_requirement(text);
+      if (!old || !old->is_for(wanted.name) || old->is_optional()) continue;
+      is_covered |= old->always_applies();
+      const auto both = intersection(old->versions, wanted.versions);
+      if (!both && old->always_applies()) {
+        throw Error("the wheel requires {}, but was built for {}", text, wanted.text())
+            .rule("requirement-conflict")
+            .fix(fmt::format("build with a {} that the project allows, or change its requirement",
+                             wanted.name));
+      }
+      if (!both || !old->url.empty() || *both == old->versions) continue;
+      old->versions = *both;
+      text = old->text();
+    }
+    if (!is_covered) all.push_back(wanted.text());
+  }
+  return all == before ? metadata : with_field(metadata, "Requires-Dist", all);
+}
+
+}  // namespace felloe::wheel
