@@ -3,7 +3,7 @@ BUILD := build
 VENV := $(BUILD)/venv
 IN_VENV := PATH="$(CURDIR)/$(VENV)/bin:$$PATH"
 PYTEST := $(IN_VENV) pytest
-BENCHMARKS := engine cases wheels device_code prune shared_cache doctor
+BENCHMARKS := engine cases torch_builds wheels device_code prune shared_cache doctor
 
 .PHONY: all demo test lint proof bench clean
 .NOTPARALLEL:
@@ -12,6 +12,7 @@ all:
 	scripts/setup.sh build
 	cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING
 	cmake --build $(BUILD) --target felloe
+	ln -sf venv/bin/uv $(BUILD)/uv
 
 demo: all
 	scripts/setup.sh demo

@@ -26,8 +26,13 @@ std::string gencode_flag(const gpu::Arch& arch) {
 /// Meson and hand-written setup.py files have no variable, so nvcc itself has to be told. It takes
 /// only one architecture when it is to make PTX or a cubin.
 bool calls_nvcc_itself(const BuildFiles& project) {
+  const auto makes = [&](std::string_view flag) {
+    return std::ranges::any_of(std::string_view(" \"'"), [&](char end) {
+      return contains(project.text, fmt::format("{}{}", flag, end));
+    });
+  };
   return !project.device_sources.empty() && !project.has_cmake && !project.builds_on_torch() &&
-         !contains(project.text, "-ptx") && !contains(project.text, "-cubin");
+         !makes("-ptx") && !makes("-cubin");
 }
 
 }  // namespace

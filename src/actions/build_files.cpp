@@ -249,7 +249,7 @@ std::optional<std::string> well_known_project(std::string_view module) {
   const bool is_known =
       is_one_of(module, {"cffi", "einops", "expecttest", "hypothesis", "jinja2", "matplotlib",
                          "nanobind", "ninja", "numpy", "packaging", "pandas", "parameterized",
-                         "psutil", "pybind11", "scipy", "torch", "tqdm", "wheel"});
+                         "psutil", "pybind11", "scipy", "sympy", "torch", "tqdm", "wheel"});
   return is_known ? std::optional<std::string>(module) : std::nullopt;
 }
 

@@ -262,6 +262,8 @@ void check(Context& context, const Wheels& wheels, const Strings& provided_elsew
         errors.push_back(diagnostic);
       } else {
         context.log(render(diagnostic, severity));
+        // The build has not done as `archs` told it.
+        if (diagnostic.rule == "arch-needs-jit") context.warn(diagnostic);
       }
     }
   }

@@ -40,7 +40,9 @@ class Guard:
     def find_left_out_test(self, name: str, path: Sequence[str]) -> ModuleSpec | None:
         """A wheel may leave out the tests that lie inside its packages."""
         *parents, last = name.split(".")
-        is_test = last in TEST_NAMES or last.startswith("test_") or last.endswith(("_test", "_tests"))
+        is_test = (
+            last in TEST_NAMES or last.startswith("test_") or last.endswith(("_test", "_tests"))
+        )
         if not is_test or PathFinder.find_spec(name, path) is not None:
             return None
         inside = "/" + "/".join(parents) + "/"

@@ -13,9 +13,16 @@ std::string starter_file(const fs::path& folder);
 
 // The parts of that; each is defined in the file of its name.
 std::string starter_wheel(const fs::path& folder, const Strings& files, const Value& pyproject);
-/// `needs_gpu` says whether the project uses one; `has_torch` whether the wheel step brings torch.
+
+/// What the test step has to know of the wheel step.
+struct StarterBuild {
+  bool needs_gpu = false;
+  bool has_torch = false;
+  std::string text;          ///< Of the build files, which name the compiled modules.
+  Strings standard_modules;  ///< Python's own; none if they are unknown.
+};
 std::string starter_tests(const fs::path& folder, const Strings& files, const Value& pyproject,
-                          bool needs_gpu, bool has_torch);
+                          const StarterBuild& build);
 
 /// `items` as a TOML list, without its brackets.
 std::string toml_strings(Strings items);

@@ -46,7 +46,7 @@ Strings test_patterns(const fs::path& folder) {
   return patterns;
 }
 
-Strings declared_for_tests(const Value& pyproject) {
+Strings declared_for_tests(const fs::path& folder, const Value& pyproject) {
   Strings all;
   for (const Value* groups :
        {&pyproject["project"]["optional-dependencies"], &pyproject["dependency-groups"]}) {
@@ -56,21 +56,37 @@ Strings declared_for_tests(const Value& pyproject) {
       }
     }
   }
+  for (const char* pattern : {"requirements[-_]test*.txt", "test*/requirements.txt"}) {
+    for (const std::string& path : matches(folder, pattern)) {
+      const std::string text = read_file(path);
+      for (const std::string_view line : lines(without_bom(text))) {
+        const auto requirement = wheel::parse_requirement(line.substr(0, line.find('#')));
+        if (requirement) all.push_back(requirement->text());
+      }
+    }
+  }
   return all;
 }
 
 class Tests {
  public:
-  Tests(const fs::path& folder, const Strings& files) : folder_(folder), files_(files) {
+  Tests(const fs::path& folder, const Strings& files, const Value& pyproject,
+        const StarterBuild& build)
+      : folder_(folder),
+        files_(files),
+        build_(build),
+        declared_(declared_for_tests(folder, pyproject)),
+        mentioned_(lower_case(build.text + join(declared_, " ") +
+                              join(actions::Backend(folder).dependencies(folder), " "))) {
     for (const std::string& pattern : patterns_) {
       for (const std::string& path : matches(folder, pattern)) look_at(path);
     }
   }
 
   /// What they import and the wheel may not bring. A name is never guessed to be a project's.
-  Strings requirements(const Value& pyproject, bool has_torch) const {
+  Strings requirements() const {
     Strings all = patterns_.empty() ? Strings() : Strings{"pytest"};
-    for (const std::string& item : patterns_.empty() ? Strings() : declared_for_tests(pyproject)) {
+    for (const std::string& item : patterns_.empty() ? Strings() : declared_) {
       add_once(all, item);
     }
     const Strings of_build = actions::Backend(folder_).requirements();
@@ -80,7 +96,7 @@ class Tests {
         const auto requirement = wheel::parse_requirement(text);
         return requirement && requirement->is_for(name);
       };
-      if ((module == "torch" && has_torch) || std::ranges::any_of(all, has_it)) continue;
+      if ((module == "torch" && build_.has_torch) || std::ranges::any_of(all, has_it)) continue;
       if (const auto built = std::ranges::find_if(of_build, has_it); built != of_build.end()) {
         all.push_back(*built);
       } else if (known) {
@@ -111,12 +127,21 @@ class Tests {
     });
   }
 
-  /// A part of the project that a test loads, and that an sdist has left out; empty if none.
+  /// Whether anything will provide a module that a test imports.
+  bool is_provided(const std::string& module) const {
+    if (has_file(module) || has_file(module + ".py")) return true;
+    if (is_one_of(module, {"benchmarks", "examples", "scripts", "tests", "tools"})) return false;
+    return build_.standard_modules.empty() ||
+           std::ranges::count(build_.standard_modules, module) > 0 ||
+           is_one_of(module, {"pytest", "triton", "typing_extensions"}) ||
+           actions::well_known_project(module) ||
+           contains(replace_all(mentioned_, "-", "_"), lower_case(module));
+  }
+
+  /// What a test loads, and neither the folder has nor the project declares; empty if nothing.
   std::string missing_part(const std::string& source) const {
     for (const std::string& module : actions::imported_modules(source, true)) {
-      const bool is_part =
-          is_one_of(module, {"benchmarks", "examples", "scripts", "tests", "tools"});
-      if (is_part && !has_file(module) && !has_file(module + ".py")) return module;
+      if (!is_provided(module)) return module;
     }
     if (!contains(source, "spec_from_file_location")) return {};
     for (const std::string& piece : split(replace_all(source, "'", "\""), '"')) {
@@ -127,19 +152,28 @@ class Tests {
   }
 
   void look_at(const fs::path& path) {
-    const std::string source = read_file(path);
+    // With the helpers beside it, and theirs.
+    std::string source = read_file(path);
+    Strings helpers{"conftest"};
+    for (std::size_t next = 0; next < helpers.size(); ++next) {
+      const fs::path helper = path.parent_path() / (helpers[next] + ".py");
+      if (is_file(helper)) source += "\n" + read_file(helper);
+      for (const std::string& module : actions::imported_modules(source)) add_once(helpers, module);
+    }
     if (const std::string missing = missing_part(source); !missing.empty()) {
       left_out_.emplace_back(path.lexically_relative(folder_), missing);
       return;
     }
-    const std::string shared = read_file_if_exists(path.parent_path() / "conftest.py").value_or("");
-    for (const std::string& module : actions::imported_modules(source + "\n" + shared)) {
+    for (const std::string& module : actions::imported_modules(source)) {
       add_once(imports_, module);
     }
   }
 
   const fs::path& folder_;
   const Strings& files_;
+  const StarterBuild& build_;
+  Strings declared_;
+  std::string mentioned_;
   Strings patterns_ = test_patterns(folder_);
   Strings imports_;
   std::vector<std::pair<std::string, std::string>> left_out_;
@@ -169,13 +203,15 @@ Strings undeclared_imports(const fs::path& folder, const Strings& files, const S
 }  // namespace
 
 std::string starter_tests(const fs::path& folder, const Strings& files, const Value& pyproject,
-                          bool needs_gpu, bool has_torch) {
-  const Tests tests(folder, files);
+                          const StarterBuild& build) {
+  const Tests tests(folder, files, pyproject, build);
+  const bool needs_gpu = build.needs_gpu;
+  const bool has_torch = build.has_torch;
   const auto is_code = [](const std::string& path) {
     return path != "setup.py" && (path.ends_with(".py") || contains(file_name_of(path), ".c"));
   };
   if (std::ranges::none_of(files, is_code)) return {};
-  Strings requirements = tests.requirements(pyproject, has_torch);
+  Strings requirements = tests.requirements();
   Strings covered = requirements;
   if (has_torch) covered.emplace_back("torch");
   const Strings undeclared = needs_gpu ? undeclared_imports(folder, files, covered) : Strings();
@@ -186,8 +222,10 @@ std::string starter_tests(const fs::path& folder, const Strings& files, const Va
     text += fmt::format("# The package imports {}, so see that its wheel requires that.\n",
                         join(undeclared, ", "));
   }
-  text += commented("test.imports = true", has_torch ? "each built module, after torch"
-                                                     : "each package and each built module");
+  if (needs_gpu || tests.cases().empty()) {
+    text += commented("test.imports = true", has_torch ? "each built module, after torch"
+                                                       : "each package and each built module");
+  }
   text += tests.cases();
   if (!needs_gpu) return text;
   return text + commented("gpus = { min = 0, max = 1 }", "with min = 1, it fails without a GPU") +

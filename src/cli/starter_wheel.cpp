@@ -75,6 +75,14 @@ class Starter {
            contains(project_.text, "amdhip64") || uses_torch();
   }
 
+  StarterBuild build() const {
+    StarterBuild build{uses_gpu(), uses_torch(), project_.text};
+    if (!python_ || !uses_gpu()) return build;
+    const Command query{{python_->path, "-I", "-c", "import sys; print(*sys.stdlib_module_names)"}};
+    build.standard_modules = words(ask(query).value_or(""));
+    return build;
+  }
+
   std::string text() const {
     const std::string version = python_ ? python_->short_version() : "3";
     std::string text = replace_all(wheel_step, "@PYTHON@", toml_strings({version}));
@@ -271,8 +279,7 @@ class Starter {
 
 std::string starter_wheel(const fs::path& folder, const Strings& files, const Value& pyproject) {
   const Starter starter(folder, files, pyproject);
-  return starter.text() +
-         starter_tests(folder, files, pyproject, starter.uses_gpu(), starter.uses_torch());
+  return starter.text() + starter_tests(folder, files, pyproject, starter.build());
 }
 
 }  // namespace felloe::cli

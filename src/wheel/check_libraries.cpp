@@ -151,8 +151,9 @@ class LoadCheck {
     if (links_torch(*tree.root) && torch_build_mismatch(*tree.root, tree, {})) return false;
     return std::ranges::any_of(external_libraries(tree, policy_), [&](const auto& known) {
       const auto& [soname, library] = known;
-      return !library.binary && tree.user_of(soname).in_wheel() && is_optional_stack(soname) &&
-             !bundled_.contains(soname) && !supplier_of(soname);
+      const Binary& user = tree.user_of(soname);
+      return !library.binary && user.in_wheel() && user.links(soname) &&
+             is_optional_stack(soname) && !bundled_.contains(soname) && !supplier_of(soname);
     });
   }
 
@@ -214,7 +215,7 @@ class LoadCheck {
     if (!user.links(soname)) {
       const bool is_excused =
           supplier || (!bundled_.contains(soname) && looks_in_other_wheels(user));
-      add("missing-companion", is_excused || is_optional ? warning : error, user,
+      add("missing-companion", is_excused ? warning : error, user,
           fmt::format("opens {} with dlopen, and will not find it", soname),
           "put it beside that library under that very name, as `felloe wheel repair` does");
     } else if (bundled_.contains(soname)) {
@@ -229,10 +230,7 @@ class LoadCheck {
     } else if (const auto mismatch = torch_build_mismatch(user, tree, torch_version_);
                mismatch && !is_optional &&
                (is_torch_library(soname) || is_optional_stack(soname))) {
-      // The symbols tell more, where there are any.
-      if (!lookup_.undefined(user, tree).empty()) return;
-      add("unresolved-library", error, user, fmt::format("{}: {}", needs, mismatch->cause),
-          mismatch->fix);
+      report_mismatch(user, soname, tree, *mismatch);
     } else if (looks_in_other_wheels(user) || looks_in_other_wheels(*tree.root)) {
       add("library-from-requirement", warning, user, needs + ", and looks for it in another wheel",
           "make sure that a Requires-Dist provides it");
@@ -249,6 +247,23 @@ class LoadCheck {
                       against_ ? ", nor a package beside it" : ""),
           "run `felloe wheel repair`, or pass --exclude if something else provides it");
       verdict_.findings.back().cause = soname;
+    }
+  }
+
+  /// One finding for a binary that is for another build of torch, with a symbol if there is one.
+  void report_mismatch(const Binary& user, const std::string& soname, const Tree& tree,
+                       const Mismatch& mismatch) {
+    if (!reported_.emplace(&user, "").second) return;
+    Strings symbols = lookup_.undefined(user, tree);
+    for (const elf::Import& import : user.symbols->imports) {
+      const bool is_runtimes = soname.starts_with("libcudart") && import.name.starts_with("cuda");
+      if (import.library == soname || is_runtimes) symbols.push_back(import.name);
+    }
+    if (symbols.empty()) {
+      add("unresolved-library", error, user, fmt::format("needs {}: {}", soname, mismatch.cause),
+          mismatch.fix);
+    } else {
+      verdict_.findings.push_back(lookup_.explain(user, symbols, tree, torch_version_));
     }
   }
 

@@ -3,6 +3,7 @@
 import pytest
 
 from harness import Felloe
+from torches import Torch
 
 pytest_plugins = ["cluster", "engines"]
 
@@ -15,3 +16,15 @@ def felloe(tmp_path):
     runner = Felloe(folder, tmp_path / "cache")
     yield runner
     runner.end_background()
+
+
+@pytest.fixture(scope="session")
+def torches(tmp_path_factory):
+    builds = {
+        "2.16": (16,),
+        "2.11": (11,),
+        "cpu": (16, None),
+        "cu12": (16, 12),
+        "old abi": (16, 13, 0),
+    }
+    return {name: Torch(tmp_path_factory.mktemp("torch"), *how) for name, how in builds.items()}

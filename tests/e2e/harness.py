@@ -21,6 +21,7 @@ class Felloe:
         self.env = {
             **os.environ,
             "FELLOE_CACHE_DIR": str(cache),
+            "UV_CACHE_DIR": str(REPO / "build" / "uv-cache"),
             "XDG_CONFIG_HOME": str(cache.parent / "config"),
         }
         self.program = [BINARY]

@@ -1,12 +1,6 @@
 """The doctor, and a machine for it to look at."""
 
-import sys
-from pathlib import Path
-
 import pytest
-
-sys.path.append(str(Path(__file__).parents[1] / "wheel_tools"))
-
 from machines import VARIABLES, Report, put
 
 

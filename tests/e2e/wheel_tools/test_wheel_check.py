@@ -90,7 +90,7 @@ def test_a_wheel_that_pypi_takes_for_a_bomb(felloe, tmp_path):
 def test_an_unrepaired_wheel(felloe, demo):
     assert findings(felloe, demo.wheel) == {
         "unresolved-library": "error",
-        "rpath-build-machine": "error",
+        "rpath-build-machine": "warning",
         "linux-tag": "warning",
     }
 
@@ -104,7 +104,7 @@ def test_what_repair_excluded_can_be_excluded_here(felloe, demo):
 @pytest.mark.parametrize(
     ("rpath", "expected"),
     [
-        ("/home/me/build", {"rpath-build-machine": "error"}),
+        ("/home/me/build", {"rpath-build-machine": "warning"}),
         ("/usr/local/cuda/lib64", {"rpath-system": "warning"}),
         ("$ORIGIN::lib", {"rpath-relative": "warning"}),
         ("${ORIGIN}/../../..", {}),

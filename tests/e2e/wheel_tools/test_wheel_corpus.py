@@ -27,13 +27,8 @@ CORPUS = {
 }
 CASES = [(platform, one) for platform, all in CORPUS.items() for one in all.split()]
 
-# Real faults, each confirmed with readelf or unzip: one of scipy's modules has an RPATH under
-# /opt/_internal; cupy's WHEEL says linux_x86_64, and it leaves CUDA to the system.
-FAULTS = {
-    ("manylinux_2_28_x86_64", "scipy==1.15.3"): {"rpath-build-machine"},
-    ("manylinux_2_28_aarch64", "scipy==1.15.3"): {"rpath-build-machine"},
-    ("manylinux_2_28_x86_64", "cupy-cuda12x==13.6.0"): {"tag-metadata", "unresolved-library"},
-}
+# A real fault, confirmed with readelf: this cupy leaves CUDA to the system, and requires none of it.
+FAULTS = {("manylinux_2_28_x86_64", "cupy-cuda12x==13.6.0"): {"unresolved-library"}}
 
 
 def test_an_installed_wheel_with_many_grafts(felloe, tmp_path):

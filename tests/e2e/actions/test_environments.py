@@ -1,0 +1,180 @@
+"""A job's Python environment: where its packages come from, and what its tests may lack."""
+
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+from projects import write_project
+from wheelkit import make_wheel, wheel_files, write_zip
+
+from harness import BINARY, log
+
+
+def package(folder, text, name="dep"):
+    folder.mkdir(parents=True, exist_ok=True)
+    return make_wheel(folder, {f"{name}.py": text}, "any", name)
+
+
+IMPORT = """
+    [steps.tests]
+    inputs = []
+    test.install = ["dep"]
+    test.cases = ["dep"]
+    test.command = "python -c 'import dep' && pip --version"
+"""
+
+
+@pytest.fixture
+def offline(felloe):
+    felloe.env = {name: value for name, value in felloe.env.items() if "PIP_" not in name}
+    felloe.env["PIP_NO_INDEX"] = "1"
+    return felloe
+
+
+@pytest.mark.parametrize("installer", ["uv", "pip"])
+def test_pips_configuration_is_followed_and_keyed(offline, tmp_path, installer):
+    if installer == "pip":
+        offline.program = [shutil.copy(BINARY, tmp_path / "felloe")]
+        offline.env["PATH"] = "/usr/bin:/bin"
+    offline.pipeline(IMPORT)
+    for name in ["first", "second"]:
+        package(tmp_path / name, f"print('from the {name}')")
+        settings = f"[install]\nuser = true\nfind_links =\n  /not/there\n  {tmp_path / name}\n"
+        offline.write("../config/pip/pip.conf", settings)
+        text = log(offline.run()["tests"])
+        assert f"from the {name}" in text
+        assert ("uv pip install" in text) == (installer == "uv")
+
+
+def test_an_index_that_pip_is_given(offline, tmp_path):
+    wheel = package(tmp_path / "simple/dep", "print('from the index')")
+    (wheel.parent / "index.html").write_text(f'<a href="{wheel.name}">{wheel.name}</a>')
+    offline.pipeline(IMPORT)
+    env = {"PIP_NO_INDEX": "", "PIP_INDEX_URL": (tmp_path / "simple").as_uri()}
+    assert "from the index" in log(offline.run(env=env)["tests"])
+
+
+# As nobody, whom permissions bind; or as root, with or without the right to mount.
+USERS = {
+    "root": [],
+    "root in a container": ["setpriv", "--bounding-set=-sys_admin"],
+    "nobody": ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"],
+}
+
+
+@pytest.mark.parametrize(
+    ("user", "megabytes"), [*((user, 80) for user in USERS), ("root", 0), ("nobody", 0)]
+)
+def test_a_job_cannot_damage_the_files_of_another(offline, tmp_path_factory, user, megabytes):
+    top = tmp_path_factory.getbasetemp().parents[-2] / f"felloe-{os.urandom(8).hex()}"
+    files = wheel_files({"dep/__init__.py": "", "dep/big": bytes(megabytes << 20)}, "any", "dep")
+    offline.pipeline("""
+        [steps.first]
+        test.install = ["dep-1.0-py3-none-any.whl"]
+        test.cases = ["damage"]
+        test.command = '''
+        cd $VIRTUAL_ENV/lib/*/site-packages/dep
+        stat -c 'links: %h' big
+        for file in __init__.py big; do echo damage >> $file || true; done
+        '''
+        [steps.second]
+        needs = ["first"]
+        test.install = ["dep-1.0-py3-none-any.whl"]
+        test.cases = ["look"]
+        test.command = "! grep -r damage $VIRTUAL_ENV/lib/*/site-packages/dep"
+    """)
+    try:
+        shutil.copytree(offline.folder, top)
+        write_zip(top / "dep-1.0-py3-none-any.whl", files, zipfile.ZIP_DEFLATED)
+        for program in [BINARY, shutil.which("uv")]:
+            shutil.copy(program, top)
+        top.chmod(0o777)
+        offline.folder, offline.program = top, [*USERS[user], top / "felloe"]
+        offline.env = {"PATH": "/usr/bin:/bin", "HOME": str(top), "PIP_NO_INDEX": "1"}
+        is_shared = "links: 1" not in log(offline.run()["first"])
+        assert is_shared == (megabytes > 0 and user != "root in a container")
+    finally:
+        shutil.rmtree(top)
+
+
+def test_without_isolation_pythonpath_counts(felloe, tmp_path):
+    write_project(felloe)
+    felloe.write("../site/provided.py", "")
+    record = felloe.write("../site/provided-1.dist-info/RECORD", "one")
+    felloe.pipeline("""
+        [steps.wheel]
+        env.BEFORE = "python -c 'import provided'"
+        wheel.isolation = false
+    """)
+    felloe.env["PYTHONPATH"] = str(tmp_path / "site")
+    assert [felloe.state(), felloe.state()] == ["succeeded", "cached"]
+    record.write_text("another")
+    assert felloe.state() == "succeeded"
+
+
+def test_a_free_threaded_python3_on_path_is_used(felloe, tmp_path):
+    write_project(felloe)
+    pretend = "import sys, sysconfig; sysconfig.get_config_vars()['Py_GIL_DISABLED'] = 1"
+    script = f"#!/bin/sh\nexec {sys.executable} -I -c \"{pretend}; sys.executable = '$0'\n$3\"\n"
+    python = felloe.write("../bin/python3", script).resolve()
+    python.chmod(0o755)
+    felloe.pipeline('steps.wheel.wheel.source = "."')
+    env = {"PATH": f"{python.parent}:{os.environ['PATH']}"}
+    assert felloe.run("--dry-run", env=env)["wheel"]["commands"][0].startswith(str(python))
+
+
+def test_tests_that_the_wheel_leaves_out_of_its_package_run(felloe):
+    make_wheel(felloe.folder, {"demo/__init__.py": "ORIGIN = 'wheel'"}, "any")
+    for name in ["__init__", "tests/__init__", "forgotten/__init__", "forgotten/tests/__init__"]:
+        felloe.write(f"demo/{name}.py", "ORIGIN = 'source'")
+    for name in ["tests/test_a", "test_b", "forgotten/tests/test_c"]:
+        felloe.write(f"demo/{name}.py", "import demo\ndef test(): assert demo.ORIGIN == 'wheel'")
+    felloe.pipeline("""
+        [steps.tests]
+        test.install = ["demo-1.0-py3-none-any.whl", "pytest"]
+        test.files = "demo/**/test_*.py"
+        test.command = "pytest {{ case }} --junitxml {{ junit }}"
+    """)
+    assert "1 of 3 cases failed: demo/forgotten/" in felloe("run", status=1).stderr
+
+
+NO_DRIVER = "raise RuntimeError('Found no NVIDIA driver on your system.')"
+
+
+@pytest.mark.parametrize(
+    ("tests", "options", "expected"),
+    [
+        (
+            "",
+            [],
+            "2 passed, 3 waited for a GPU (import dep._gpu; test_a.py::test_gpu; test_a.py::test_s",
+        ),
+        ("def test_wrong(): assert 1 == 2", [], "failed in test_wrong"),
+        ("", ["--gpus", "cuda:1"], "2 of 3 cases failed"),
+    ],
+)
+def test_only_tests_that_lack_a_gpu_wait_for_one(felloe, tmp_path, tests, options, expected):
+    for name, flags in [("libcuda.so.1", []), ("_gpu.so", ["-Wl,--no-as-needed", "libcuda.so.1"])]:
+        command = ["cc", "-shared", "-xc", os.devnull, "-xnone", "-o", name, *flags]
+        subprocess.run(command, cwd=tmp_path, check=True)
+    files = {"dep/__init__.py": "", "dep/_gpu.so": (tmp_path / "_gpu.so").read_bytes()}
+    wheel = make_wheel(felloe.folder, files, name="dep")
+    felloe.write(
+        "test_a.py",
+        f"import pytest\ndef test_cpu(): pass\ndef test_gpu(): {NO_DRIVER}\n"
+        f"def test_skips(): pytest.skip('needs CUDA')\n{tests}",
+    )
+    felloe.pipeline(f"""
+        [steps.tests]
+        gpus = {{ min = 0, max = 1 }}
+        env.CUDA_VISIBLE_DEVICES = ""
+        test.install = ["{wheel.name}", "pytest"]
+        test.imports = true
+        test.wait-for-gpu = true
+        test.files = "test_a.py"
+        test.command = "pytest {{{{ case }}}} --junitxml {{{{ junit }}}}"
+    """)
+    assert expected in felloe("run", *options, status=0 if "waited" in expected else 1).stderr
