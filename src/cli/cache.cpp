@@ -1,6 +1,8 @@
+#include "actions/uv.hpp"
 #include "base/json.hpp"
 #include "base/terminal.hpp"
 #include "cli/commands.hpp"
+#include "store/tree.hpp"
 #include "store/upkeep.hpp"
 
 namespace felloe::cli {
@@ -59,13 +61,29 @@ Amount amount(const Arguments& arguments, std::string_view option,
   throw Error("{} takes a value such as {}, not '{}'", option, example, *text).usage();
 }
 
+/// uv's cache is its own to lock and to change.
+void tidy_uv_cache(const store::Store& store, std::uint64_t max_bytes) {
+  const fs::path folder = actions::uv_cache(store);
+  const auto uv = actions::find_uv(inherited_environment());
+  if (!uv || !is_folder(folder)) return;
+  std::uint64_t bytes = 0;
+  for (const store::TreeEntry& entry : store::scan_tree(folder)) bytes += entry.status.size;
+  const Captured done = capture({{*uv, "cache", bytes > max_bytes ? "clean" : "prune",
+                                  "--no-config", "--cache-dir", folder}});
+  if (done.status.ok()) return;
+  warn({.message = "uv could not tidy " + folder.string(),
+        .notes = {std::string(trim(done.errors))}});
+}
+
 int gc(const Arguments& arguments) {
   const store::GcPolicy usual;
   const store::Store store(store::default_folder());
-  const auto [removed, spared] = store::collect_garbage(
-      store, {.max_bytes = amount(arguments, "--max-size", parse_size, "20GiB", usual.max_bytes),
-              .max_age = amount(arguments, "--max-age", parse_duration, "14d", usual.max_age),
-              .grace = amount(arguments, "--grace", parse_duration, "10m", usual.grace)});
+  const store::GcPolicy policy{
+      .max_bytes = amount(arguments, "--max-size", parse_size, "20GiB", usual.max_bytes),
+      .max_age = amount(arguments, "--max-age", parse_duration, "14d", usual.max_age),
+      .grace = amount(arguments, "--grace", parse_duration, "10m", usual.grace)};
+  const auto [removed, spared] = store::collect_garbage(store, policy);
+  tidy_uv_cache(store, policy.max_bytes);
   std::string text = fmt::format("removed {}\n", to_text(removed));
   if (spared.blobs > 0) {
     text +=

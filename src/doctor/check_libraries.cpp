@@ -196,7 +196,8 @@ class LibraryCheck {
       std::ranges::set_difference(versions, defined, std::back_inserter(lacking));
       if (defined.empty() || lacking.empty() || !reported_.insert(soname).second) continue;
       findings_.push_back(
-          about(package, "missing-version", Severity::error, user.path,
+          about(package, "missing-version",
+                package.is_toolkit_part() ? Severity::warning : Severity::error, user.path,
                 fmt::format("{} needs {}, which {} lacks", user.file_name(), join(lacking, ", "),
                             library->second.binary->path),
                 fmt::format("install a newer {}, or a build made on an older system", soname)));

@@ -65,6 +65,7 @@ class LoadCheck {
         lookup_(resolver_) {
     for (const Binary* binary : binaries) {
       bundled_.insert({binary->file_name(), binary->linkage.soname});
+      file_names_.insert(binary->file_name());
     }
     append(requirements, linked_frameworks(binaries));
     pending_ = pending(std::move(requirements), against_);
@@ -104,10 +105,14 @@ class LoadCheck {
         .libc = libc_, .exclude = std::move(exclude), .exclude_drivers = true, .companions = true};
     if (!against_) return options;
     options.installed = [this](const std::string& soname) {
-      return bundled_.contains(soname) || policy_.provides(soname) ? nullptr
-                                                                   : against_->library(soname);
+      return is_own(soname) || policy_.provides(soname) ? nullptr : against_->library(soname);
     };
     return options;
+  }
+
+  /// A vendor's library that lies in the wheel under another name may come from elsewhere as well.
+  bool is_own(const std::string& soname) const {
+    return (gpu::is_vendor_library(soname) ? file_names_ : bundled_).contains(soname);
   }
 
   static std::vector<const Binary*> members_of(const Tree& tree) {
@@ -211,14 +216,14 @@ class LoadCheck {
     // What the libraries of other packages need is their own affair.
     if (!user.in_wheel() || !reported_.emplace(&user, soname).second) return;
     const std::string needs = "needs " + soname;
-    const Requirement* supplier = bundled_.contains(soname) ? nullptr : supplier_of(soname);
+    const Requirement* supplier = is_own(soname) ? nullptr : supplier_of(soname);
     if (!user.links(soname)) {
       const bool is_excused =
           supplier || (!bundled_.contains(soname) && looks_in_other_wheels(user));
       add("missing-companion", is_excused ? warning : error, user,
           fmt::format("opens {} with dlopen, and will not find it", soname),
           "put it beside that library under that very name, as `felloe wheel repair` does");
-    } else if (bundled_.contains(soname)) {
+    } else if (bundled_.contains(soname) && !supplier) {
       add("unreachable-library", is_loaded_first(*tree.root) && !is_optional ? error : warning,
           user, needs + ", which is in the wheel, but not under that name on its RPATH",
           "give its file that very name, and add an $ORIGIN-relative RPATH that leads to it");
@@ -301,7 +306,8 @@ class LoadCheck {
   bool has_requirements_;
   Resolver resolver_;
   SymbolLookup lookup_;
-  std::set<std::string_view> bundled_;
+  std::set<std::string_view> file_names_;
+  std::set<std::string_view> bundled_;  ///< Those, and the sonames.
   Requirements pending_;
   std::string torch_version_;
   std::set<std::pair<const Binary*, std::string>> reported_;

@@ -37,7 +37,7 @@ struct Supplier {
 };
 
 constexpr auto suppliers = std::to_array<Supplier>({
-    {"torch torchaudio torchvision", {"gomp", torch_cuda}},
+    {"torch", {"gomp", torch_cuda}},
     {"cuda_pathfinder nvmath_python", {torch_cuda, other_cuda}},
     {"nvidia_cuda_runtime", {"cudart OpenCL"}},
     {"nvidia_cuda_cupti", {"checkpoint nvperf_* pcsamplingutil"}},
@@ -112,7 +112,7 @@ bool can_bring(const Requirement& requirement, std::string_view soname) {
   const auto has_it = [name = short_name(soname)](std::string_view globs) {
     return is_listed(name, globs);
   };
-  if (is_torch_library(soname)) return is_listed(project, suppliers.front().projects);
+  if (is_torch_library(soname)) return project == "torch";
   if (!fits_cuda_major(requirement, soname)) return false;
   for (const auto& [flavour, libraries] : torch_flavours) {
     if (project == "torch" && requirement.extras == Strings{flavour} && has_it(libraries)) {

@@ -174,7 +174,7 @@ Finding SymbolLookup::explain(const Binary& user, const Strings& undefined, cons
   return {
       .rule = "undefined-symbol",
       .path = user.path,
-      .message = fmt::format("{} imports {}{} in vain: {}", user.path, shown(example),
+      .message = fmt::format("{} cannot find {}{}: {}", user.path, shown(example),
                              more == 0 ? "" : " and " + counted(more, "other symbol"), why.cause),
       .fix = why.fix};
 }

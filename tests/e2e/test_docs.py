@@ -6,7 +6,7 @@ import pytest
 
 from harness import REPO
 
-PAGES = [REPO / "README.md", REPO / "ARCHITECTURE.md", *sorted((REPO / "docs").glob("*.md"))]
+PAGES = [*sorted(REPO.glob("*.md")), *sorted(REPO.glob("docs/*.md"))]
 PIPELINES = [
     pytest.param(text, id=page.name)
     for page in PAGES

@@ -1,4 +1,4 @@
-"""Stand-ins for torch's wheels, with its layout and its kinds of symbol. The proofs use real ones."""
+"""Stand-ins for torch's wheels, with its layout and kinds of symbol. The proofs use the real."""
 
 import sys
 import zipfile
@@ -100,7 +100,7 @@ class Torch:
         files = {f"torch/lib/{one.name}": one.read_bytes() for one in libraries} | {
             "torch/__init__.py": f"import ctypes\n__version__ = '2.{minor}.0'\n{loads}",
             "torch/version.py": f"cuda: str = {repr(f'{cuda}.0' if cuda else None)}\nhip = None\n",
-            "torch/utils/cpp_extension.py": "supported_arches = ['8.0',\n  '9.0', '9.0a', '10.0']\n",
+            "torch/utils/cpp_extension.py": "supported_arches = ['8.0',\n  '9.0', '9.0a']\n",
             "torch/include/torch/csrc/stable/c/shim.h": SHIMS,
         }
         self.wheel = versioned_wheel(folder, "torch", f"2.{minor}.0", files, metadata)

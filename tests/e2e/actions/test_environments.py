@@ -57,6 +57,16 @@ def test_an_index_that_pip_is_given(offline, tmp_path):
     assert "from the index" in log(offline.run(env=env)["tests"])
 
 
+def test_gc_empties_uvs_cache_once_it_is_too_large(offline, tmp_path):
+    del offline.env["UV_CACHE_DIR"]
+    offline.env["PIP_FIND_LINKS"] = str(package(tmp_path / "links", "").parent)
+    offline.pipeline(IMPORT)
+    offline.run()
+    for size, stays in [("1GiB", True), ("1KiB", False)]:
+        offline("cache", "gc", "--max-size", size)
+        assert any(offline.cache.glob("uv/**/dep.py")) == stays
+
+
 # As nobody, whom permissions bind; or as root, with or without the right to mount.
 USERS = {
     "root": [],

@@ -21,7 +21,8 @@ SETUP = """
     runtime = os.path.dirname(torch.__file__) + "/../nvidia/lib/libcudart.so.13"
     core = Extension("demo._core", ["core.cpp"], library_dirs=[lib], libraries=["c10"],
                      extra_link_args=["-Wl,--no-as-needed", runtime])
-    setup(name="demo", version="1.0", packages=["demo"], ext_modules=[core], install_requires=[REQUIRES])
+    setup(name="demo", version="1.0", packages=["demo"], ext_modules=[core],
+          install_requires=[REQUIRES])
 """
 
 TESTS = """
@@ -221,10 +222,12 @@ CUDA_PROJECTS = {
                 def build_extension(self, extension):
                     path = self.get_ext_fullpath(extension.name)
                     include = "-I" + sysconfig.get_path("include")
-                    subprocess.check_call(["nvcc", "--ptxas-options=-v", "-shared", "-Xcompiler=-fPIC", include, "core.cu", "-o", path])
+                    flags = ["--ptxas-options=-v", "-shared", "-Xcompiler=-fPIC", include]
+                    subprocess.check_call(["nvcc", *flags, "core.cu", "-o", path])
             wanted = os.getenv("DEMO_WITH_CUDA", "FALSE") == "TRUE"
             modules = [Extension("demo._core", [])] if wanted else []
-            setup(name="demo", version="1.0", packages=["demo"], ext_modules=modules, cmdclass={"build_ext": Build})
+            setup(name="demo", version="1.0", packages=["demo"], ext_modules=modules,
+                  cmdclass={"build_ext": Build})
         """
     },
     "scikit_build_core.build": {

@@ -27,7 +27,7 @@ CORPUS = {
 }
 CASES = [(platform, one) for platform, all in CORPUS.items() for one in all.split()]
 
-# A real fault, confirmed with readelf: this cupy leaves CUDA to the system, and requires none of it.
+# A real fault, confirmed with readelf: this cupy links CUDA's libraries, and requires none.
 FAULTS = {("manylinux_2_28_x86_64", "cupy-cuda12x==13.6.0"): {"unresolved-library"}}
 
 

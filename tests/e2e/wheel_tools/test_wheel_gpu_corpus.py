@@ -13,7 +13,18 @@ from harness import REPO
 pytestmark = pytest.mark.proof
 
 PLATFORM = "manylinux_2_28_x86_64"
-SOUND = ["bitsandbytes==0.51.0", "ctranslate2==4.9.5", "cuda-bindings==13.5.1", "cupy-cuda12x==14.3.0", "faiss-gpu-cu12==1.14.1.post1", "fbgemm-gpu==1.9.0", "intel-sycl-rt==2026.2.1", "jax-cuda13-pjrt==0.12.1", "jax-cuda13-plugin==0.10.2", "jax-rocm7-pjrt==0.12.0", "jax-rocm7-plugin==0.10.2", "librmm-cu13==26.10.0", "numba-cuda==0.30.4", "nvidia-cublas==13.11.0.59", "nvidia-cuda-cupti==13.5.76", "nvidia-cuda-nvcc==13.5.37", "nvidia-cuda-nvrtc==13.5.79", "nvidia-cuda-runtime==13.5.76", "nvidia-cudnn-cu13==9.29.0.40", "nvidia-cufft==12.5.0.65", "nvidia-cufile==1.20.1.14", "nvidia-cusolver==12.4.2.4", "nvidia-cusparse==12.9.8.2", "nvidia-nccl-cu13==2.32.7", "nvidia-nvshmem-cu13==3.9.1", "onnxruntime-gpu==1.32.0", "rmm-cu13==26.10.0", "tilelang==0.1.16", "torch==2.16.0", "torchao==0.18.0", "torchaudio==2.11.1", "torchcodec==1.0.0", "torchvision==0.29.2", "triton==3.9.0", "vllm==0.36.0", "warp-lang==1.20.1", "xgboost==3.2.0"]
+SOUND = """
+    bitsandbytes==0.51.0 ctranslate2==4.9.5 cuda-bindings==13.5.1 cupy-cuda12x==14.3.0
+    faiss-gpu-cu12==1.14.1.post1 fbgemm-gpu==1.9.0 intel-sycl-rt==2026.2.1 jax-cuda13-pjrt==0.12.1
+    jax-cuda13-plugin==0.10.2 jax-rocm7-pjrt==0.12.0 jax-rocm7-plugin==0.10.2 librmm-cu13==26.10.0
+    numba-cuda==0.30.4 nvidia-cublas==13.11.0.59 nvidia-cuda-cupti==13.5.76
+    nvidia-cuda-nvcc==13.5.37 nvidia-cuda-nvrtc==13.5.79 nvidia-cuda-runtime==13.5.76
+    nvidia-cudnn-cu13==9.29.0.40 nvidia-cufft==12.5.0.65 nvidia-cufile==1.20.1.14
+    nvidia-cusolver==12.4.2.4 nvidia-cusparse==12.9.8.2 nvidia-nccl-cu13==2.32.7
+    nvidia-nvshmem-cu13==3.9.1 onnxruntime-gpu==1.32.0 rmm-cu13==26.10.0 tilelang==0.1.16
+    torch==2.16.0 torchao==0.18.0 torchaudio==2.11.1 torchcodec==1.0.0 torchvision==0.29.2
+    triton==3.9.0 vllm==0.36.0 warp-lang==1.20.1 xgboost==3.2.0
+"""
 
 # All are tagged manylinux2014, which promises GLIBC_2.17 and GLIBCXX_3.4.19.
 MISTAGGED = {
@@ -28,7 +39,7 @@ def bytes_read():
         return int(counts.read().split()[1])
 
 
-@pytest.mark.parametrize("requirement", SOUND)
+@pytest.mark.parametrize("requirement", SOUND.split())
 def test_a_wheel_that_works_has_no_error_and_is_read_about_once(felloe, requirement):
     wheel = download(PLATFORM, requirement)
     before = bytes_read()
