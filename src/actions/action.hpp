@@ -149,6 +149,8 @@ class Action {
   virtual std::vector<Command> commands() const = 0;
   /// The folder and environment of its main command, for `felloe shell`.
   virtual Command surroundings() const = 0;
+  /// Calls `shell`, which starts a shell in those surroundings, as the action would a command.
+  virtual void enter(const std::function<void()>& shell) { shell(); }
 };
 
 /// The action of the context's job. The context must outlive it.

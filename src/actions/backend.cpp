@@ -39,12 +39,13 @@ Backend::Backend(const fs::path& project) {
   dependencies_ = file["project"]["dependencies"].strings();
 }
 
-Strings Backend::dependencies(const fs::path& project) const {
+Strings Backend::dependencies(const fs::path& project, std::int64_t since_ns) const {
   Strings all = dependencies_;
   // setuptools writes this when it is asked what the build requires.
   for (const char* pattern : {"*.egg-info/PKG-INFO", "*/*.egg-info/PKG-INFO"}) {
     for (const std::string& path :
          is_setuptools() ? expand_glob(project, pattern, is_hidden) : Strings()) {
+      if (file_status(path)->modified_ns < since_ns) continue;
       append(all, wheel::field_values(read_file(path), "Requires-Dist"));
     }
   }

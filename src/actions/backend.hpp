@@ -15,8 +15,9 @@ class Backend {
   bool is_setuptools() const { return name_.starts_with("setuptools"); }
   /// `build-system.requires`.
   const Strings& requirements() const { return requirements_; }
-  /// What the wheel will require, as far as the private copy in `project` tells before the build.
-  Strings dependencies(const fs::path& project) const;
+  /// What the wheel will require, as far as `project` tells before the build.
+  /// Metadata that was written before `since_ns` is passed over.
+  Strings dependencies(const fs::path& project, std::int64_t since_ns = 0) const;
 
   /// Writes what `hook` needs into `folder`. `settings` are KEY=VALUE items.
   void set_up(const fs::path& folder, const fs::path& project, const Strings& settings) const;

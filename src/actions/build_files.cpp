@@ -15,18 +15,38 @@ bool mentions(std::string_view text, std::initializer_list<std::string_view> par
   return std::ranges::any_of(parts, [&](std::string_view part) { return contains(text, part); });
 }
 
-/// Helpers of setup.py lie beside it, or have a telling name or folder.
-bool is_build_script(const std::string& path) {
-  const std::string_view name = file_name_of(path);
-  return name.ends_with(".py") && !mentions(name, {"test"}) &&
-         (name == path || mentions(path, {"setup", "build", "backend.py"}));
+/// A helper of the build has a telling name beside setup.py, or is named in `entry`, the text of
+/// setup.py and pyproject.toml. Others may compile things too, but only where the package runs.
+bool is_build_script(const fs::path& path, std::string_view entry) {
+  const std::string stem = path.stem();
+  if (path.extension() != ".py" || contains(stem, "test")) return false;
+  const bool is_telling = mentions(path.native(), {"build", "setup"});
+  const bool is_named = contains(entry, stem == "__init__" ? path.parent_path().native() : stem);
+  return path.has_parent_path() ? is_telling && is_named : is_telling || is_named;
 }
 
 bool is_build_file(const std::string& path) {
-  return is_build_script(path) || path.ends_with(".cmake") ||
+  return path.ends_with(".cmake") ||
          is_one_of(file_name_of(path),
                    {"CMakeLists.txt", "Makefile", "meson.build", "meson.options",
                     "meson_options.txt", "pyproject.toml", "setup.cfg"});
+}
+
+/// Whether CMake or Meson is told of CUDA or HIP, in lower case.
+bool enables_device_language(std::string_view code) {
+  for (std::size_t at = 0; (at = code.find('(', at)) != std::string_view::npos; ++at) {
+    const std::string_view callee =
+        trim(code.substr(at - std::min<std::size_t>(at, 20), std::min<std::size_t>(at, 20)));
+    if (!callee.ends_with("project") && !callee.ends_with("_language") &&
+        !callee.ends_with("_languages")) {
+      continue;
+    }
+    std::string arguments(code.substr(at, code.find(')', at) - at));
+    std::ranges::replace_if(arguments, std::not_fn(is_word_char), ' ');
+    const auto is_device = [](const std::string& word) { return word == "cuda" || word == "hip"; };
+    if (std::ranges::any_of(words(arguments), is_device)) return true;
+  }
+  return false;
 }
 
 std::string_view leading_word(std::string_view text) {
@@ -44,8 +64,9 @@ bool is_read(std::string_view before, std::string_view after) {
   if (before.empty() || !after.starts_with(before.back()) || !contains("\"'", after.substr(0, 1))) {
     return false;
   }
-  if (trim(after.substr(1)).starts_with("in os.environ") ||
-      trim(after.substr(1)).starts_with("not in os.environ")) {
+  const std::string test =
+      replace_all(replace_all(trim(after.substr(1)), "not in", "in"), "os.", "");
+  if (test.starts_with("in environ")) {
     return true;
   }
   before = trim(before.substr(0, before.size() - 1));
@@ -190,26 +211,32 @@ Strings project_files(const fs::path& folder) {
 
 BuildFiles read_build_files(const fs::path& folder, const Strings& files) {
   BuildFiles found;
+  const std::string entry = read_file_if_exists(folder / "setup.py").value_or("") +
+                            read_file_if_exists(folder / "pyproject.toml").value_or("");
   for (const std::string& path : files) {
-    if (is_peripheral(path) || path.starts_with("build/")) continue;
-    if (path.ends_with(".cu") || path.ends_with(".hip")) found.device_sources.push_back(path);
-    if (!is_build_file(path)) continue;
+    if (path.starts_with("build/")) continue;
+    const bool is_device_source = path.ends_with(".cu") || path.ends_with(".hip");
+    if (is_device_source && (!is_peripheral(path) || contains(entry, file_name_of(path)))) {
+      found.device_sources.push_back(path);
+    }
+    const bool is_script = is_build_script(path, entry);
+    if (!(is_script || is_build_file(path)) || is_peripheral(path)) continue;
     const std::string content = read_file(folder / path);
     std::string code;
     for (const std::string_view line : lines(without_bom(content))) {
       if (!trim(line).starts_with('#')) code.append(line).append("\n");
     }
     found.text += code;
-    if (is_build_script(path)) found.scripts += code;
+    if (is_script) found.scripts += code;
   }
   // Many a project has a CMakeLists.txt that its Python build never reads.
   found.has_cmake = mentions(lower_case(found.scripts), {"cmake", "skbuild"}) ||
                     mentions(found.text, {"scikit_build", "py_build_cmake", "cmeel"});
   found.variables = variables_in(found.text);
-  const std::string code = join(words(lower_case(found.text)), " ");
-  const bool compiles_them = mentions(
-      code, {"cudaextension", "nvcc", "hipcc", "enable_language(cuda", "enable_language(hip",
-             "'cuda'", " cuda)", " hip)", "languages cuda", " cuda cxx", "cuda_add_"});
+  const std::string code = lower_case(found.text);
+  const bool compiles_them =
+      enables_device_language(code) ||
+      mentions(code, {"cudaextension", "nvcc", "hipcc", "cuda_add_", "cmake_cuda_"});
   if (!compiles_them) found.device_sources.clear();
   return found;
 }
@@ -242,6 +269,7 @@ Strings imported_modules(std::string_view python, bool at_top) {
 
 std::optional<std::string> well_known_project(std::string_view module) {
   constexpr std::array renamed{std::pair{"Cython", "cython"}, std::pair{"PIL", "pillow"},
+                               std::pair{"pkg_resources", "setuptools<81"},
                                std::pair{"sklearn", "scikit-learn"}, std::pair{"yaml", "pyyaml"}};
   for (const auto& [name, project] : renamed) {
     if (module == name) return project;

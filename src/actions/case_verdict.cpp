@@ -59,10 +59,8 @@ Referee::Referee(const Context& context)
 void Referee::judge(Attempt& attempt, const Evidence& evidence) const {
   Reports reports = read_reports(evidence.reports);
   Evidence weighed = evidence;
-  if (waits_for_gpu_ && !evidence.status.timed_out &&
-      put_off_for_gpu(reports.tests, !evidence.status.ok(), evidence.output)) {
-    // A crash beside a test that waits is a crash all the same.
-    if (!reports.exist || fatal_signal(evidence.status) == 0) weighed.status = {};
+  if (waits_for_gpu_ && put_off_for_gpu(reports.tests, evidence.status, evidence.output)) {
+    weighed.status = {};
     reports.exist = true;
   }
   std::tie(attempt.verdict, attempt.reason) = weigh(weighed, reports);

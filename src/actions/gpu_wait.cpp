@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <csignal>
 
 namespace felloe::actions {
 namespace {
@@ -31,6 +32,17 @@ bool tells_of_no_gpu(std::string_view text) {
       signs, [lower = lower_case(text)](const char* sign) { return contains(lower, sign); });
 }
 
+/// "needs CUDA", but not "the CUDA extension could not be loaded".
+bool skips_for_gpu(const TestResult& test) {
+  const std::string reason = lower_case(test.message);
+  const auto has = [&](const char* word) { return contains(reason, word); };
+  return test.outcome == TestResult::Outcome::skipped &&
+         (tells_of_no_gpu(reason) ||
+          ((has("cuda") || has("gpu")) &&
+           std::ranges::none_of(
+               std::array{"buil", "compil", "extension", "import", "load", "symbol"}, has)));
+}
+
 void put_off(TestResult& test, std::string_view why) {
   test.outcome = TestResult::Outcome::skipped;
   test.message = std::string(waiting_mark).append(why);
@@ -38,24 +50,29 @@ void put_off(TestResult& test, std::string_view why) {
 
 }  // namespace
 
-bool put_off_for_gpu(TestResults& tests, bool failed, std::string_view output) {
-  if (failed && tests.empty()) {
-    // An earlier line may be a mere warning, before a failure of another kind.
+bool put_off_for_gpu(TestResults& tests, const ExitStatus& status, std::string_view output) {
+  if (tests.empty()) {
+    // An exception that nothing catches aborts a C++ program. No other signal says anything.
+    const bool gave_up = (status.code > 0 && status.code <= 128) || status.code == 128 + SIGABRT ||
+                         status.code == 255 || status.signal == SIGABRT;
     const auto all = lines(trim(output));
-    if (all.empty() || !tells_of_no_gpu(all.back())) return false;
+    if (!gave_up || all.empty() || !tells_of_no_gpu(all.back()) ||
+        contains(lower_case(all.back()), "warn")) {
+      return false;
+    }
     put_off(tests.emplace_back(TestResult{.name = "all"}), all.back());
     return true;
   }
+  // With -x, pytest has not run the tests behind the first that failed.
+  if (contains(output, " stopping after ")) return false;
+  const bool is_collection = tests.size() == 1 && tests[0].outcome == TestResult::Outcome::errored;
   bool any = false;
   for (TestResult& test : tests) {
-    const std::string reason = lower_case(test.message);
-    const bool was_skipped = test.outcome == TestResult::Outcome::skipped &&
-                             (contains(reason, "cuda") || contains(reason, "gpu"));
-    const bool has_failed = test.is_failure() && tells_of_no_gpu(reason);
-    if (was_skipped || has_failed) put_off(test, std::string(test.message));
+    const bool has_failed = test.is_failure() && tells_of_no_gpu(test.message);
+    if (has_failed || skips_for_gpu(test)) put_off(test, std::string(test.message));
     any |= has_failed;
   }
-  return any;
+  return any && (status.code == 1 || (status.code == 2 && is_collection));
 }
 
 bool is_waiting(const TestResult& test) {

@@ -3,13 +3,14 @@
 #pragma once
 
 #include "actions/junit.hpp"
+#include "base/process.hpp"
 
 namespace felloe::actions {
 
-/// Marks as waiting the tests that failed or were skipped for lack of a GPU. A case that `failed`
-/// without reporting any test gets one that waits, if its `output` ends that way. True if a failure
-/// was put off.
-bool put_off_for_gpu(TestResults& tests, bool failed, std::string_view output);
+/// Marks as waiting the tests that failed or were skipped for lack of a GPU. A case that failed
+/// without reporting any test gets one that waits, if its `output` ends that way. True if the
+/// tests that wait account for its `status`.
+bool put_off_for_gpu(TestResults& tests, const ExitStatus& status, std::string_view output);
 
 bool is_waiting(const TestResult& test);
 

@@ -1,8 +1,8 @@
 """Imports the module that is named, after torch where that is installed."""
 
-import ctypes
 import importlib
 import importlib.util
+import mmap
 import subprocess
 import sys
 
@@ -20,4 +20,7 @@ try:
 except ImportError as error:
     if "does not define module export function" not in str(error):
         raise
-    ctypes.CDLL(origin)  # A library that is only named as a module.
+    # It has loaded. It may be a plain library that is only named as a module, or a misnamed module.
+    with open(origin, "rb") as file:
+        if mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ).find(b"\0PyInit_") >= 0:
+            raise

@@ -18,10 +18,13 @@ parser.read([] if named == os.devnull else files, encoding="utf-8-sig")
 variables = [(name[4:], value) for name, value in os.environ.items() if name.startswith("PIP_")]
 
 
-def options(command: str) -> "dict[str, str]":
-    sections = filter(parser.has_section, ["global", command])
+def options(*commands: str) -> "dict[str, str]":
+    sections = filter(parser.has_section, ["global", *commands])
     items = [item for section in sections for item in parser.items(section)] + variables
     return {name.lower().replace("_", "-").lstrip("-"): value for name, value in items if value}
 
 
-print("\n" + json.dumps({command: options(command) for command in ["install", "wheel"]}))
+# `pip wheel` runs `pip install` for what a build needs, and hands on where it looks for packages.
+for_builds = options("install", "wheel")
+for_builds.pop("no-deps", None)
+print("\n" + json.dumps({"install": options("install"), "wheel": for_builds}))

@@ -79,6 +79,7 @@ class Test final : public Action {
   }
 
   Command surroundings() const override { return script(""); }
+  void enter(const std::function<void()>& shell) override { venv_ ? venv_->enter(shell) : shell(); }
 
  private:
   /// Tests get the very torch that an upstream job built with, unless `install` names one.
@@ -93,7 +94,9 @@ class Test final : public Action {
       if (facts["torch"].is_null()) continue;
       torch_.push_back(facts["torch"].string());
       ingredients.facts.emplace_back("the build's torch", torch_.back());
-      if (facts["torch_is_installed"] == true) venv_->share_installed_packages();
+      if (facts["torch_installed_for"].is_null()) continue;
+      venv_->default_to(facts["torch_installed_for"].string());
+      venv_->share_installed_packages();
     }
   }
 
@@ -131,6 +134,9 @@ class Test final : public Action {
     if (venv_) command.env = venv_->activate(std::move(command.env));
     command.env["PYTEST_ADDOPTS"] +=
         " -o " + shell_word("cache_dir=" + (context_.paths.build / "pytest").string());
+    if (settings_["wait-for-gpu"] == true && context_.gpus.empty()) {
+      command.env["PYTEST_ADDOPTS"] += " --maxfail=0";
+    }
     // Tests inside the package are found in the tree, and imported from the wheel.
     if (venv_) command.env.emplace("PY_IGNORE_IMPORTMISMATCH", "1");
     return command;

@@ -61,9 +61,10 @@ std::optional<wheel::Requirement> requested_torch(const std::string& key) {
           R"(write a version such as "2.16", a requirement such as "torch>=2.10", or "installed")");
 }
 
-void require_allowed(const wheel::Requirement& wanted, const Strings& requirements) {
+void require_allowed(const wheel::Requirement& wanted, const Strings& requirements,
+                     const Interpreter& python) {
   for (const wheel::Requirement& own : wheel::parse_requirements(requirements)) {
-    if (!own.is_for("torch") || !own.always_applies()) continue;
+    if (!own.is_for("torch") || !own.always_applies(replace_all(python.version, "t", ""))) continue;
     if (wheel::intersection(own.versions, wanted.versions)) continue;
     throw Error("the project requires {}, but is to be built with {}", own.text(), wanted.text())
         .rule("requirement-conflict")
@@ -85,6 +86,10 @@ std::optional<Error> missing_torch_wheel(const Error& failure, const wheel::Requ
   };
   const auto newest = std::ranges::find_if(releases, is_wanted);
   const bool is_known = newest != releases.end() && std::ranges::none_of(releases, has_wheel);
+  if (contains(said, "torch") && !is_known && contains(wanted.text(), "+")) {
+    return Error(failure).fix(
+        "PyPI has no versions with a label; set PIP_EXTRA_INDEX_URL to PyTorch's index");
+  }
   if (!contains(said, "torch") || !(is_known || contains(said, "ABI tag"))) return std::nullopt;
   return Error("{} has no wheel for Python {}", wanted.text(), python.short_version())
       .note(said)
@@ -106,7 +111,8 @@ void require_known_archs(const gpu::Archs& archs, const Nvcc& nvcc) {
 void require_fit(const wheel::Torch& torch, const gpu::Archs& archs,
                  const std::optional<Nvcc>& nvcc, const BuildFiles& project) {
   const bool for_cuda = has_vendor(archs, gpu::Vendor::cuda);
-  const bool compiles = !project.device_sources.empty() && project.builds_on_torch();
+  const bool compiles =
+      torch.tells_its_build && !project.device_sources.empty() && project.builds_on_torch();
   if (compiles && ((for_cuda && torch.cuda.empty()) ||
                    (has_vendor(archs, gpu::Vendor::rocm) && torch.hip.empty()))) {
     const std::string_view toolkit = for_cuda ? "CUDA" : "ROCm";

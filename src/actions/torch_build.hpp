@@ -11,7 +11,8 @@ namespace felloe::actions {
 std::optional<wheel::Requirement> requested_torch(const std::string& key);
 
 /// Throws an Error unless `wanted` leaves a version that the project's `requirements` allow too.
-void require_allowed(const wheel::Requirement& wanted, const Strings& requirements);
+void require_allowed(const wheel::Requirement& wanted, const Strings& requirements,
+                     const Interpreter& python);
 
 /// The Error to give instead if an install has failed because `wanted` is not for this Python.
 std::optional<Error> missing_torch_wheel(const Error& failure, const wheel::Requirement& wanted,

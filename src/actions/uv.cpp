@@ -5,6 +5,7 @@
 #include "base/append.hpp"
 #include "base/json.hpp"
 #include "base/self.hpp"
+#include "base/url.hpp"
 
 namespace felloe::actions {
 namespace {
@@ -73,6 +74,11 @@ void configure_like_pip(Command& uv, const Value& options) {
     const std::string path = link.starts_with("file://") ? link.substr(7) : link;
     return !contains(path, "://") && !file_status(absolute_in(uv.cwd, path));
   });
+  for (std::string& link : links) {
+    if (!contains(link, "://"))
+      link = "file://" + http::percent_encode(absolute_in(uv.cwd, link).native(), "/");
+    link = replace_all(link, ",", "%2C");
+  }
   if (!links.empty()) env["UV_FIND_LINKS"] = join(links, ",");
   for (const std::string name : {"no-index", "no-deps", "pre", "require-hashes"}) {
     if (is_on(options[name])) uv.argv.push_back("--" + name);

@@ -14,13 +14,17 @@
 namespace felloe::actions {
 namespace {
 
-std::string wanted_python(const Context& context) {
-  return context.settings["python"].string_or("3");
-}
-
 /// `torch==2.16.0` is one build on PyPI, and another on PyTorch's index for each toolkit.
-std::string package_sources(const Value& pip_options) {
+std::string package_sources(const Value& pip_options, const Environment& env) {
   Strings sources;
+  for (const char* name : {"UV_DEFAULT_INDEX", "UV_EXTRA_INDEX_URL", "UV_INDEX",
+                           "UV_INDEX_STRATEGY", "UV_INDEX_URL"}) {
+    for (const std::string& word : words(get_env(name, env).value_or(""))) {
+      // An index may have a name before its URL.
+      const std::string url = word.substr(word.substr(0, word.find(':')).find('=') + 1);
+      sources.push_back(fmt::format("{} {}", name, http::without_credentials(url)));
+    }
+  }
   for (const char* option : {"index-url", "extra-index-url", "find-links", "no-index"}) {
     for (const std::string& word : words(pip_options[option].string_or(""))) {
       sources.push_back(fmt::format("{} {}", option, http::without_credentials(word)));
@@ -39,18 +43,20 @@ bool can_write_in(const fs::path& folder) {
 
 Venv::Venv(Context& context)
     : context_(context),
+      python_(context.settings["python"].string_or("3")),
       folder_(context.paths.build / "env"),
       uv_(find_uv(context.env)),
       shared_files_(folder_) {}
 
 void Venv::prepare(Ingredients& ingredients) {
   const fs::path& project = context_.paths.project;
-  interpreter_ = find_interpreter(wanted_python(context_), project, context_.env,
+  interpreter_ = find_interpreter(python_, project, context_.env,
                                   [&](const Command& command) { return context_.ask(command); });
-  pip_options_ = actions::pip_options(context_, interpreter_.path);
+  pip_options_ =
+      actions::pip_options(context_, interpreter_.path)[is_for_a_build() ? "wheel" : "install"];
   ingredients.facts.emplace_back("python", interpreter_.identity);
   ingredients.facts.emplace_back("where packages come from",
-                                 package_sources(pip_options("install")));
+                                 package_sources(pip_options_, context_.env));
   if (!shares_) ingredients.replaced_variables = {"VIRTUAL_ENV"};
   for (const std::string& site : shared_folders()) {
     for (const std::string& name : list_folder(site)) {
@@ -63,7 +69,7 @@ void Venv::prepare(Ingredients& ingredients) {
   std::set<std::string> files;
   add_local_files(requirements(), project, files);
   for (const char* option : {"constraint", "build-constraint"}) {
-    for (const std::string& path : words(pip_options("install")[option].string_or(""))) {
+    for (const std::string& path : words(pip_options_[option].string_or(""))) {
       add_local_files({"-c", path}, project, files);
     }
   }
@@ -79,7 +85,7 @@ Strings Venv::local_wheels() const { return wheels_among(requirements()); }
 Command Venv::make_command() const {
   std::string base = interpreter_.path;
   if (base.empty()) {
-    base = (wanted_python(context_).starts_with('3') ? "python" : "") + wanted_python(context_);
+    base = (python_.starts_with('3') ? "python" : "") + python_;
   }
   // -I keeps a `venv` or `pip` folder of the project from standing in for the module.
   Command command{{base, "-I", "-m", "venv"}, context_.paths.project, activate(context_.env)};
@@ -98,9 +104,12 @@ Command Venv::uv_command() const {
 Command Venv::install_command(const Strings& requirements) const {
   Command command = uses_uv() ? uv_command() : make_command();
   if (uses_uv()) {
-    configure_like_pip(command, pip_options("install"));
+    configure_like_pip(command, pip_options_);
   } else {
     command.argv = {python(), "-I", "-m", "pip", "install", "--no-compile"};
+  }
+  for (const std::string& path : words(pip_options_["build-constraint"].string_or(""))) {
+    if (is_for_a_build()) append(command.argv, {"-c", path});
   }
   append(command.argv, requirements);
   return command;
@@ -160,6 +169,11 @@ void Venv::install(const Strings& requirements) {
     }
   }
   shared_files_.protect();
+}
+
+void Venv::enter(const std::function<void()>& work) {
+  if (is_folder(folder_)) shared_files_.protect();
+  use(work);
 }
 
 void Venv::drop_setuptools() const {

@@ -14,10 +14,14 @@ class Venv {
   /// Lets it see the interpreter's own packages, and those on PYTHONPATH, behind its own. It comes
   /// before `prepare`.
   void share_installed_packages() { shares_ = true; }
+  /// The interpreter to take if the key `python` names none.
+  void default_to(const std::string& python) {
+    python_ = context_.settings["python"].string_or(python);
+  }
   /// Finds the interpreter, and adds to the key what decides the environment.
   void prepare(Ingredients& ingredients);
   const Interpreter& interpreter() const { return interpreter_; }
-  const Value& pip_options(std::string_view command) const { return pip_options_[command]; }
+  const Value& pip_options() const { return pip_options_; }
 
   /// What `create` runs, in essence.
   std::vector<Command> commands(const Strings& more_requirements) const;
@@ -26,6 +30,8 @@ class Venv {
   void install(const Strings& requirements);
   /// Whatever runs the project's code in the environment does so within this call.
   void use(const std::function<void()>& work) const { shared_files_.use(work); }
+  /// Like `use`, for the environment that a failed job has left, if there is one.
+  void enter(const std::function<void()>& work);
 
   fs::path python() const { return folder_ / "bin/python"; }
   fs::path site_folder() const;
@@ -39,6 +45,7 @@ class Venv {
   Environment activate(Environment env) const;
 
  private:
+  bool is_for_a_build() const { return context_.job->action == "wheel"; }
   Strings requirements() const;
   /// uv would not see the shared packages, and would install them again.
   bool uses_uv() const { return uv_ && !shares_; }
@@ -50,6 +57,7 @@ class Venv {
   void drop_setuptools() const;
 
   Context& context_;
+  std::string python_;
   fs::path folder_;
   std::optional<fs::path> uv_;
   bool shares_ = false;

@@ -11,6 +11,7 @@
 #include "actions/venv.hpp"
 #include "base/append.hpp"
 #include "base/json.hpp"
+#include "base/url.hpp"
 
 namespace felloe::actions {
 namespace {
@@ -34,6 +35,9 @@ class Wheel final : public Action {
     }
     backend_ = Backend(project);
     venv_.prepare(ingredients);
+    if (wanted_torch_ && wanted_torch_->url.starts_with("file://")) {
+      ingredients.globs.push_back(http::percent_decode(wanted_torch_->url.substr(7)));
+    }
     prepare_jax_plugin(context_, ingredients);
     prepare_finish(context_, ingredients);
     return ingredients;
@@ -52,8 +56,12 @@ class Wheel final : public Action {
     if (is_for_torch && settings_["archs"] != Value::List()) {
       require_fit(*torch, archs_of(context_), nvcc, project_);
     }
+    const std::int64_t asked_ns = now_ns();
     if (!has_command()) ask_backend();
-    if (is_for_torch) require_allowed(exactly(*torch), backend_.dependencies(project()));
+    if (is_for_torch) {
+      require_allowed(exactly(*torch), backend_.dependencies(project(), asked_ns),
+                      venv_.interpreter());
+    }
 
     const Command build = build_command();
     venv_.use([&] { compile(context_, has_command() ? "wheel.command" : "the build", build); });
@@ -74,6 +82,8 @@ class Wheel final : public Action {
     return build_command(read_build_files(project(), project_files(project())));
   }
 
+  void enter(const std::function<void()>& shell) override { venv_.enter(shell); }
+
  private:
   bool has_command() const { return !settings_["command"].is_null(); }
   bool isolated() const { return settings_["isolation"].boolean_or(true); }
@@ -90,9 +100,12 @@ class Wheel final : public Action {
   Value facts_of(const wheel::Torch& torch) const {
     if (settings_["torch"].is_null()) return {};
     const bool has_url = wanted_torch_ && !wanted_torch_->url.empty();
-    return Value::table(
-        {{"torch", has_url ? wanted_torch_->text() : exactly(torch).text()},
-         {"torch_is_installed", !is_within(torch.folder.native(), context_.paths.build.native())}});
+    Value facts =
+        Value::table({{"torch", has_url ? wanted_torch_->text() : exactly(torch).text()}});
+    if (!is_within(torch.folder.native(), context_.paths.build.native())) {
+      facts.set("torch_installed_for", venv_.interpreter().path);
+    }
+    return facts;
   }
 
   Strings build_requirements() const {
@@ -100,7 +113,7 @@ class Wheel final : public Action {
     if (wanted_torch_) requirements.push_back(wanted_torch_->text());
     if (settings_["torch"].is_null() || !isolated()) return requirements;
     // torch's builder imports setuptools, and without ninja it compiles one file at a time.
-    if (has_command() && backend_.is_setuptools()) requirements.emplace_back("setuptools");
+    if (has_command() && backend_.is_setuptools()) requirements.emplace_back("setuptools>=70.1");
     if (!find_program("ninja", context_.env)) requirements.emplace_back("ninja");
     return requirements;
   }
@@ -116,7 +129,9 @@ class Wheel final : public Action {
       }
       torch = exactly(*installed);
     }
-    if (torch && isolated() && !has_command()) require_allowed(*torch, backend_.requirements());
+    if (torch && isolated() && !has_command()) {
+      require_allowed(*torch, backend_.requirements(), venv_.interpreter());
+    }
     try {
       venv_.create(build_requirements(), !has_command());
     } catch (const Error& error) {
@@ -127,7 +142,7 @@ class Wheel final : public Action {
 
   /// A backend may ask for more than `build-system.requires`, such as CMake and ninja.
   void ask_backend() {
-    Strings settings = words(venv_.pip_options("wheel")["config-settings"].string_or(""));
+    Strings settings = words(venv_.pip_options()["config-settings"].string_or(""));
     append(settings, settings_["config-settings"].strings());
     backend_.set_up(hooks_folder(), project(), settings);
     if (!isolated()) return;

@@ -53,6 +53,10 @@ Strings torch_requirements_in(std::string_view text) {
   return found;
 }
 
+bool is_compiled_source(const fs::path& path) {
+  return is_one_of(path.extension().native(), {".c", ".cc", ".cpp", ".cu", ".cxx", ".hip", ".pyx"});
+}
+
 class Starter {
  public:
   Starter(const fs::path& folder, const Strings& files, const Value& pyproject)
@@ -61,6 +65,7 @@ class Starter {
         backend_(folder),
         project_(actions::read_build_files(folder, files)),
         imports_(actions::imported_modules(read_file_if_exists(folder / "setup.py").value_or(""))),
+        is_compiled_(std::ranges::any_of(files, is_compiled_source)),
         nvcc_(uses_gpu() ? actions::find_nvcc(inherited_environment(), project_.has_cmake, ask)
                          : std::nullopt) {
     choose_python();
@@ -68,7 +73,8 @@ class Starter {
   }
 
   bool uses_torch() const {
-    return project_.builds_on_torch() || std::ranges::count(imports_, "torch") > 0;
+    return project_.builds_on_torch() ||
+           (is_compiled_ && std::ranges::count(imports_, "torch") > 0);
   }
   bool uses_gpu() const {
     return !project_.device_sources.empty() || contains(project_.text, "cudart") ||
@@ -191,7 +197,7 @@ class Starter {
     for (const std::string& module : imports_) {
       const auto name = actions::well_known_project(module);
       const auto is_it = [&](const wheel::Requirement& one) { return one.is_for(*name); };
-      if (name && module != "torch" && std::ranges::none_of(declared, is_it))
+      if (name && !(module == "torch" && uses_torch()) && std::ranges::none_of(declared, is_it))
         missing.push_back(*name);
     }
     if (missing.empty()) return {};
@@ -270,6 +276,7 @@ class Starter {
   actions::Backend backend_;
   actions::BuildFiles project_;
   Strings imports_;
+  bool is_compiled_;
   std::optional<actions::Nvcc> nvcc_;
   std::optional<Interpreter> python_;
   gpu::Archs archs_;

@@ -16,23 +16,38 @@ std::optional<std::uint64_t> max_size(const Arguments& arguments) {
 }
 
 /// `item` is a wheel, a folder of wheels or of installed packages, an environment or its Python.
-void add_against(const std::string& item, wheel::Installation& against) {
-  const Strings wheels = item.ends_with(".whl") ? Strings{item}
-                         : is_folder(item)      ? wheel::wheels_in(item)
-                                                : Strings();
+wheel::Installation installation_at(const std::string& item) {
+  wheel::Installation found;
+  const Strings wheels = is_folder(item) ? wheel::wheels_in(item) : Strings{item};
   const std::string python = is_folder(item) ? item + "/bin/python" : item;
-  if (!wheels.empty() && is_file(wheels.front())) {
-    for (const std::string& path : wheels) against.add(wheel::read_distribution(path));
-    return;
+  if (!wheels.empty() && wheels.front().ends_with(".whl") && is_file(wheels.front())) {
+    for (const std::string& path : wheels) found.add(wheel::read_distribution(path));
+    return found;
   }
-  const Strings sites = find_program(python) ? site_folders_of(python) : Strings{item};
-  if (!find_program(python) && wheel::installed_projects(sites).empty()) {
-    throw Error("there is nothing to check against at {}", item)
-        .fix("name a wheel, a folder of wheels, a virtual environment or a Python interpreter")
-        .usage();
+  found.is_complete = true;
+  found.add_installed(find_program(python) ? site_folders_of(python) : Strings{item});
+  if (find_program(python) || !found.distributions().empty()) return found;
+  throw Error("there is nothing to check against at {}", item)
+      .fix("name a wheel, a folder of wheels, a virtual environment or a Python interpreter")
+      .usage();
+}
+
+/// All of `items`, as if they were installed together.
+void add_against(const Strings& items, wheel::Installation& against) {
+  for (const std::string& item : items) {
+    const wheel::Installation more = installation_at(item);
+    against.is_complete |= more.is_complete;
+    for (const wheel::Distribution& one : more.distributions()) {
+      const wheel::Distribution* other = against.find(one.name);
+      if (other && other->version != one.version && !one.libraries.empty()) {
+        throw Error("{} {} and {} cannot be installed together", one.name, other->version,
+                    one.version)
+            .fix("check against one, and then against the other")
+            .usage();
+      }
+      against.add(one);
+    }
   }
-  against.add_installed(sites);
-  against.is_complete = true;
 }
 
 Value finding_value(const wheel::Finding& finding, const fs::path& wheel) {
@@ -72,7 +87,7 @@ std::vector<wheel::Checked> check_each(const std::vector<fs::path>& wheels,
 int check(const Arguments& arguments) {
   Console console;
   wheel::Installation against;
-  for (const std::string& item : arguments.all("--against")) add_against(item, against);
+  add_against(arguments.all("--against"), against);
   const wheel::CheckOptions options{.max_size = max_size(arguments),
                                     .exclude = arguments.list("--exclude"),
                                     .archs = given_archs(arguments),

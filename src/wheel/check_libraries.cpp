@@ -39,6 +39,13 @@ bool looks_in_rocm(const Binary& binary) {
   });
 }
 
+bool is_for_developers(const Requirement& requirement) {
+  const Strings quoted = split(replace_all(requirement.marker, "'", "\""), '"');
+  return requirement.is_optional() && std::ranges::any_of(quoted, [](const std::string& extra) {
+           return is_one_of(extra, {"benchmark", "dev", "doc", "docs", "test", "testing", "tests"});
+         });
+}
+
 /// What may yet be installed: what the wheel and the packages beside it ask for, less those.
 Requirements pending(Requirements requirements, const Installation* against) {
   if (against == nullptr) return requirements;
@@ -67,7 +74,13 @@ class LoadCheck {
       bundled_.insert({binary->file_name(), binary->linkage.soname});
       file_names_.insert(binary->file_name());
     }
-    append(requirements, linked_frameworks(binaries));
+    std::erase_if(requirements, is_for_developers);
+    for (Requirement& framework : linked_frameworks(binaries)) {
+      const auto is_it = [&](const Requirement& one) { return one.is_for(framework.name); };
+      if (!framework.extras.empty() || std::ranges::none_of(requirements, is_it)) {
+        requirements.push_back(std::move(framework));
+      }
+    }
     pending_ = pending(std::move(requirements), against_);
     const Distribution* torch = against_ ? against_->find("torch") : nullptr;
     if (torch) torch_version_ = torch->version;
@@ -76,13 +89,14 @@ class LoadCheck {
   LoadVerdict judge() && {
     const std::vector<Tree> trees = entry_trees();
     const bool has_modules = std::ranges::any_of(binaries_, &Binary::is_extension);
-    const auto holds_core = [&](const Tree& tree) {
-      return !is_back_end(tree) || extends_a_member(tree);
-    };
-    const bool has_core = has_modules || std::ranges::any_of(trees, holds_core);
+    std::vector<const Binary*> core;
+    for (const Tree& tree : trees) {
+      const std::vector<const Binary*> members = members_of(tree);
+      core.insert(core.end(), members.begin() + (is_back_end(tree) ? 1 : 0), members.end());
+    }
     std::set<const Binary*> judged;
     for (const Tree& tree : trees) {
-      const bool is_spare = has_core && is_back_end(tree);
+      const bool is_spare = is_back_end(tree) && (has_modules || is_variant(*tree.root, core));
       if (is_spare) verdict_.back_ends.insert(tree.root);
       const bool is_optional = is_spare || (has_modules && is_beside_modules(*tree.root));
       for (const auto& [soname, library] : external_libraries(tree, policy_)) {
@@ -162,10 +176,16 @@ class LoadCheck {
     });
   }
 
-  /// As libcufile_rdma does libcufile.
-  static bool extends_a_member(const Tree& tree) {
-    return std::ranges::any_of(members_of(tree), [&](const Binary* member) {
-      return tree.root->file_name().starts_with(gpu::library_stem(member->file_name()) + "_");
+  /// Whether it is named as a plugin, or as libcufile_rdma is after libcufile, and libops_rocm
+  /// after libops_cpu.
+  static bool is_variant(const Binary& back_end, const std::vector<const Binary*>& core) {
+    const auto family = [](const Binary* binary) {
+      std::string_view name = binary->file_name();
+      name.remove_prefix(name.starts_with("lib") ? 3 : 0);
+      return name.substr(0, name.find_first_of("_-."));
+    };
+    return std::ranges::any_of(core, [&](const Binary* other) {
+      return family(other) == family(&back_end) || contains(back_end.path, "plugin");
     });
   }
 
@@ -246,6 +266,10 @@ class LoadCheck {
       add("optional-library", warning, user,
           needs + ", which nothing brings; that matters only if this file is loaded",
           "if it is no plugin or back end, run `felloe wheel repair`");
+    } else if (against_ && torch_version_.empty() && links_torch(user) &&
+               can_bring({"torch"}, soname)) {
+      add("unresolved-library", error, user, needs + ", but there is no torch beside it",
+          "install torch there, or check against an environment that has it");
     } else {
       add("unresolved-library", error, user,
           fmt::format("{}, which neither the wheel nor its platform has{}", needs,
@@ -287,7 +311,8 @@ class LoadCheck {
       return known.second.binary && !known.second.in_wheel();
     });
     // A plain library that needs no other package may be a plugin for a program elsewhere.
-    if (is_optional || (!is_loaded_first(*tree.root) && !needs_others)) {
+    const bool may_matter = !is_optional && (is_loaded_first(*tree.root) || needs_others);
+    if (!may_matter && std::ranges::none_of(undefined, is_torch_symbol)) {
       verdict_.findings.back().severity = warning;
     }
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/glob.hpp"
 #include "gpu/libraries.hpp"
 #include "wheel/metadata.hpp"
 #include "wheel/record.hpp"
@@ -36,7 +37,15 @@ std::optional<Binary> read_shipped(const Distribution& owner, const std::string&
 Distribution read_distribution(const fs::path& origin) {
   Distribution found{.origin = fs::absolute(origin)};
   std::string metadata;
-  if (found.is_installed()) {
+  if (origin.extension() == ".egg-info") {
+    // It lists no files, so they are looked for in the package of its name.
+    metadata = read_file(is_folder(origin) ? origin / "PKG-INFO" : origin);
+    const fs::path site = found.origin.parent_path();
+    const std::string package = normal_project_name(join(field_values(metadata, "Name"), ""));
+    for (const fs::path path : expand_glob(site / package, "**/*.so*", is_hidden)) {
+      if (is_library(path)) found.libraries.push_back(path.lexically_relative(site));
+    }
+  } else if (found.is_installed()) {
     metadata = read_file(origin / "METADATA");
     visit_rows(read_file_if_exists(origin / "RECORD").value_or(""), [&](const Strings& row) {
       if (!row[0].starts_with('/') && is_library(row[0])) found.libraries.push_back(row[0]);
@@ -61,11 +70,18 @@ std::map<std::string, fs::path> installed_projects(const Strings& site_folders) 
   constexpr std::string_view suffix = ".dist-info";
   std::map<std::string, fs::path> projects;
   for (const fs::path site : site_folders) {
+    std::map<std::string, fs::path> eggs;
     for (const std::string& folder : is_folder(site) ? list_folder(site) : Strings()) {
+      if (folder.ends_with(".egg-info")) {
+        eggs.emplace(
+            normal_project_name(folder.substr(0, std::min(folder.find('-'), folder.rfind('.')))),
+            site / folder);
+      }
       if (!folder.ends_with(suffix)) continue;
       const std::size_t version = folder.rfind('-', folder.size() - suffix.size());
       projects.emplace(normal_project_name(folder.substr(0, version)), site / folder);
     }
+    projects.merge(eggs);
   }
   return projects;
 }

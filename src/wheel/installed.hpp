@@ -25,7 +25,8 @@ struct Distribution {
 /// `origin` is a wheel or a dist-info folder. Throws an Error if it has no valid name and version.
 Distribution read_distribution(const fs::path& origin);
 
-/// The dist-info folders in these folders by normal project name. The first of a name counts.
+/// The dist-info and egg-info folders in these folders by normal project name. The first of a name
+/// counts.
 std::map<std::string, fs::path> installed_projects(const Strings& site_folders);
 /// Prints the folders that an interpreter imports from, with a null byte between them.
 Command site_folders_query(const std::string& python);

@@ -132,11 +132,22 @@ bool Requirement::is_for(std::string_view project) const {
 
 bool Requirement::is_optional() const { return contains(marker, "extra"); }
 
-bool Requirement::always_applies() const {
-  return is_one_of(lower_case(replace_all(without_spaces(marker), "\"", "'")),
-                   {"", "os_name=='posix'", "platform_system=='linux'", "platform_system!='darwin'",
-                    "platform_system!='windows'", "sys_platform=='linux'", "sys_platform!='darwin'",
-                    "sys_platform!='win32'"});
+bool Requirement::always_applies(std::string_view python) const {
+  const auto holds = [&](const std::string& spelled) {
+    const std::string term = without_spaces(replace_all(replace_all(spelled, "\"", ""), "'", ""));
+    const std::string variable = term.substr(0, term.find_first_of("<>=!~"));
+    if (is_one_of(variable, {"python_version", "python_full_version"})) {
+      const std::string clause = term.substr(variable.size());
+      return parse_clause(clause) &&
+             allows({clause},
+                    variable == "python_version" ? python.substr(0, python.rfind('.')) : python);
+    }
+    return is_one_of(lower_case(term),
+                     {"os_name==posix", "platform_system==linux", "platform_system!=darwin",
+                      "platform_system!=windows", "sys_platform==linux", "sys_platform!=darwin",
+                      "sys_platform!=win32"});
+  };
+  return std::ranges::all_of(split(replace_all(marker, " and ", "\n"), '\n'), holds);
 }
 
 std::string Requirement::text() const {

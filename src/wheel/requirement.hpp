@@ -20,8 +20,9 @@ struct Requirement {
   bool is_for(std::string_view project) const;
   /// Whether it belongs to one of its own project's extras.
   bool is_optional() const;
-  /// Whether it is known to hold for every installation on Linux.
-  bool always_applies() const;
+  /// Whether it is known to hold for every installation on Linux; with a version such as
+  /// "3.12.1", for every one with that Python.
+  bool always_applies(std::string_view python = {}) const;
   std::string text() const;
 };
 

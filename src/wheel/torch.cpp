@@ -189,7 +189,8 @@ std::optional<Torch> find_torch(const Strings& site_folders) {
   return Torch{.version = read_distribution(project.mapped()).version,
                .cuda = assigned(facts, "cuda"),
                .hip = assigned(facts, "hip"),
-               .folder = folder};
+               .folder = folder,
+               .tells_its_build = !facts.empty()};
 }
 
 }  // namespace felloe::wheel

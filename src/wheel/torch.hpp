@@ -38,6 +38,7 @@ struct Torch {
   std::string cuda;     ///< "13.2"; empty unless it was built for CUDA.
   std::string hip;
   fs::path folder;
+  bool tells_its_build = false;  ///< An editable install has its files elsewhere.
 
   /// "2.16"
   std::string release() const;

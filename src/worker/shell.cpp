@@ -7,8 +7,9 @@
 namespace felloe::worker {
 namespace {
 
-Command shell_command(JobContext& context, const std::optional<std::string>& script) {
-  Command command = actions::make_action(context)->surroundings();
+ExitStatus run_shell(JobContext& context, const std::optional<std::string>& script) {
+  const auto action = actions::make_action(context);
+  Command command = action->surroundings();
   if (!is_folder(command.cwd)) {
     say("its build tree is kept only after a failure, so the shell starts in the project's "
         "folder\n");
@@ -18,16 +19,17 @@ Command shell_command(JobContext& context, const std::optional<std::string>& scr
   command.argv = {find_program("bash").value_or("/bin/bash"), "--norc"};
   if (script) command.argv.insert(command.argv.end(), {"-c", *script});
   command.env["PS1"] = R"((${FELLOE_JOB}) \W \$ )";
-  return command;
+  ExitStatus status;
+  action->enter([&] { status = run_interactively(command); });
+  return status;
 }
 
 }  // namespace
 
 int open_shell(JobContext& context, const std::optional<std::string>& script) {
   context.fill(true);
-  const ExitStatus status = context.job->in_container()
-                                ? Contained(context).open_shell(script)
-                                : run_interactively(shell_command(context, script));
+  const ExitStatus status = context.job->in_container() ? Contained(context).open_shell(script)
+                                                        : run_shell(context, script);
   return status.signal != 0 ? 128 + status.signal : status.code;
 }
 

@@ -8,7 +8,7 @@ import zipfile
 
 import pytest
 from projects import write_project
-from wheelkit import make_wheel, wheel_files, write_zip
+from wheelkit import library, make_wheel, wheel_files, write_zip
 
 from harness import BINARY, log
 
@@ -106,6 +106,13 @@ def test_a_job_cannot_damage_the_files_of_another(offline, tmp_path_factory, use
         offline.env = {"PATH": "/usr/bin:/bin", "HOME": str(top), "PIP_NO_INDEX": "1"}
         is_shared = "links: 1" not in log(offline.run()["first"])
         assert is_shared == (megabytes > 0 and user != "root in a container")
+        text = (top / "felloe.toml").read_text()
+        (top / "felloe.toml").write_text(text.replace("stat -c", "false -c"))
+        offline("run", "first", status=1)
+        script = "cd $VIRTUAL_ENV/lib/*/site-packages/dep && (echo damage >> big || true)"
+        offline("shell", "first", "-c", script)
+        (top / "felloe.toml").write_text(text)
+        assert offline.state() == "succeeded"
     finally:
         shutil.rmtree(top)
 
@@ -151,6 +158,53 @@ def test_tests_that_the_wheel_leaves_out_of_its_package_run(felloe):
     assert "1 of 3 cases failed: demo/forgotten/" in felloe("run", status=1).stderr
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "echo Found no NVIDIA driver; kill -SEGV $$",
+        "echo Warning: Found no NVIDIA driver; exit 1",
+        "pytest -x test_gpu.py --junitxml {{ junit }}",
+        "pytest test_broken.py --junitxml {{ junit }}",
+    ],
+)
+def test_a_mention_of_gpus_excuses_nothing_else(felloe, command):
+    felloe.write("test_gpu.py", f"def test_gpu(): {NO_DRIVER}\ndef test_wrong(): assert 1 == 2")
+    felloe.write("test_broken.py", "import pytest\ndef test(): pytest.skip('no CUDA extension')")
+    felloe.pipeline(
+        f'steps.a.test = {{ cases = ["a"], wait-for-gpu = true, command = "{command}" }}'
+    )
+    assert felloe.state(status=1) == "failed"
+
+
+@pytest.mark.parametrize(("source", "status"), [("", 0), ("void PyInit_other() {}", 1)])
+def test_a_plain_library_imports_and_a_misnamed_module_does_not(felloe, tmp_path, source, status):
+    files = {"dep/__init__.py": "", "dep/_C.so": library(tmp_path / "_C.so", source).read_bytes()}
+    wheel = make_wheel(felloe.folder, files, name="dep")
+    felloe.pipeline(f'steps.a.test = {{ install = ["{wheel.name}"], imports = true }}')
+    felloe("run", status=status)
+
+
+def test_uvs_own_index_is_keyed(offline, tmp_path):
+    offline.pipeline(IMPORT)
+    for name in ["first", "second"]:
+        wheel = package(tmp_path / name / "dep", f"print('from the {name}')")
+        (wheel.parent / "index.html").write_text(f'<a href="{wheel.name}">{wheel.name}</a>')
+        env = {"PIP_NO_INDEX": "", "UV_DEFAULT_INDEX": (tmp_path / name).as_uri()}
+        assert f"from the {name}" in log(offline.run(env=env)["tests"])
+
+
+def test_pips_settings_for_builds(offline, tmp_path):
+    write_project(offline)
+    project = offline.folder / "pyproject.toml"
+    project.write_text(project.read_text().replace("requires = []", 'requires = ["dep"]'))
+    package(tmp_path / "a,b", "")
+    offline.write("../config/pip/pip.conf", f"[wheel]\nfind-links = {tmp_path}/a,b\n")
+    offline.pipeline('steps.wheel.wheel.source = "."')
+    offline.run()
+    env = {"PIP_BUILD_CONSTRAINT": str(offline.write("../constraints.txt", "dep>1"))}
+    assert "dep>1" in offline("run", env=env, status=1).stderr
+
+
 NO_DRIVER = "raise RuntimeError('Found no NVIDIA driver on your system.')"
 
 
@@ -163,6 +217,8 @@ NO_DRIVER = "raise RuntimeError('Found no NVIDIA driver on your system.')"
             "2 passed, 3 waited for a GPU (import dep._gpu; test_a.py::test_gpu; test_a.py::test_s",
         ),
         ("def test_wrong(): assert 1 == 2", [], "failed in test_wrong"),
+        ("def test_exits(): pytest.exit('corrupt', 3)", [], "exited with status 3"),
+        ("def test_crashes(): import os; os.abort()", [], "crashed"),
         ("", ["--gpus", "cuda:1"], "2 of 3 cases failed"),
     ],
 )

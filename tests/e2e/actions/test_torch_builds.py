@@ -1,5 +1,6 @@
 """`wheel.torch` and `wheel.archs`, with stand-ins for torch and a real nvcc."""
 
+import shutil
 import sys
 import tomllib
 import zipfile
@@ -84,9 +85,7 @@ def test_the_installed_torch(project, torches, tmp_path):
     write_extension(project)
     python = environment(tmp_path / "env", *torches["2.11"].wheels) / "bin/python"
     keys = f'torch = "installed", python = "{python}"'
-    project.pipeline(
-        f"    steps.wheel.wheel = {{ {keys} }}" + TESTS + f'    test.python = "{python}"'
-    )
+    project.pipeline(f"    steps.wheel.wheel = {{ {keys} }}" + TESTS)
     assert "tested with 2.11.0" in log(project.run()["tests"])
     assert requirements(project) == ["torch==2.11.*"]
 
@@ -110,6 +109,7 @@ def test_a_symbol_that_this_torch_lacks_fails_the_job(project):
     [
         ('source = "."', "", "fix: set wheel.torch"),
         ('torch = "installed", python = "/usr/bin/python3"', "", "has no torch"),
+        ('torch = "2.16"', "'torch<2; python_version >= \"3.8\"'", "the project requires torch<2"),
         ('torch = "2.16"', "'torch<2.12'", "the project requires torch<2.12"),
         (
             'torch = "2.16", archs = ["sm_86"]',
@@ -335,3 +335,30 @@ def test_init_leaves_out_the_tests_that_cannot_run_and_says_why(felloe):
     assert keys["exclude"] == ["tests/test_a.py", "tests/test_b.py"]
     assert keys["install"][1:] == ["pytest", "declared>=1", "numpy"]
     assert "needs undeclared" in text
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "has_archs"),
+    [
+        ("CMakeLists.txt", "project(demo\n  LANGUAGES CXX CUDA C\n)", True),
+        ("CMakeLists.txt", "ENABLE_LANGUAGE ( CUDA )", True),
+        ("CMakeLists.txt", "project(cuda_tools CXX)", False),
+        ("setup.py", "setup(keywords=['cuda'])", False),
+        ("demo/backend.py", "from torch.utils.cpp_extension import load  # nvcc\nnvcc = 1", False),
+    ],
+)
+def test_init_asks_for_archs_only_where_the_build_compiles_kernels(felloe, name, text, has_archs):
+    felloe.write("pyproject.toml", '[project]\nname = "demo"')
+    felloe.write("demo/kernel.cu", "")
+    felloe.write(name, text)
+    felloe("init")
+    assert ("wheel.archs" in (felloe.folder / "felloe.toml").read_text()) == has_archs
+
+
+def test_a_local_torch_wheel_is_keyed(project, torches, tmp_path):
+    write_extension(project)
+    wheel = Path(shutil.copy(torches["2.16"].wheel, tmp_path))
+    project.pipeline(f'steps.wheel.wheel.torch = "torch @ {wheel.as_uri()}"')
+    project.run()
+    shutil.copy(torches["old abi"].wheel, wheel)
+    assert "the other C++ ABI" in project("run", status=1).stderr
