@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 
 #include "base/append.hpp"
 #include "base/error.hpp"
@@ -54,7 +55,7 @@ std::string_view leading_word(std::string_view text) {
 }
 
 std::string_view trailing_word(std::string_view text) {
-  return {std::find_if_not(text.rbegin(), text.rend(), is_word_char).base(), text.end()};
+  return {std::ranges::find_if_not(text | std::views::reverse, is_word_char).base(), text.end()};
 }
 
 /// Whether the name between `before` and `after` is that of a variable which is read. Many projects
@@ -257,11 +258,12 @@ Strings imported_modules(std::string_view python, bool at_top) {
     const std::string_view line = at_top ? whole : trim(whole);
     Strings names;
     if (line.starts_with("from ") && contains(line, " import")) names.emplace_back(line.substr(5));
-    if (line.starts_with("import "))
+    if (line.starts_with("import ")) {
       names = split(line.substr(7, line.find_first_of("#;") - 7), ',');
+    }
     for (const std::string& name : names) {
       const std::string module(leading_word(trim(name)));
-      if (!module.empty() && std::ranges::count(modules, module) == 0) modules.push_back(module);
+      if (!module.empty()) add_once(modules, module);
     }
   }
   return modules;

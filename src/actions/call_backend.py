@@ -26,6 +26,6 @@ if hook == "build_wheel":
     os.makedirs(result, exist_ok=True)
     backend.build_wheel(result, settings, None)
 else:
-    requirements = getattr(backend, hook, lambda _: [])(settings)
+    requirements = getattr(backend, hook)(settings) if hasattr(backend, hook) else []
     with open(result, "w", encoding="utf-8") as file:
         json.dump(list(requirements), file)

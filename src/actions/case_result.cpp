@@ -38,8 +38,9 @@ Strings skip_reasons(const CaseResults& results) {
   for (const CaseResult& result : results.cases) {
     for (const TestResult& test : result.last().tests) {
       if (test.outcome != TestResult::Outcome::skipped || trim(test.message).empty() ||
-          is_waiting(test))
+          is_waiting(test)) {
         continue;
+      }
       reasons.emplace(code_point_slice(lines(trim(test.message)).front(), 0, 100));
     }
   }
@@ -167,8 +168,9 @@ Strings waiting_tests(const CaseResults& results) {
   Strings names;
   for (const CaseResult& result : results.cases) {
     for (const TestResult& test : result.last().tests) {
-      if (is_waiting(test))
+      if (is_waiting(test)) {
         names.push_back(test.suite.empty() ? result.name : result.name + "::" + test.name);
+      }
     }
   }
   return names;

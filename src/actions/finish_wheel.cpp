@@ -4,12 +4,12 @@
 #include <set>
 
 #include "actions/build.hpp"
+#include "actions/check_wheels.hpp"
 #include "actions/jax_plugin.hpp"
 #include "actions/torch_build.hpp"
 #include "base/append.hpp"
 #include "base/needle.hpp"
 #include "pipeline/filters.hpp"
-#include "wheel/check.hpp"
 #include "wheel/edit.hpp"
 #include "wheel/members.hpp"
 #include "wheel/prune.hpp"
@@ -82,14 +82,6 @@ wheel::SearchPath search_path(const Context& context) {
     search.fallback.push_back(fs::canonical(*nvcc).parent_path().parent_path() / "lib64");
   }
   return search;
-}
-
-Strings provider_items(const Context& context) {
-  Strings items = context.settings["provided-by"].strings();
-  for (std::string& item : items) {
-    if (wheel::is_provider_path(item)) item = absolute_in(context.paths.project, item);
-  }
-  return items;
 }
 
 std::vector<wheel::Addition> read_additions(const Value& tables, const fs::path& project) {
@@ -182,95 +174,6 @@ void prune(Context& context, Wheels& wheels) {
   context.warn(wheel::prune_caveats());
 }
 
-Value details_of(const wheel::Checked& checked) {
-  return Value::table({{"name", checked.wheel.filename()},
-                       {"bytes", fs::file_size(checked.wheel)},
-                       {"device_code", gpu::to_value(checked.device_code)}});
-}
-
-/// What the wheels will find beside them: those that provide for them, and the build's packages.
-wheel::Installation surroundings_of(const Context& context, const BuildSite& site) {
-  wheel::Installation against;
-  for (const std::string& item : provider_items(context)) {
-    if (!wheel::is_provider_path(item)) continue;
-    for (const std::string& path : is_folder(item) ? wheel::wheels_in(item) : Strings{item}) {
-      against.add(wheel::read_distribution(path));
-    }
-  }
-  against.add_installed(site.folders);
-  return against;
-}
-
-/// A build that sees no GPU often leaves its kernels out, and succeeds.
-void require_device_code(const Context& context, const BuildSite& site,
-                         std::vector<wheel::Checked>& results) {
-  const Value& settings = context.settings;
-  const bool is_for_cpus = settings["archs"] == Value::List();
-  if (is_for_cpus || site.project.device_sources.empty() ||
-      std::ranges::any_of(results, &wheel::Checked::has_own_device_code)) {
-    return;
-  }
-  const std::string_view source = file_name_of(site.project.device_sources.front());
-  bool ships_sources = false;  // They are then compiled where they run.
-  bool is_pure = true;
-  for (wheel::Checked& checked : results) {
-    is_pure &= wheel::is_tagged_pure(checked.wheel);
-    wheel::stream_members(checked.wheel, [&](const std::string& name) {
-      ships_sources |= file_name_of(name) == source;
-      return ByteSink();
-    });
-  }
-  if (is_pure && ships_sources && settings["archs"].is_null()) return;
-  for (wheel::Checked& checked : results) {
-    std::erase_if(checked.findings, [](const wheel::Finding& finding) {
-      return is_one_of(finding.rule, {"no-device-code", "no-own-device-code"});
-    });
-  }
-  const Strings allowed = settings["allow"].strings();
-  Strings fixes = site.project.likely_switches(site.env);
-  if (settings["archs"].is_null())
-    fixes.insert(fixes.begin(), R"(wheel.archs = ["sm_80", "sm_90"])");
-  results.front().findings.push_back(
-      {"no-device-code",
-       std::ranges::count(allowed, "no-device-code") > 0 ? Severity::warning : Severity::error, "",
-       fmt::format("{} has no device code of its own, though the project has {}",
-                   results.front().wheel.filename().string(),
-                   some_of(site.project.device_sources, ", ")),
-       fmt::format("{}; for a CPU wheel, set wheel.archs = []",
-                   fixes.empty() ? "see in the log why the build left them out"
-                                 : "the likely switch is " + join(fixes, ", or "))});
-}
-
-void check(Context& context, const Wheels& wheels, const Strings& provided_elsewhere,
-           const BuildSite& site) {
-  const Value& settings = context.settings;
-  wheel::Installation against = surroundings_of(context, site);
-  const wheel::CheckOptions options{.max_size = parse_size(settings["max-size"].string_or("")),
-                                    .exclude = provided_elsewhere,
-                                    .archs = archs_of(context),
-                                    .allow = settings["allow"].strings(),
-                                    .against = &against,
-                                    .work = work_for(context)};
-  std::vector<wheel::Checked> results = wheel::check_together(wheels, options);
-  require_device_code(context, site, results);
-  std::vector<Diagnostic> errors;
-  Value details;
-  for (const wheel::Checked& checked : results) {
-    details.push(details_of(checked));
-    for (const auto& [severity, diagnostic] : wheel::by_cause(checked.findings)) {
-      if (severity == Severity::error) {
-        errors.push_back(diagnostic);
-      } else {
-        context.log(render(diagnostic, severity));
-        // The build has not done as `archs` told it.
-        if (diagnostic.rule == "arch-needs-jit") context.warn(diagnostic);
-      }
-    }
-  }
-  context.set_details(Value::table({{"wheels", details}}));
-  if (!errors.empty()) throw Error(std::move(errors));
-}
-
 bool holds_text(const Context& context, const fs::path& finished, const std::string& text) {
   Needle needle(text);
   wheel::stream_members(finished, [&](const std::string&) -> ByteSink {
@@ -287,6 +190,14 @@ bool holds_text(const Context& context, const fs::path& finished, const std::str
 
 gpu::Archs archs_of(const Context& context) {
   return gpu::parse_archs(context.settings["archs"].strings());
+}
+
+Strings provider_items(const Context& context) {
+  Strings items = context.settings["provided-by"].strings();
+  for (std::string& item : items) {
+    if (wheel::is_provider_path(item)) item = absolute_in(context.paths.project, item);
+  }
+  return items;
 }
 
 Work work_for(Context& context) {
@@ -310,7 +221,7 @@ Product finish_wheels(Context& context, const Wheels& built, const BuildSite& si
   const bool repairs = context.settings["repair"].boolean_or(true);
   const Strings elsewhere = repairs ? repair(context, wheels, torch, site, product) : Strings{"*"};
   if (context.settings["prune"].boolean_or(false)) prune(context, wheels);
-  check(context, wheels, elsewhere, site);
+  check_wheels(context, wheels, elsewhere, site);
   Strings notes;
   for (const fs::path& path : wheels) {
     product.holds_project_path |= holds_text(context, path, context.paths.project);

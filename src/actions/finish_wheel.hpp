@@ -11,6 +11,8 @@ namespace felloe::actions {
 Work work_for(Context& context);
 
 gpu::Archs archs_of(const Context& context);
+/// The items of `provided-by`, with their paths absolute.
+Strings provider_items(const Context& context);
 
 /// Where a job's wheels were built. It is all empty for one that builds nothing.
 struct BuildSite {

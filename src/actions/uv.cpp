@@ -35,10 +35,9 @@ bool is_on(const Value& option) {
 }  // namespace
 
 std::optional<fs::path> find_uv(const Environment& env) {
-  for (const std::string& name :
-       {get_env("FELLOE_UV").value_or("/"), (own_program().parent_path() / "uv").string(),
-        std::string("uv")}) {
-    if (const auto found = find_program(name, env)) return fs::absolute(*found);
+  if (const auto named = get_env("FELLOE_UV")) return find_program(*named, env);
+  for (const fs::path& name : {own_program().parent_path() / "uv", fs::path("uv")}) {
+    if (const auto found = find_program(name.native(), env)) return fs::absolute(*found);
   }
   return std::nullopt;
 }
@@ -75,8 +74,9 @@ void configure_like_pip(Command& uv, const Value& options) {
     return !contains(path, "://") && !file_status(absolute_in(uv.cwd, path));
   });
   for (std::string& link : links) {
-    if (!contains(link, "://"))
+    if (!contains(link, "://")) {
       link = "file://" + http::percent_encode(absolute_in(uv.cwd, link).native(), "/");
+    }
     link = replace_all(link, ",", "%2C");
   }
   if (!links.empty()) env["UV_FIND_LINKS"] = join(links, ",");

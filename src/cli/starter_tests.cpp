@@ -28,10 +28,6 @@ Strings matches(const fs::path& folder, const std::string& pattern) {
   return expand_glob(folder, pattern, is_hidden);
 }
 
-void add_once(Strings& items, const std::string& item) {
-  if (std::ranges::count(items, item) == 0) items.push_back(item);
-}
-
 Strings test_patterns(const fs::path& folder) {
   Strings patterns{"tests/**/test_*.py", "tests/**/*_test.py", "test/**/test_*.py",
                    "test/**/*_test.py",  "test_*.py",          "[!t]*/tests/**/test_*.py"};

@@ -165,8 +165,9 @@ class Starter {
       if (device.vendor == vendor && !device.arch.empty()) names.push_back(device.arch);
     }
     archs_ = gpu::parse_archs(names);
-    if (nvcc_ && !is_hip)
+    if (nvcc_ && !is_hip) {
       std::erase_if(archs_, [&](const auto& arch) { return !nvcc_->knows(arch); });
+    }
   }
 
   std::string torch_line() const {
@@ -197,8 +198,9 @@ class Starter {
     for (const std::string& module : imports_) {
       const auto name = actions::well_known_project(module);
       const auto is_it = [&](const wheel::Requirement& one) { return one.is_for(*name); };
-      if (name && !(module == "torch" && uses_torch()) && std::ranges::none_of(declared, is_it))
+      if (name && !(module == "torch" && uses_torch()) && std::ranges::none_of(declared, is_it)) {
         missing.push_back(*name);
+      }
     }
     if (missing.empty()) return {};
     return commented(fmt::format("wheel.install = [{}]", toml_strings(missing)),

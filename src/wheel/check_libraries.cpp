@@ -67,7 +67,7 @@ class LoadCheck {
         against_(options.against),
         libc_(platform.libc.value_or(Libc::glibc)),
         policy_(strictest_policy(wheel.name(), *platform.arch, libc_)),
-        has_requirements_(!requirements.empty() && !(against_ && against_->is_complete)),
+        has_requirements_(!requirements.empty() && (against_ == nullptr || !against_->is_complete)),
         resolver_(binaries, resolve_options(options.exclude)),
         lookup_(resolver_) {
     for (const Binary* binary : binaries) {
@@ -235,26 +235,36 @@ class LoadCheck {
     const Binary& user = tree.user_of(soname);
     // What the libraries of other packages need is their own affair.
     if (!user.in_wheel() || !reported_.emplace(&user, soname).second) return;
-    const std::string needs = "needs " + soname;
     const Requirement* supplier = is_own(soname) ? nullptr : supplier_of(soname);
+    const bool is_bundled = bundled_.contains(soname);
     if (!user.links(soname)) {
-      const bool is_excused =
-          supplier || (!bundled_.contains(soname) && looks_in_other_wheels(user));
+      const bool is_excused = supplier != nullptr || (!is_bundled && looks_in_other_wheels(user));
       add("missing-companion", is_excused ? warning : error, user,
           fmt::format("opens {} with dlopen, and will not find it", soname),
           "put it beside that library under that very name, as `felloe wheel repair` does");
-    } else if (bundled_.contains(soname) && !supplier) {
-      add("unreachable-library", is_loaded_first(*tree.root) && !is_optional ? error : warning,
-          user, needs + ", which is in the wheel, but not under that name on its RPATH",
-          "give its file that very name, and add an $ORIGIN-relative RPATH that leads to it");
     } else if (supplier) {
       add("library-from-requirement", warning, user,
-          fmt::format("{}, which it expects from {}", needs, supplier->name),
+          fmt::format("needs {}, which it expects from {}", soname, supplier->name),
           fmt::format("to see whether it fits, check --against {}'s wheel or an environment",
                       supplier->name));
-    } else if (const auto mismatch = torch_build_mismatch(user, tree, torch_version_);
-               mismatch && !is_optional &&
-               (is_torch_library(soname) || is_optional_stack(soname))) {
+    } else if (is_bundled) {
+      add("unreachable-library", is_loaded_first(*tree.root) && !is_optional ? error : warning,
+          user,
+          fmt::format("needs {}, which is in the wheel, but not under that name on its RPATH",
+                      soname),
+          "give its file that very name, and add an $ORIGIN-relative RPATH that leads to it");
+    } else {
+      judge_unsupplied(user, soname, tree, is_optional);
+    }
+  }
+
+  /// For a library that is not in the wheel, and that no requirement is known to bring.
+  void judge_unsupplied(const Binary& user, const std::string& soname, const Tree& tree,
+                        bool is_optional) {
+    const std::string needs = "needs " + soname;
+    const bool is_torchs = links_torch(user) && can_bring({"torch"}, soname);
+    const auto mismatch = torch_build_mismatch(user, tree, torch_version_);
+    if (mismatch && !is_optional && (is_torch_library(soname) || is_optional_stack(soname))) {
       report_mismatch(user, soname, tree, *mismatch);
     } else if (looks_in_other_wheels(user) || looks_in_other_wheels(*tree.root)) {
       add("library-from-requirement", warning, user, needs + ", and looks for it in another wheel",
@@ -266,8 +276,7 @@ class LoadCheck {
       add("optional-library", warning, user,
           needs + ", which nothing brings; that matters only if this file is loaded",
           "if it is no plugin or back end, run `felloe wheel repair`");
-    } else if (against_ && torch_version_.empty() && links_torch(user) &&
-               can_bring({"torch"}, soname)) {
+    } else if (is_torchs && against_ != nullptr && torch_version_.empty()) {
       add("unresolved-library", error, user, needs + ", but there is no torch beside it",
           "install torch there, or check against an environment that has it");
     } else {

@@ -1,7 +1,7 @@
 #include "wheel/finding.hpp"
 
-#include <algorithm>
 #include <map>
+#include <set>
 
 #include "base/text.hpp"
 
@@ -23,10 +23,9 @@ std::vector<std::pair<Severity, Diagnostic>> by_cause(const Findings& findings) 
     const Finding& first = *group.front();
     Diagnostic& diagnostic = told.emplace_back(first.severity, first.diagnostic()).second;
     if (group.size() == 1) continue;
-    Strings paths;
-    std::ranges::transform(group, std::back_inserter(paths), &Finding::path);
-    std::ranges::sort(paths);
-    paths.erase(std::unique(paths.begin(), paths.end()), paths.end());
+    std::set<std::string> distinct;
+    for (const Finding* one : group) distinct.insert(one->path);
+    const Strings paths(distinct.begin(), distinct.end());
     diagnostic.notes.push_back(fmt::format("{} like this, in {}: {}", group.size(),
                                            counted(paths.size(), "file"), some_of(paths, ", ")));
   }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/append.hpp"
 #include "base/file_name.hpp"
 #include "base/threads.hpp"
 #include "gpu/libraries.hpp"
@@ -22,10 +23,6 @@ Diagnostic not_found(const std::string& soname, const Tree& tree) {
                      : fmt::format("add its folder to LD_LIBRARY_PATH, or pass --exclude {} if "
                                    "something else provides it",
                                    shell_word(soname))};
-}
-
-void add_once(Strings& items, const std::string& item) {
-  if (std::ranges::count(items, item) == 0) items.push_back(item);
 }
 
 std::string folder_of(const std::string& member) {

@@ -65,8 +65,9 @@ std::optional<std::pair<Version, std::size_t>> parse_version(std::string_view sp
   }
   using enum Version::Phase;
   for (const auto& [label, phase] : {std::pair{"a", alpha}, {"b", beta}, {"rc", candidate}}) {
-    if (const auto number = take(label))
+    if (const auto number = take(label)) {
       std::tie(version.phase, version.pre) = std::pair(phase, *number);
+    }
   }
   version.post = take(".post").value_or(-1);
   version.dev = take(".dev").value_or(highest);

@@ -47,6 +47,25 @@ class Hasher {
   std::optional<OrderedPool> helper_;
 };
 
+struct Parsed {
+  std::optional<Binary> binary;
+  Inspected file;
+};
+
+/// The search for device code comes first, since it goes through the member in order.
+Parsed parse(Source& member, ScanOptions options) {
+  const bool is_binary =
+      options.binaries && !member.name().ends_with(".py") && elf::has_magic(member);
+  Parsed parsed;
+  if (options.device_code) parsed.file = inspect_member(member);
+  if (is_binary) {
+    parsed.binary = read_binary(member);
+  } else if (options.device_code && options.keep_going && is_named_as_binary(member.name())) {
+    require_no_stand_in(member);
+  }
+  return parsed;
+}
+
 template <typename Item>
 std::vector<Item> values_of(std::map<std::size_t, Item>& items) {
   std::vector<Item> values;
@@ -81,18 +100,9 @@ Contents scan(const Wheel& wheel, ScanOptions options, const Work& work) {
       meter.add(bytes.size());
       if (options.hashes) hasher.update(bytes);
     };
-    std::optional<Binary> binary;
-    Inspected file;
-    member.stream_verified(take, [&] {
-      const bool is_binary =
-          options.binaries && !member.name().ends_with(".py") && elf::has_magic(member);
-      if (options.device_code) file = inspect_member(member);
-      if (is_binary) binary = read_binary(member);
-      if (options.device_code && options.keep_going && !is_binary &&
-          is_named_as_binary(member.name())) {
-        require_no_stand_in(member);
-      }
-    });
+    Parsed parsed;
+    member.stream_verified(take, [&] { parsed = parse(member, options); });
+    auto& [binary, file] = parsed;
     if (options.hashes) hashes[index] = hasher.result();
     if (binary) keep(binaries, index, std::move(*binary));
     if (file.fault || !file.containers.empty()) keep(device_code, index, std::move(file));

@@ -196,7 +196,7 @@ std::optional<Mismatch> torch_build_mismatch(const Binary& user, const Tree& tre
   }
   for (const std::string& soname : user.linkage.needed) {
     const auto other = std::ranges::find(runtimes, gpu::library_stem(soname), gpu::library_stem);
-    if (found_in(tree, soname) || other == runtimes.end() ||
+    if (found_in(tree, soname) != nullptr || other == runtimes.end() ||
         gpu::library_major(*other) == gpu::library_major(soname)) {
       continue;
     }
