@@ -50,7 +50,7 @@ class SymbolCheck {
       findings.push_back(
           about(package, first.rule, first.severity, first.path,
                 replace_all(first.message, first.path, short_path(package, first.path)) +
-                    (count > 1 ? fmt::format("; so do {} of its files", count) : ""),
+                    (count > 1 ? fmt::format("; {} of its files are like this", count) : ""),
                 first.fix));
     }
     return findings;
