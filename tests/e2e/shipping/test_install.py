@@ -163,7 +163,7 @@ def on_glibc_2_28(engines, wheel, felloe, script, network="none"):
     # The policy promises a system zlib, which this stand-in has only among its tools.
     set_up = "ln -sf /opt/tools/lib/libz.so.1 /usr/lib64; "
     set_up += "/opt/python/cp313-cp313/bin/python -m venv /env; . /env/bin/activate"
-    script = f"{set_up}; pip install --quiet --no-index {wheel.name}; {script}"
+    script = f"{set_up}; pip install --quiet --no-index --no-deps {wheel.name}; {script}"
     options = [f"--network={network}", f"--volume={felloe.folder}:/project", "--workdir=/project"]
     options += ["--rm", "--http-proxy=false", "--entrypoint=bash"]
     return podman("run", *options, manylinux.image(podman), "-ec", script)
