@@ -41,10 +41,8 @@ test: check
 	$(PYTEST) $(IN_PARALLEL) -m "not ($(QUICK) or proof or gpu)" --junitxml=$(BUILD)/rest.xml
 	$(VENV)/bin/python scripts/count_tests.py $(BUILD)/unit.xml $(BUILD)/quick.xml $(BUILD)/rest.xml
 
-# clang-tidy cannot read GCC's precompiled headers, so it has a build folder without them.
 lint:
 	scripts/setup.sh build check lint
-	cmake -S . -B $(BUILD)/lint -G Ninja --log-level=WARNING -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
 	scripts/lint.sh
 
 proof: all sanitize

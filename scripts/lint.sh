@@ -11,7 +11,12 @@ files '*.sh' .ci/run | xargs -0 shellcheck
 ruff check --quiet
 ruff format --check --quiet
 files '*.py' ':!:tests/' ':!:examples/tests/' | xargs -0 mypy --no-error-summary
+
+# clang-tidy takes twice as long without precompiled headers, and cannot read GCC's.
+cmake -S . -B build/lint -G Ninja --fresh --log-level=WARNING -DCMAKE_CXX_COMPILER=clang++-22 \
+  -DCMAKE_CXX_COMPILER_LAUNCHER= -DCMAKE_CXX_SCAN_FOR_MODULES=OFF >/dev/null
+ninja -C build/lint -t targets all | grep -o '^[^:]*\.pch' | xargs ninja -C build/lint --quiet
 # The fuzzers are in no compile database, and take the flags of their neighbours.
 files 'src/*.cpp' 'tests/*.cpp' |
-  xargs -0 -P "$(nproc)" -n 4 clang-tidy-22 -p build/lint --quiet --extra-arg=-Wno-unknown-warning-option
+  xargs -0 -P "$(nproc)" -n 4 clang-tidy-22 -p build/lint --quiet
 echo "lint: clean"
