@@ -1,40 +1,10 @@
 #include "actions/git/replace.hpp"
 
-#define PCRE2_CODE_UNIT_WIDTH 8
-#include <pcre2.h>
-
-#include <array>
-#include <memory>
-
+#include "actions/regex.hpp"
 #include "base/error.hpp"
 
 namespace felloe::actions {
 namespace {
-
-template <typename Type>
-using Owned = std::unique_ptr<Type, void (*)(Type*)>;
-
-PCRE2_SPTR as_units(std::string_view text) { return reinterpret_cast<PCRE2_SPTR>(text.data()); }
-
-std::string describe(int code) {
-  std::array<PCRE2_UCHAR, 200> words{};
-  const int length = pcre2_get_error_message(code, words.data(), words.size());
-  return {words.begin(), words.begin() + std::max(length, 0)};
-}
-
-Owned<pcre2_code> compile(const std::string& pattern) {
-  const Owned<pcre2_compile_context> options(pcre2_compile_context_create(nullptr),
-                                             pcre2_compile_context_free);
-  pcre2_set_newline(options.get(), PCRE2_NEWLINE_ANYCRLF);
-  int code = 0;
-  PCRE2_SIZE offset = 0;
-  Owned<pcre2_code> regex(pcre2_compile(as_units(pattern), pattern.size(), PCRE2_MULTILINE, &code,
-                                        &offset, options.get()),
-                          pcre2_code_free);
-  if (regex) return regex;
-  throw Error("'{}' is not a regular expression: {}", pattern, describe(code))
-      .fix("correct it, or use `from` for plain text");
-}
 
 /// PCRE2 writes groups as ${1}, and sed and Python as \1. Here $ is only a dollar sign.
 std::string to_substitution(std::string_view to) {
@@ -50,28 +20,6 @@ std::string to_substitution(std::string_view to) {
     }
   }
   return result;
-}
-
-std::optional<std::string> substitute(std::string_view text, const std::string& pattern,
-                                      std::string_view to) {
-  const auto regex = compile(pattern);
-  const std::string substitution = to_substitution(to);
-  std::string result(text.size() + 1, '\0');
-  while (true) {
-    PCRE2_SIZE size = result.size();
-    const int count = pcre2_substitute(
-        regex.get(), as_units(text), text.size(), 0,
-        PCRE2_SUBSTITUTE_GLOBAL | PCRE2_SUBSTITUTE_UNSET_EMPTY | PCRE2_SUBSTITUTE_OVERFLOW_LENGTH,
-        nullptr, nullptr, as_units(substitution), substitution.size(),
-        reinterpret_cast<PCRE2_UCHAR*>(result.data()), &size);
-    const bool needs_room = count == PCRE2_ERROR_NOMEMORY && size > result.size();
-    if (count < 0 && !needs_room) {
-      throw Error("cannot replace '{}' by '{}': {}", pattern, to, describe(count));
-    }
-    if (count == 0) return std::nullopt;
-    result.resize(size);
-    if (count > 0) return result;
-  }
 }
 
 bool has_only_crlf(std::string_view text) {
@@ -106,7 +54,7 @@ Replacement Replacement::from_value(const Value& value) {
     throw Error("each item of git.replace needs a `file`, either `from` or `regex`, and `to`")
         .fix(R"(write { file = "setup.py", from = "old", to = "new" })");
   }
-  if (is_regex) compile(replacement.pattern);
+  if (is_regex) static_cast<void>(Regex(replacement.pattern));
   return replacement;
 }
 
@@ -115,7 +63,8 @@ std::optional<std::string> Replacement::apply(std::string_view text) const {
   const bool is_crlf = has_only_crlf(body) && !contains(pattern + to, "\r");
   const std::string plain = is_crlf ? replace_all(body, "\r\n", "\n") : std::string(body);
   if (!is_regex && !contains(plain, pattern)) return std::nullopt;
-  const auto changed = is_regex ? substitute(plain, pattern, to) : replace_all(plain, pattern, to);
+  const auto changed = is_regex ? Regex(pattern).replace(plain, to_substitution(to))
+                                : replace_all(plain, pattern, to);
   if (!changed) return std::nullopt;
   return std::string(text.substr(0, text.size() - body.size())) +
          (is_crlf ? replace_all(*changed, "\n", "\r\n") : *changed);

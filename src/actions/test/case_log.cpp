@@ -12,14 +12,19 @@ CaseLog::CaseLog(Context& context, const std::optional<fs::path>& hold) : contex
 }
 
 void CaseLog::remark(std::string_view line) {
-  const bool is_at_start = recent_.empty() || recent_.ends_with('\n');
-  pass_on(fmt::format("{}--- {}\n", is_at_start ? "" : "\n", context_.masked(line)));
+  pass_on(fmt::format("{}--- {}\n", is_within_line_ ? "\n" : "", context_.masked(line)));
 }
 
 void CaseLog::write(std::string_view bytes) {
   pass_on(bytes);
   recent_ += bytes;
-  if (recent_.size() > 4 * tail_bytes) recent_.erase(0, recent_.size() - 2 * tail_bytes);
+  if (keeps_all_ || recent_.size() <= 4 * tail_bytes) return;
+  recent_.erase(0, recent_.size() - 2 * tail_bytes);
+}
+
+void CaseLog::start_run(bool keeps_all) {
+  recent_.clear();
+  keeps_all_ = keeps_all;
 }
 
 std::string CaseLog::tail() const {
@@ -42,6 +47,10 @@ void CaseLog::finish(std::mutex& order) {
   remove_tree(held_->name());
 }
 
-void CaseLog::pass_on(std::string_view bytes) { held_ ? held_->write(bytes) : context_.log(bytes); }
+void CaseLog::pass_on(std::string_view bytes) {
+  if (bytes.empty()) return;
+  held_ ? held_->write(bytes) : context_.log(bytes);
+  is_within_line_ = !bytes.ends_with('\n');
+}
 
 }  // namespace felloe::actions

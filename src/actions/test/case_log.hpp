@@ -17,6 +17,9 @@ class CaseLog {
   void remark(std::string_view line);
   /// The command's output.
   void write(std::string_view bytes);
+  /// Forgets the output so far. With `keeps_all`, `text` has all that follows.
+  void start_run(bool keeps_all);
+  const std::string& text() const { return recent_; }
   /// The last lines of the case's output.
   std::string tail() const;
   /// `order` is shared by the cases of a job.
@@ -28,6 +31,8 @@ class CaseLog {
   Context& context_;
   std::optional<File> held_;
   std::string recent_;
+  bool keeps_all_ = false;
+  bool is_within_line_ = false;
 };
 
 }  // namespace felloe::actions

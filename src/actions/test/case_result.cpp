@@ -12,8 +12,9 @@ namespace {
 
 constexpr int format = 1;
 
-constexpr auto verdict_names = std::to_array<std::string_view>(
-    {"passed", "flaky", "skipped", "empty", "failed", "crashed", "timed-out", "unfinished"});
+constexpr auto verdict_names =
+    std::to_array<std::string_view>({"passed", "flaky", "xpassed", "skipped", "xfailed", "empty",
+                                     "failed", "slow", "crashed", "timed-out", "unfinished"});
 constexpr auto outcome_names =
     std::to_array<std::string_view>({"skipped", "passed", "failed", "errored"});
 
@@ -35,6 +36,7 @@ Strings names_with(const CaseResults& results, Verdict verdict) {
 Strings skip_reasons(const CaseResults& results) {
   std::set<std::string> reasons;
   for (const CaseResult& result : results.cases) {
+    if (result.verdict() == Verdict::xfailed) continue;
     for (const TestResult& test : result.last().tests) {
       if (test.outcome != TestResult::Outcome::skipped || trim(test.message).empty() ||
           is_waiting(test)) {
@@ -46,9 +48,28 @@ Strings skip_reasons(const CaseResults& results) {
   return {reasons.begin(), reasons.end()};
 }
 
+void require_no_failure(const CaseResults& results) {
+  Strings failures;
+  for (const CaseResult& result : results.cases) {
+    if (is_failure(result.verdict())) failures.push_back(result.name + " " + result.last().reason);
+  }
+  if (failures.empty()) return;
+  const bool are_slow = names_with(results, Verdict::slow).size() == failures.size();
+  throw Error("{} of {} failed: {}", failures.size(), counted(results.cases.size(), "case"),
+              some_of(failures))
+      .fix(are_slow
+               ? "if the change is deliberate, `felloe history --accept` moves a baseline; a "
+                 "reference is in the pipeline file"
+               : "see the log; with --failed, the same command runs only the failed cases again");
+}
+
 /// Most of a large suite's fields are empty, and are not stored.
 void set_if_any(Value& table, std::string_view name, const std::string& text) {
   if (!text.empty()) table.set(name, text);
+}
+
+void set_if_any(Value& table, std::string_view name, const Value& value) {
+  if (!value.is_null()) table.set(name, value);
 }
 
 Value to_value(const Attempt& attempt) {
@@ -65,6 +86,9 @@ Value to_value(const Attempt& attempt) {
                               {"places", std::move(places)}});
   set_if_any(value, "reason", attempt.reason);
   set_if_any(value, "output", attempt.output);
+  set_if_any(value, "metrics", attempt.metrics);
+  set_if_any(value, "values", attempt.values);
+  set_if_any(value, "outer", to_value(attempt.outer));
   value.set("tests", std::move(tests));
   return value;
 }
@@ -74,7 +98,10 @@ Attempt attempt_from(const Value& value) {
                   .reason = value["reason"].string_or(""),
                   .started_ms = value["started_ms"].integer(),
                   .time = Duration(std::llround(value["seconds"].real() * 1000)),
-                  .output = value["output"].string_or("")};
+                  .output = value["output"].string_or(""),
+                  .metrics = value["metrics"],
+                  .values = value["values"],
+                  .outer = outer_failure_from(value["outer"])};
   for (const Value& place : value["places"].items()) {
     attempt.places.push_back({place["host"].string_or(""), place["gpus"].strings()});
   }
@@ -106,7 +133,7 @@ TestCounts count_tests(const TestResults& tests) {
 }
 
 OpenFailure failure_of(const Attempt& attempt) {
-  OpenFailure failure;
+  OpenFailure failure{.outer = attempt.outer};
   for (const TestResult& test : attempt.tests) {
     if (!test.is_failure()) continue;
     failure.tests.push_back({.suite = test.suite,
@@ -143,7 +170,7 @@ Duration CaseResult::time() const {
 bool CaseResult::stands_for_itself() const {
   const Attempt& attempt = last();
   if (attempt.verdict == Verdict::failed) return count_tests(attempt.tests).failed == 0;
-  return attempt.verdict == Verdict::passed ? attempt.tests.empty() : is_failure(attempt.verdict);
+  return is_pass(attempt.verdict) ? attempt.tests.empty() : is_failure(attempt.verdict);
 }
 
 TestCounts CaseResult::counts() const {
@@ -171,15 +198,7 @@ Strings waiting_tests(const CaseResults& results) {
 }
 
 std::string judge(const CaseResults& results) {
-  Strings failures;
-  for (const CaseResult& result : results.cases) {
-    if (is_failure(result.verdict())) failures.push_back(result.name + " " + result.last().reason);
-  }
-  if (!failures.empty()) {
-    throw Error("{} of {} failed: {}", failures.size(), counted(results.cases.size(), "case"),
-                some_of(failures))
-        .fix("see the log; with --failed, the same command runs only the failed cases again");
-  }
+  require_no_failure(results);
   const std::string not_run = counted(results.left_out, "case") + " that did not fail last time";
   if (results.cases.empty() && results.left_out > 0) return "left out all " + not_run;
 
@@ -189,20 +208,25 @@ std::string judge(const CaseResults& results) {
   if (!waiting.empty()) {
     note += fmt::format(", {} waited for a GPU ({})", waiting.size(), some_of(waiting));
   }
-  if (total.skipped > waiting.size()) {
-    note += fmt::format(", {} skipped", total.skipped - waiting.size());
+  std::size_t skipped = total.skipped - waiting.size();
+  for (const CaseResult& result : results.cases) {
+    if (result.verdict() == Verdict::xfailed) skipped -= std::min(skipped, result.counts().skipped);
   }
+  if (skipped > 0) note += fmt::format(", {} skipped", skipped);
   if (const Strings reasons = skip_reasons(results); !reasons.empty()) {
     note += fmt::format(" ({})", some_of(reasons));
   }
-  if (const Strings empty = names_with(results, Verdict::empty); !empty.empty()) {
-    note += ", no tests in " + some_of(empty);
-  }
-  if (const Strings flaky = names_with(results, Verdict::flaky); !flaky.empty()) {
-    note += ", flaky: " + some_of(flaky);
-  }
+  const auto mention = [&](Verdict verdict, std::string_view opening) {
+    const Strings names = names_with(results, verdict);
+    if (!names.empty()) note += fmt::format(", {} {}", opening, some_of(names));
+    return !names.empty();
+  };
+  mention(Verdict::empty, "no tests in");
+  mention(Verdict::flaky, "flaky:");
+  const bool any_xfailed = mention(Verdict::xfailed, "failed as expected:");
+  mention(Verdict::xpassed, "passed unexpectedly:");
   if (results.left_out > 0) return note + ", left out " + not_run;
-  if (total.passed == 0 && waiting.empty()) throw Error("no test ran: {}", note);
+  if (total.passed == 0 && waiting.empty() && !any_xfailed) throw Error("no test ran: {}", note);
   return note;
 }
 
@@ -220,7 +244,7 @@ Value to_value(const TestResult& test) {
   set_if_any(value, "text", test.text);
   set_if_any(value, "file", test.file);
   set_if_any(value, "line", test.line);
-  if (!test.properties.is_null()) value.set("properties", test.properties);
+  set_if_any(value, "properties", test.properties);
   if (test.is_stand_in) value.set("stand_in", true);
   if (test.is_failure() && test.skipping_ranks > 0) {
     value.set("skipping_ranks", test.skipping_ranks);
@@ -242,10 +266,21 @@ TestResult test_from(const Value& value) {
           .skipping_ranks = static_cast<int>(value["skipping_ranks"].integer_or(0))};
 }
 
+Value to_value(const std::optional<OuterFailure>& failure) {
+  if (!failure) return {};
+  return Value::table({{"suspects", failure->suspects}, {"skipped", failure->skipped}});
+}
+
+std::optional<OuterFailure> outer_failure_from(const Value& value) {
+  if (value.is_null()) return std::nullopt;
+  return OuterFailure{value["suspects"].strings(), value["skipped"].strings()};
+}
+
 Value to_value(const CaseResult& result) {
   Value::List attempts;
   for (const Attempt& attempt : result.attempts) attempts.push_back(to_value(attempt));
   Value value = Value::table({{"name", result.name}, {"verdict", verdict_name(result.verdict())}});
+  if (!result.labels.empty()) value.set("labels", result.labels);
   value.set("attempts", std::move(attempts));
   return value;
 }
@@ -257,6 +292,7 @@ Value to_value(const CaseResults& results) {
                                 {"nodes", results.nodes},
                                 {"ranks", results.ranks},
                                 {"left_out", results.left_out}});
+  set_if_any(details, "scaling", results.scaling);
   details.set("cases", std::move(cases));
   return details;
 }
@@ -265,9 +301,11 @@ CaseResults case_results_from(const Value& details) {
   if (details["format"] != format || details["cases"].is_null()) return {};
   CaseResults results{.nodes = static_cast<int>(details["nodes"].integer()),
                       .ranks = static_cast<int>(details["ranks"].integer()),
-                      .left_out = static_cast<std::size_t>(details["left_out"].integer())};
+                      .left_out = static_cast<std::size_t>(details["left_out"].integer()),
+                      .scaling = details["scaling"]};
   for (const Value& value : details["cases"].items()) {
-    CaseResult& result = results.cases.emplace_back(CaseResult{.name = value["name"].string()});
+    CaseResult& result = results.cases.emplace_back(
+        CaseResult{.name = value["name"].string(), .labels = value["labels"].strings()});
     for (const Value& attempt : value["attempts"].items()) {
       result.attempts.push_back(attempt_from(attempt));
     }

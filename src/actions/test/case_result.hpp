@@ -9,9 +9,12 @@ namespace felloe::actions {
 enum class Verdict {
   passed,
   flaky,    ///< It passed, but only on a retry. Never the verdict on one attempt.
+  xpassed,  ///< It passed, although `test.xfail` names it.
   skipped,  ///< As were all its tests.
+  xfailed,  ///< It failed, as `test.xfail` expects. Its failed tests count as skipped.
   empty,    ///< It has no tests.
   failed,
+  slow,  ///< A metric is worse than it may be.
   crashed,
   timed_out,
   unfinished,  ///< The job ended first.
@@ -20,7 +23,7 @@ enum class Verdict {
 std::string_view verdict_name(Verdict verdict);
 /// Throws an Error for any other name.
 Verdict verdict_named(std::string_view name);
-inline bool is_pass(Verdict verdict) { return verdict <= Verdict::flaky; }
+inline bool is_pass(Verdict verdict) { return verdict <= Verdict::xpassed; }
 inline bool is_failure(Verdict verdict) { return verdict >= Verdict::failed; }
 /// Whether it is a failure of the case's own.
 inline bool has_failed(Verdict verdict) {
@@ -35,14 +38,23 @@ struct Place {
   bool operator==(const Place&) const = default;
 };
 
+/// A failure that no failed test accounts for, such as a crash.
+struct OuterFailure {
+  Strings suspects;  ///< The tests that were running, if the output tells.
+  Strings skipped;   ///< The tests that are known to have had no part in it.
+};
+
 struct Attempt {
   Verdict verdict = Verdict::unfinished;
   std::string reason;  ///< Why the attempt failed: "timed out after 5m".
   std::int64_t started_ms = 0;
   Duration time{};
   std::vector<Place> places;
-  std::string output;  ///< The end of what a failure printed.
+  std::string output;  ///< The end of what a failure or a benchmark printed.
   TestResults tests;   ///< Only the failed tests, if another attempt follows.
+  Value metrics;
+  Value values;                       ///< What it wrote to $FELLOE_VALUES.
+  std::optional<OuterFailure> outer;  ///< Its own, or an earlier one that it has not made good.
 };
 
 struct TestCounts {
@@ -58,7 +70,8 @@ TestCounts count_tests(const TestResults& tests);
 
 /// What a case has yet to make good, after a failure that no pass has followed.
 struct OpenFailure {
-  TestResults tests;  ///< Only their names. None if the case failed outside its tests.
+  TestResults tests;  ///< Only their names.
+  std::optional<OuterFailure> outer;
 };
 
 OpenFailure failure_of(const Attempt& attempt);
@@ -66,6 +79,7 @@ OpenFailure failure_of(const Attempt& attempt);
 struct CaseResult {
   std::string name;
   std::vector<Attempt> attempts;
+  Strings labels;  ///< CTest's.
 
   /// One that is unfinished if the case never started.
   const Attempt& last() const;
@@ -85,6 +99,7 @@ struct CaseResults {
   int nodes = 1;
   int ranks = 0;             ///< 0 without a launcher.
   std::size_t left_out = 0;  ///< By `--failed`.
+  Value scaling;             ///< The key `test.scaling`.
 
   TestCounts counts() const;
 };
@@ -100,6 +115,9 @@ bool tells_of_cases(std::string_view note);
 
 Value to_value(const TestResult& test);
 TestResult test_from(const Value& value);
+/// Null for none.
+Value to_value(const std::optional<OuterFailure>& failure);
+std::optional<OuterFailure> outer_failure_from(const Value& value);
 Value to_value(const CaseResult& result);
 Value to_value(const CaseResults& results);
 /// No cases for the details of another action, or of another version.

@@ -46,7 +46,8 @@ CaseRunner::CaseRunner(Context& context, Command shell_setup, BuiltinCases built
       settings_(context.settings),
       shell_setup_(std::move(shell_setup)),
       builtin_(std::move(builtin)),
-      classifier_(context) {
+      classifier_(context),
+      meter_(context) {
   if (context.job->spec.action.launches_ranks) launcher_.emplace(context);
 }
 
@@ -86,6 +87,7 @@ void CaseRunner::run(CaseResults& results, const std::vector<std::size_t>& order
     checkpoint(results);
     saved = Clock::now();
   });
+  meter_.record(results);
 }
 
 Command CaseRunner::preview(const std::string& name, std::size_t index) const {
@@ -112,10 +114,12 @@ void CaseRunner::run_case(CaseResult& result, std::size_t index,
   const fs::path hold = context_.paths.build / fmt::format("case-{}.log", index + 1);
   for (bool again = true; again;) {
     CaseLog log(context_, side_by_side_ ? std::optional(hold) : std::nullopt);
-    Attempt& attempt = result.attempts.emplace_back(Attempt{.reason = "was stopped with its job"});
+    Attempt& attempt = result.attempts.emplace_back();
     try {
-      classifier_.judge(attempt, try_case(result, index, log), before);
+      make_attempt(result, index, log, before);
     } catch (const std::exception&) {
+      attempt.verdict = Verdict::unfinished;
+      attempt.reason = "was stopped with its job";
       if (attempt.started_ms > 0) {
         attempt.time = Duration(now_ms() - attempt.started_ms);
       }
@@ -125,13 +129,30 @@ void CaseRunner::run_case(CaseResult& result, std::size_t index,
     }
     const bool failed = is_failure(attempt.verdict);
     again = failed && retries-- > 0;
-    if (failed) attempt.output = log.tail();
+    if (failed || meter_.reads_output() || meter_.repeats() > 1) attempt.output = log.tail();
     if (again) before = failure_of(attempt);
     if (again) std::erase_if(attempt.tests, std::not_fn(&TestResult::is_failure));
     log.remark(fmt::format("{} {} [{}/{}]", result.name, ending(attempt),
                            again ? ended_.load() : ++ended_, case_count_));
     log.finish(log_order_);
   }
+}
+
+void CaseRunner::make_attempt(CaseResult& result, std::size_t index, CaseLog& log,
+                              const std::optional<OpenFailure>& before) {
+  Attempt& attempt = result.attempts.back();
+  Strings outputs;
+  std::vector<Duration> times;
+  while (std::ssize(times) < meter_.repeats()) {
+    log.start_run(meter_.reads_output());
+    classifier_.judge(attempt, try_case(result, index, log), before);
+    if (attempt.verdict != Verdict::passed) return;
+    outputs.push_back(log.text());
+    times.push_back(attempt.time);
+  }
+  std::ranges::sort(times);
+  attempt.time = times[times.size() / 2];
+  meter_.judge(result.name, attempt, outputs);
 }
 
 CaseOutput CaseRunner::try_case(CaseResult& result, std::size_t index, CaseLog& log) {
@@ -152,7 +173,7 @@ CaseOutput CaseRunner::try_case(CaseResult& result, std::size_t index, CaseLog& 
     const Strings names = gpus > 0 ? device_names(devices) : Strings();
     if (!names.empty()) attempt.places = {{.gpus = names}};
     log.remark(heading(result, names));
-    attempt.started_ms = now_ms();
+    if (attempt.started_ms == 0) attempt.started_ms = now_ms();
     began = Clock::now();
   };
   const ExitStatus status =

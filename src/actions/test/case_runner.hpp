@@ -6,6 +6,7 @@
 #include "actions/test/case_log.hpp"
 #include "actions/test/import_cases.hpp"
 #include "actions/test/launcher.hpp"
+#include "actions/test/metrics.hpp"
 
 namespace felloe::actions {
 
@@ -29,6 +30,8 @@ class CaseRunner {
  private:
   int cases_at_once() const;
   void run_case(CaseResult& result, std::size_t index, std::optional<OpenFailure> before);
+  void make_attempt(CaseResult& result, std::size_t index, CaseLog& log,
+                    const std::optional<OpenFailure>& before);
   CaseOutput try_case(CaseResult& result, std::size_t index, CaseLog& log);
   CaseOutput question_ranks(const fs::path& folder, const fs::path& junit, const ExitStatus& status,
                             Attempt& attempt) const;
@@ -40,6 +43,7 @@ class CaseRunner {
   const Command shell_setup_;
   const BuiltinCases builtin_;
   CaseClassifier classifier_;
+  Meter meter_;
   std::optional<Launcher> launcher_;
   bool side_by_side_ = false;
   std::size_t case_count_ = 0;

@@ -55,7 +55,9 @@ class Test final : public Action {
     }
     history.keep_only(all);
     const Strings chosen = context_.only_failed ? history.unsettled(all) : all;
-    CaseResults results{.nodes = context_.nodes, .left_out = all.size() - chosen.size()};
+    CaseResults results{.nodes = context_.nodes,
+                        .left_out = all.size() - chosen.size(),
+                        .scaling = settings_["scaling"]};
     for (const std::string& name : chosen) {
       const auto found = tried.find(context_.masked(name));
       results.cases.push_back({name, found == tried.end() ? Attempts() : found->second});
@@ -72,7 +74,7 @@ class Test final : public Action {
       context_.log(fmt::format("waited for a GPU: {}\n", name));
     }
     const std::string remark = report_source_imports();
-    const std::string note = context_.masked(judge(results) + remark);
+    const std::string note = context_.masked(judge(results) + metrics_remark(results) + remark);
     context_.log(note + "\n");
     return {.note = note, .partial = results.left_out > 0};
   }
@@ -93,6 +95,7 @@ class Test final : public Action {
     return steps;
   }
 
+  std::vector<HostFolder> host_folders() const override { return history_folders(context_); }
   Command shell_setup() const override { return script(""); }
   void enter(const std::function<void()>& shell) override { venv_ ? venv_->enter(shell) : shell(); }
 
@@ -324,6 +327,7 @@ pipeline::ActionTraits traits(const pipeline::Job& job) {
 }
 
 void check(const pipeline::Job& job) {
+  check_metrics(job);
   const Value& keys = job.settings();
   const bool names_cases =
       !keys["files"].is_null() || !keys["cases"].is_null() || !keys["cases-from"].is_null();
@@ -353,7 +357,8 @@ void check(const pipeline::Job& job) {
 }  // namespace
 
 Definition define_test() {
-  return {{.key = {"test", pipeline::Type::table, "Run a command for each test case", test_keys()},
+  return {{.key = {"test", pipeline::Type::table, "Run a command for each test case",
+                   test_keys() + metric_keys()},
            .placeholders = {{"case", "test.command"}, {"junit", "test.command"}},
            .traits = traits,
            .check = check,
