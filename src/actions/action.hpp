@@ -11,6 +11,10 @@
 #include "pipeline/action_type.hpp"
 #include "store/store.hpp"
 
+namespace felloe::python {
+struct Interpreter;
+}
+
 namespace felloe::actions {
 
 /// All absolute, and the same whenever a job of this id runs in this project.
@@ -18,9 +22,10 @@ struct Paths {
   fs::path project;
   fs::path cwd;
   fs::path out;
-  fs::path work;     ///< The private copy of the source.
-  fs::path build;    ///< Scratch; an action makes it if it needs it.
-  fs::path history;  ///< A file of the action's own, which survives from run to run.
+  fs::path work;          ///< The private copy of the source.
+  fs::path build;         ///< Scratch; an action makes it if it needs it.
+  fs::path history;       ///< A file of the action's own, which survives from run to run.
+  fs::path measurements;  ///< The history of all jobs' metrics, which may be shared.
 };
 
 /// What one command gets of the job's own allowance.
@@ -29,6 +34,8 @@ struct Resources {
   /// Waited for, before the timeout starts. With none, the command sees all of the job's.
   int gpus = 0;
   std::function<void(const gpu::Devices&)> on_lent;  ///< Called just before the command starts.
+  /// A further limit, which the command's output may move. It is asked again after each piece.
+  std::function<Deadline()> deadline;
 };
 
 /// Where a command's output goes instead of the job's log.
@@ -62,6 +69,8 @@ class Context : Immovable {
   int cpus = 1;
   gpu::Devices gpus;  ///< The job's, on this node.
   int nodes = 1;
+  std::string run_id;     ///< Empty outside a run.
+  std::string partition;  ///< The batch system's name for the job's kind of node, if it has one.
   bool in_allocation = false;  ///< The job has an allocation of its own from a batch system.
   bool forced = false;         ///< --force
   bool only_failed = false;    ///< --failed
@@ -79,11 +88,14 @@ class Context : Immovable {
   virtual void warn(const Diagnostic& diagnostic) = 0;
   /// Bytes so far, for the live board. `total` is 0 while it is unknown.
   virtual void progress(std::uint64_t done, std::uint64_t total) = 0;
-  /// What reports say of the job. It is kept beside the log, however the job ends.
+  /// Adds to the table that reports show of the job. It is kept beside the log, however it ends.
   virtual void set_details(const Value& details) = 0;
   /// What an earlier attempt at the job, in this run, has set; null if there was none.
   virtual Value details() const = 0;
 
+  /// The interpreter that `wanted` names, as for `python::find_interpreter`. A version that the
+  /// machine lacks is installed into the cache.
+  virtual python::Interpreter find_python(const std::string& wanted) = 0;
   virtual ImageBuilder image_builder() = 0;
   /// The facts of all upstream jobs by id, and the facts of `checkout` under "".
   virtual Value origins(const fs::path& checkout) const = 0;
@@ -138,6 +150,9 @@ class Action : Immovable {
  public:
   virtual ~Action() = default;
 
+  /// Called before any job of a run starts, without `prepare`, and with upstream values still open.
+  /// Throws an Error if what the job would install does not exist.
+  virtual void look_ahead() {}
   /// Looks at the machine, and changes nothing in the project; it may pull an image. It comes
   /// before `run`.
   virtual ActionInputs prepare() = 0;

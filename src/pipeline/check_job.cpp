@@ -31,6 +31,39 @@ void check_gpus(const Job& job) {
   }
 }
 
+bool is_version(std::string_view text, std::size_t most_parts) {
+  const Strings parts = split(text, '.');
+  return !parts.empty() && parts.size() <= most_parts && join(parts, ".") == text &&
+         text.find_first_not_of("0123456789.") == std::string::npos;
+}
+
+void check_toolkit(const Job& job) {
+  const Value& toolkit = job.keys["toolkit"];
+  const auto refusal = [&](std::string_view key, const Value& value) {
+    return Error("toolkit.{} is '{}' in the step '{}'", key, value.string(), job.step);
+  };
+  if (!is_version(toolkit["cuda"].string_or("0"), 2)) {
+    throw refusal("cuda", toolkit["cuda"])
+        .fix(R"(write a major and a minor version, as in "12.6")");
+  }
+  if (!is_version(toolkit["rocm"].string_or("0"), 3)) {
+    throw refusal("rocm", toolkit["rocm"]).fix(R"(write a version such as "6.4")");
+  }
+  if (!is_one_of(toolkit["glibc"].string_or("2.28"), {"2.17", "2.28", "2.34", "2.39"})) {
+    throw refusal("glibc", toolkit["glibc"]).fix(R"(write "2.17", "2.28", "2.34" or "2.39")");
+  }
+  for (const Value& library : toolkit["libraries"].items()) {
+    const std::string& spec = library.string();
+    if (spec.empty() || !is_word_char(spec.front()) || contains_any(spec, {"/", ":"})) {
+      throw refusal("libraries", library).fix(R"(name a package of conda-forge, as in "cudnn=9")");
+    }
+    if (toolkit["cuda"].is_null()) {
+      throw Error("the step '{}' has toolkit.libraries, but no toolkit.cuda", job.step)
+          .fix("add the version of CUDA that they are for");
+    }
+  }
+}
+
 void check_container(const Job& job, const Step& step) {
   using enum ActionTraits::Place;
   const Value& container = job.keys["container"];
@@ -67,6 +100,7 @@ void check_job(const Job& job, const Step& step, const Schema& schema) {
   if (const ActionType* action = schema.action(job.action)) action->check(job);
   check_retry(job);
   check_gpus(job);
+  check_toolkit(job);
   check_container(job, step);
   for (const BatchType* system : schema.batch_systems) system->check(job);
 }

@@ -57,6 +57,9 @@ JobSpec parse_job_spec(const Job& job, const Schema& schema) {
                .timeout = duration(keys["timeout"]),
                .locks = keys["lock"].strings(),
                .secrets = keys["secrets"].strings()};
+  if (keys["nodes"].is_null() && spec.action.ranks > 0) {
+    spec.nodes = ((spec.action.ranks - 1) / spec.action.ranks_per_node) + 1;
+  }
   spec.gpus = parse_gpus(keys["gpus"], spec.action);
   spec.in_container = !keys["container"]["image"].is_null() && spec.action.place == anywhere;
   if (std::string folder = keys["export"].string_or(spec.action.default_export); !folder.empty()) {
@@ -89,6 +92,9 @@ Value to_value(const Job& job, std::vector<Secret>* withheld) {
                               {"params", masked("", job.params)},
                               {"needs", std::move(needs)}});
   if (!job.variant.empty()) value.set("variant", job.variant);
+  if (job.purpose != Job::Purpose::usual) value.set("purpose", static_cast<int>(job.purpose));
+  if (!job.pins.is_null()) value.set("pins", job.pins);
+  if (!job.history.empty()) value.set("history", job.history);
   return value;
 }
 
@@ -101,6 +107,9 @@ Job job_from_value(const Value& value, const Schema& schema) {
     job.needs.push_back({need["id"].string(), need["step"].string(), need["named"].boolean()});
   }
   job.variant = value["variant"].string_or("");
+  job.purpose = static_cast<Job::Purpose>(value["purpose"].integer_or(0));
+  job.pins = value["pins"];
+  job.history = value["history"].string_or("");
   job.spec = parse_job_spec(job, schema);
   return job;
 }

@@ -28,12 +28,17 @@ struct ActionTraits {
   Place place = Place::anywhere;
   bool builds = false;  ///< The job compiles a source folder, and can use spare processors.
   bool has_cases = false;
+  /// The job also needs every job with cases that tests what it is given, named or not.
+  bool awaits_tests = false;
   bool launches_ranks = false;  ///< The job can reach other nodes without a batch system.
   int ranks_per_node = 1;
+  int ranks = 0;           ///< On all nodes together, if the step gives that.
   int gpus_for_ranks = 0;  ///< What the ranks of one case need on each node.
   int gpus_per_case = 0;   ///< What one case borrows while others run beside it.
   /// What only one job of a step may make, each as the error for a second job that makes it.
   std::vector<Diagnostic> claims;
+  std::string python;                   ///< The interpreter that its keys name, if they do.
+  bool includes_gpu_libraries = false;  ///< It needs their headers, as a torch extension does.
 };
 
 /// The GPUs that a job needs on each node. With `max` 0 the job has nothing to do with GPUs.
@@ -75,10 +80,20 @@ struct JobSpec {
   Strings locks;
   Strings secrets;
   std::optional<std::string> export_folder;  ///< Relative to the project, or absolute.
+
+  int ranks() const { return action.ranks > 0 ? action.ranks : nodes * action.ranks_per_node; }
 };
 
 /// Everything that a worker needs to know of one job, on whatever machine it runs.
 struct Job {
+  /// What the command wants of the job. Only a `usual` one may come from the cache.
+  enum class Purpose {
+    usual,
+    resolve,    ///< For `felloe lock`: it only resolves its requirements.
+    outline,    ///< The same, and it leaves in `out` what tells the requirements of its wheels.
+    reproduce,  ///< It builds twice, with no cached compiler results, and must give the same bytes.
+  };
+
   std::string id;  ///< `wheel[gpu=cuda13,python=3.12]`
   std::string step;
   Value axes = Value::table();
@@ -90,6 +105,11 @@ struct Job {
   /// A digest of what was chosen from outside the file for this job and for those that it needs:
   /// params, variables, profiles, and the file's name. Empty if nothing was.
   std::string variant;
+  Purpose purpose = Purpose::usual;
+  /// What the lock file holds for it; null without one. `toolkits` has the packages of each set.
+  Value pins;
+  /// Where measurements are kept from run to run, as an absolute path. Empty for the project's own.
+  std::string history;
   JobSpec spec;  ///< Follows from `keys`, and is not stored.
 
   /// The keys of the action.

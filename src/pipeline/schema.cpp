@@ -26,6 +26,15 @@ Keys container_keys() {
   };
 }
 
+Keys toolkit_keys() {
+  return {
+      {"cuda", text, "The version of CUDA; it is installed if it is missing"},
+      {"libraries", texts, "Further CUDA libraries, as conda-forge's packages"},
+      {"rocm", text, "The version of ROCm, among those that are installed"},
+      {"glibc", text, "The glibc to build against, such as 2.28"},
+  };
+}
+
 /// What any step may set, whatever its action.
 Keys common_keys() {
   const Keys extension{{"prepend", texts, "Folders for the front"},
@@ -58,6 +67,7 @@ Keys common_keys() {
        .help = "The GPUs that a job borrows, per node",
        .members = gpu_keys(),
        .shorthand = count},
+      {"toolkit", table, "The compilers and libraries that a job gets", toolkit_keys()},
       {"modules", texts, "Environment modules to load first"},
       {.name = "container",
        .type = table,

@@ -1,12 +1,54 @@
 #include "store/cache_area.hpp"
 
+#include <array>
+
 #include "base/process/stop.hpp"
 #include "store/tree.hpp"
 
 namespace felloe::store {
+namespace {
+
+using Kind = CacheFolder::Kind;
+
+fs::path guard_of(const Store& store, const fs::path& shared) {
+  return store.root() / "uses" /
+         replace_all(shared.lexically_relative(store.folder()).native(), "/", ":");
+}
+
+/// It also clears away the leases of runs that were killed.
+bool has_users(const fs::path& guard) {
+  return std::ranges::any_of(list_folder(guard / "users"), [&](const std::string& user) {
+    if (Lease::holder(guard / "users" / user)) return true;
+    std::error_code anothers;
+    fs::remove_all(guard / "users" / user, anothers);
+    return false;
+  });
+}
+
+CacheFolder measured(Kind kind, const fs::path& folder, const fs::path& guard) {
+  CacheFolder item{kind, folder, guard};
+  // Each lock adds a generation to the lease's folder.
+  const auto status = file_status(is_folder(guard / "lease") ? guard / "lease" : folder);
+  item.used_ns = status.value_or(FileStatus()).modified_ns;
+  try {
+    for (const TreeEntry& entry : scan_tree(folder)) {
+      if (entry.is_file()) item.bytes += entry.status.size;
+    }
+  } catch (const Error&) {
+    item.bytes = 0;  // It is a teammate's.
+  }
+  return item;
+}
+
+}  // namespace
 
 fs::path area_folder(const Store& store, CacheArea area) {
-  return store.root() / (area == CacheArea::git ? "git" : "downloads");
+  constexpr std::array names{"git", "downloads", "installs"};
+  return store.root() / names.at(static_cast<std::size_t>(area));
+}
+
+std::vector<fs::path> tool_caches(const Store& store) {
+  return {store.folder() / "uv", store.folder() / "sccache"};
 }
 
 LockedFolder::LockedFolder(const Store& store, CacheArea area, const std::string& name,
@@ -32,29 +74,71 @@ fs::path LockedFolder::place(const Store& store, CacheArea area, const std::stri
   return area_folder(store, area) / name / "content";
 }
 
+FoldersInUse::~FoldersInUse() {
+  while (!leases_.empty()) {
+    const fs::path folder = leases_.extract(leases_.begin()).key();
+    touch(folder.parent_path().parent_path() / "lease");
+    std::error_code ignored;
+    fs::remove_all(folder, ignored);
+  }
+}
+
+void FoldersInUse::add(const fs::path& folder) {
+  const fs::path guard = guard_of(store_, folder);
+  const fs::path own = guard / "users" / user_;
+  const std::scoped_lock lock(mutex_);
+  try {
+    while (!leases_.contains(own)) {
+      const auto turn = Lease::take(guard / "lease");
+      if (auto lease = turn ? Lease::take(own) : std::nullopt) {
+        leases_.emplace(own, std::move(*lease));
+      } else {
+        pause_for(Duration(20));
+      }
+    }
+  } catch (const Error&) {
+    return;  // A cache that cannot be written can still be used.
+  }
+}
+
+bool FoldersInUse::empty() {
+  const std::scoped_lock lock(mutex_);
+  return leases_.empty();
+}
+
 std::vector<CacheFolder> list_cache_folders(const Store& store) {
   std::vector<CacheFolder> items;
-  for (const CacheArea area : {CacheArea::git, CacheArea::downloads}) {
+  const auto add = [&](Kind kind, const fs::path& folder, const fs::path& guard) {
+    if (is_folder(folder)) items.push_back(measured(kind, folder, guard));
+  };
+  for (const CacheArea area : {CacheArea::git, CacheArea::downloads, CacheArea::installs}) {
     for (const std::string& name : list_folder(area_folder(store, area))) {
-      CacheFolder item{LockedFolder::place(store, area, name)};
-      if (!is_folder(item.folder)) continue;
-      // Each lock adds a generation to the lease's folder.
-      item.used_ns =
-          file_status(item.folder.parent_path() / "lease").value_or(FileStatus()).modified_ns;
-      for (const TreeEntry& entry : scan_tree(item.folder)) {
-        if (entry.is_file()) item.bytes += entry.status.size;
-      }
-      items.push_back(std::move(item));
+      add(area == CacheArea::installs ? Kind::tool_cache : Kind::source,
+          LockedFolder::place(store, area, name), area_folder(store, area) / name);
     }
+  }
+  for (const auto& [kind, parent] : {std::pair{Kind::toolkit, toolkits_folder(store)},
+                                     {Kind::tool_cache, containers_folder(store)}}) {
+    for (const std::string& name : list_folder(parent)) {
+      add(kind, parent / name, guard_of(store, parent / name));
+    }
+  }
+  for (const fs::path& folder : tool_caches(store)) {
+    add(Kind::tool_cache, folder, guard_of(store, folder));
   }
   return items;
 }
 
-bool remove_unless_locked(const CacheFolder& item) {
+bool remove_unless_used(const Store& store, const CacheFolder& item) {
   // The lease's own folder stays: without it, two processes could each take a first generation.
-  const auto lease = Lease::take(item.folder.parent_path() / "lease");
-  if (lease) remove_tree(item.folder);
-  return lease.has_value();
+  const auto lease = Lease::take(item.guard / "lease");
+  if (!lease || has_users(item.guard)) return false;
+  make_folders(store.scratch_folder());
+  const fs::path aside = store.scratch_folder() / random_hex(16);
+  std::error_code immovable;
+  fs::rename(item.folder, aside, immovable);
+  remove_tree(immovable ? item.folder : aside);
+  return true;
 }
 
 }  // namespace felloe::store

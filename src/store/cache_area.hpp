@@ -1,18 +1,33 @@
-// Folders in the cache that are changed in place, unlike blobs: mirrors of git repositories, and
-// downloads that have not ended. Each is used by one job at a time, under a lease.
+// Folders in the cache that are changed in place, unlike blobs. Some are used by one job at a time,
+// under a lease:
 //
-//     v1/git/<name>/        lease/ and content/
-//     v1/downloads/<name>/  the same
+//     v1/git/<name>/        lease/ and content/: a mirror of a git repository
+//     v1/downloads/<name>/  the same, for a download that has not ended
+//     v1/installs/<name>/   the same, for a toolkit on its way in
+//
+// Toolkits and the caches of other tools are used by many runs at once. Each run holds a lease of
+// its own for those, which keeps them from being removed:
+//
+//     v1/uses/<folder>/     lease/ to join or to remove, and users/<id>/ for each run
 #pragma once
+
+#include <map>
+#include <mutex>
 
 #include "base/process/lease.hpp"
 #include "store/store.hpp"
 
 namespace felloe::store {
 
-enum class CacheArea { git, downloads };
+enum class CacheArea { git, downloads, installs };
 
 fs::path area_folder(const Store& store, CacheArea area);
+/// Holds a folder for each toolkit that felloe has installed.
+inline fs::path toolkits_folder(const Store& store) { return store.folder() / "toolkits"; }
+/// Holds what felloe keeps for containers, in folders that are used and removed one by one.
+inline fs::path containers_folder(const Store& store) { return store.folder() / "containers"; }
+/// The caches of the tools that build jobs and test jobs run: uv's and sccache's.
+std::vector<fs::path> tool_caches(const Store& store);
 
 /// The sole use of one folder of a cache area, for as long as this lives.
 class LockedFolder {
@@ -33,15 +48,36 @@ class LockedFolder {
   std::optional<Lease> lease_;
 };
 
+/// The shared folders that a run uses. None is removed while this lives. Safe from several threads.
+class FoldersInUse : Immovable {
+ public:
+  explicit FoldersInUse(const Store& store) : store_(store) {}
+  ~FoldersInUse();
+
+  /// The folder need not exist: add it first, and look afterwards.
+  void add(const fs::path& folder);
+  bool empty();
+
+ private:
+  const Store& store_;
+  std::mutex mutex_;
+  std::map<fs::path, Lease> leases_;  ///< By the folder of each lease.
+  const std::string user_ = random_hex(16);
+};
+
 struct CacheFolder {
+  enum class Kind { source, toolkit, tool_cache };
+
+  Kind kind = Kind::source;
   fs::path folder;
+  fs::path guard;  ///< Holds its leases.
   std::uint64_t bytes = 0;
   std::int64_t used_ns = 0;
 };
 
-/// The folders of all cache areas.
+/// The folders of all cache areas, and the shared ones.
 std::vector<CacheFolder> list_cache_folders(const Store& store);
-/// False if a job is using it.
-bool remove_unless_locked(const CacheFolder& item);
+/// False if a run is using it. No part of it is ever seen without the rest.
+bool remove_unless_used(const Store& store, const CacheFolder& item);
 
 }  // namespace felloe::store

@@ -18,7 +18,8 @@ void remove_notes(const Store& store, const Strings& notes) {
   for (const std::string& name : notes) remove_tree(notes_folder(store) / name);
 }
 
-bool needs_measuring(const Store& store, const Strings& notes, std::uint64_t limit) {
+bool needs_measuring(const Store& store, const Strings& notes, std::uint64_t limit,
+                     bool tools_ran) {
   constexpr std::size_t most_notes = 500;
   std::uint64_t measured = 0;
   std::uint64_t added = 0;
@@ -35,7 +36,7 @@ bool needs_measuring(const Store& store, const Strings& notes, std::uint64_t lim
   }
   // Killed processes leave no note, and mirrors grow without one.
   const std::chrono::nanoseconds age(now_ns() - measured_ns);
-  if (age > std::chrono::weeks(1) || notes.size() > most_notes) return true;
+  if (age > std::chrono::hours(tools_ran ? 1 : 7 * 24) || notes.size() > most_notes) return true;
   if (measured <= limit) return measured + added > limit;
   // It could not be made to fit last time, so it is not tried again in every run.
   return added > limit / 10 || age > GcPolicy().grace;
@@ -64,12 +65,14 @@ void choose_limit(const Store& store, std::string_view text) {
   remove_notes(store, list_folder(notes_folder(store)));
 }
 
-bool keep_to_size(const Store& store, std::uint64_t limit) {
-  if (store.bytes_added() == 0 || limit == no_limit) return false;
-  write_note(store, "added", store.bytes_added());
+void note_growth(const Store& store, std::uint64_t bytes) { write_note(store, "added", bytes); }
+
+bool keep_to_size(const Store& store, std::uint64_t limit, bool tools_ran) {
+  if ((store.bytes_added() == 0 && !tools_ran) || limit == no_limit) return false;
+  if (store.bytes_added() > 0) note_growth(store, store.bytes_added());
   // Those that arrive from now on stay, and at worst count twice.
   const Strings notes = list_folder(notes_folder(store));
-  if (!needs_measuring(store, notes, limit)) return false;
+  if (!needs_measuring(store, notes, limit, tools_ran)) return false;
   const auto lease = Lease::take(store.root() / "size-lease");
   if (!lease) return false;
 

@@ -22,9 +22,13 @@ std::optional<std::uint64_t> chosen_limit(const Store& store);
 /// Throws an Error unless `parse_limit` takes the text.
 void choose_limit(const Store& store, std::string_view text);
 
+/// For what enters the cache's folder in another way than through the object.
+void note_growth(const Store& store, std::uint64_t bytes);
+
 /// Notes what was put through this object. If the store may have outgrown `limit`, measures it and
 /// removes what was used least recently, but nothing that was used since the object was made.
-/// Returns whether it measured; while another process is at it, it does not.
-bool keep_to_size(const Store& store, std::uint64_t limit);
+/// Returns whether it measured; while another process is at it, it does not. With
+/// `tools_ran`, other programs may have added any amount.
+bool keep_to_size(const Store& store, std::uint64_t limit, bool tools_ran = false);
 
 }  // namespace felloe::store

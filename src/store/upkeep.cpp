@@ -36,6 +36,21 @@ std::optional<std::vector<Digest>> blobs_of(const Store& store, const Digest& ke
   }
 }
 
+void count(const CacheFolder& item, Usage& usage) {
+  switch (item.kind) {
+    case CacheFolder::Kind::source:
+      ++usage.sources;
+      break;
+    case CacheFolder::Kind::toolkit:
+      ++usage.toolkits;
+      break;
+    case CacheFolder::Kind::tool_cache:
+      ++usage.tool_caches;
+      break;
+  }
+  usage.bytes += item.bytes;
+}
+
 /// Goes from what was used last to what was used first, and keeps what the policy has room for.
 class Collector {
  public:
@@ -109,12 +124,12 @@ class Collector {
   }
 
   void judge_folder(const CacheFolder& item) {
-    if (has_room(item.used_ns, item.bytes) || !try_to([&] { return remove_unless_locked(item); })) {
+    if (has_room(item.used_ns, item.bytes) ||
+        !try_to([&] { return remove_unless_used(store_, item); })) {
       total_ += item.bytes;
       return;
     }
-    ++collected_.removed.sources;
-    collected_.removed.bytes += item.bytes;
+    count(item, collected_.removed);
   }
 
   void drop_blob(const std::string& path, std::int64_t released_ns) {
@@ -151,10 +166,7 @@ Usage measure(const Store& store) {
   for (const Listing* listing : {&entries, &blobs}) {
     for (const auto& [name, status] : *listing) usage.bytes += status.size;
   }
-  for (const CacheFolder& item : list_cache_folders(store)) {
-    ++usage.sources;
-    usage.bytes += item.bytes;
-  }
+  for (const CacheFolder& item : list_cache_folders(store)) count(item, usage);
   return usage;
 }
 

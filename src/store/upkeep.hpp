@@ -12,6 +12,8 @@ struct Usage {
   std::size_t blobs = 0;
   std::uint64_t bytes = 0;
   std::size_t sources = 0;  ///< Mirrors of git repositories, and unfinished downloads.
+  std::size_t toolkits = 0;
+  std::size_t tool_caches = 0;  ///< uv's, sccache's, micromamba's, and those for containers.
 };
 
 Usage measure(const Store& store);
@@ -36,7 +38,7 @@ struct Collected {
   std::optional<Error> fault;  ///< About the first thing that could not be removed.
 };
 
-/// Drops the entries, mirrors and unfinished downloads that were used least recently, then the
+/// Drops the entries and folders that were used least recently, then the
 /// blobs that no entry uses.
 Collected collect_garbage(const Store& store, const GcPolicy& policy);
 

@@ -1,17 +1,15 @@
 // Looking after the local cache as a whole: the store, and uv's packages beside it.
 #pragma once
 
-#include "store/store.hpp"
+#include "store/cache_area.hpp"
 
 namespace felloe::worker {
 
-/// Has uv empty its folder if that is larger than `max_bytes`, or else prune it if `prunes`.
-/// Returns a warning if uv fails.
-std::optional<Diagnostic> tidy_uv_cache(const store::Store& store, std::uint64_t max_bytes,
-                                        bool prunes);
+/// Has uv remove what it no longer refers to. Returns a warning if uv fails.
+std::optional<Diagnostic> prune_uv_cache(const store::Store& store);
 
 /// Keeps the cache to its limit once the jobs have ended. It costs nothing unless they have stored
-/// something. Faults are left for `felloe cache gc` to report.
-void keep_cache_to_size(const store::Store& store) noexcept;
+/// something, or used shared folders. Faults are left for `felloe cache gc` to report.
+void keep_cache_to_size(const store::Store& store, store::FoldersInUse& in_use) noexcept;
 
 }  // namespace felloe::worker

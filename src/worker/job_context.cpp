@@ -7,6 +7,7 @@
 #include "base/secrets/known.hpp"
 #include "base/system.hpp"
 #include "pipeline/template/holes.hpp"
+#include "python/interpreter.hpp"
 #include "worker/container/images.hpp"
 #include "worker/lineage.hpp"
 #include "worker/oom_kills.hpp"
@@ -29,6 +30,13 @@ JobContext::JobContext(Workspace& at, const pipeline::Job& described, const JobS
   forced = slot.force;
   store = &at.store;
   paths = {at.project, at.project, folder.out(), folder.work(), folder.build(), folder.history()};
+  paths.measurements = described.history.empty() ? state_folder(at.project) / "history"
+                                                 : fs::path(described.history);
+  if (const fs::path run = fs::path(slot.log).parent_path();
+      run.parent_path().filename() == "runs") {
+    run_id = run.filename();
+  }
+  partition = slot.partition;
   for (const Upstream& other : upstream) {
     upstream_outs.emplace_back(other.folder.out());
     upstream_facts.push_back(other.result.facts);
@@ -82,7 +90,8 @@ std::optional<Value> JobContext::hole_value(const Strings& path, bool tolerant) 
   if (path[0] == "work") return paths.work;
   if (path[0] == "job" && path[1] == "cpus") return cpus;
   if (path[0] == "job" && path[1] == "gpus") return gpus.size();
-  if (path[0] == "job") return nodes * job->spec.action.ranks_per_node;
+  if (path[0] == "job" && path[1] == "ranks") return job->spec.ranks();
+  if (path[0] == "job") return std::max(1, cpus / job->spec.action.ranks_per_node);
   if (path[0] != "steps") return std::nullopt;
   Value value = upstream_value(paths.project, upstream, path);
   if (tolerant && (value.is_null() || value == Value::List())) return "<" + join(path, ".") + ">";
@@ -102,7 +111,7 @@ ExitStatus JobContext::run(const Command& command, const actions::Resources& res
     Command narrowed = command;
     gpu::set_visible(narrowed.env, guard.devices());
     if (resources.on_lent) resources.on_lent(guard.devices());
-    return run(narrowed, {.timeout = resources.timeout}, redirect);
+    return run(narrowed, {.timeout = resources.timeout, .deadline = resources.deadline}, redirect);
   }
   if (resources.on_lent) resources.on_lent(gpus);
   Masker output = masker();
@@ -116,7 +125,8 @@ ExitStatus JobContext::run(const Command& command, const actions::Resources& res
   ProcessOptions options{.output = {.sink = take},
                          .deadline = earlier(deadline_, deadline_after(resources.timeout)),
                          .tag = tag_,
-                         .outputs = paths.out};
+                         .outputs = paths.out,
+                         .moving_deadline = resources.deadline};
   if (job->cacheable() && !command.keeps_umask) options.umask = usual_umask;
   if (watch_) options.supervisor = &watch_->supervisor();
   if (!redirect.with_errors) options.errors = Output();
@@ -219,10 +229,12 @@ void JobContext::log(std::string_view text) { write_log(masked(text)); }
 
 void JobContext::set_details(const Value& details) {
   const Value shown = masked_value(details);
+  const std::scoped_lock lock(details_mutex_);
+  for (const auto& [name, value] : shown.members()) details_.set(name, value);
   if (slot.relay_details) {
     slot.relay_details(shown);
   } else {
-    write_file_atomically(details_beside(paths.project / slot.log), to_json(shown));
+    write_file_atomically(details_beside(paths.project / slot.log), to_json(details_));
   }
 }
 
@@ -234,6 +246,11 @@ Value JobContext::details() const {
 Value JobContext::masked_value(const Value& value) const {
   return map_strings(
       value, [each = masker()](const std::string& text) mutable { return each.finish(text); });
+}
+
+python::Interpreter JobContext::find_python(const std::string& wanted) {
+  return python::find_interpreter(wanted, paths.project, env,
+                                  [&](const Command& command) { return ask(command); });
 }
 
 actions::ImageBuilder JobContext::image_builder() {

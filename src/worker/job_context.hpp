@@ -19,6 +19,7 @@ struct JobSlot {
   bool force = false;
   bool only_failed = false;
   bool in_allocation = false;
+  std::string partition;
   bool only_looks = false;  ///< It will not run here, so nothing is pulled or set up for it.
   /// The job is really going to run; `why` may be empty.
   std::function<void(int attempt, const std::string& why)> on_attempt = [](int,
@@ -31,6 +32,15 @@ struct JobSlot {
   /// other steps' secrets, so what it writes is masked again outside.
   ByteSink relay_log;
   std::function<void(const Value&)> relay_details;
+  /// Set inside a container, where nothing is installed: the toolkits that were, outside, by name.
+  std::optional<Value> lent_toolkits;
+};
+
+/// What a job's `toolkit` table has come to on this machine.
+struct JobToolkits {
+  std::vector<std::pair<std::string, std::string>> identities;  ///< For the key.
+  Strings replaced_variables;  ///< The job never sees these as inherited.
+  Value facts;                 ///< For provenance.
 };
 
 /// A job on this machine: its holes filled, its environment, its log and its clock.
@@ -44,6 +54,7 @@ class JobContext final : public actions::Context {
   const JobSlot& slot;
   Value keys;                         ///< All of the job's keys, once filled.
   const InheritedEnv* inherited_env;  ///< With its modules loaded, once filled.
+  JobToolkits toolkits;               ///< Once filled.
   /// Why its commands must run unwatched, once an attempt has shown that.
   std::string obstacle;
 
@@ -81,6 +92,7 @@ class JobContext final : public actions::Context {
   void progress(std::uint64_t done, std::uint64_t total) override { slot.on_progress(done, total); }
   void set_details(const Value& details) override;
   Value details() const override;
+  python::Interpreter find_python(const std::string& wanted) override;
   actions::ImageBuilder image_builder() override;
   Value origins(const fs::path& checkout) const override;
 
@@ -96,6 +108,8 @@ class JobContext final : public actions::Context {
   std::optional<Watch> watch_;
   std::mutex log_mutex_;
   std::optional<File> log_;
+  std::mutex details_mutex_;
+  Value details_ = Value::table();
 };
 
 }  // namespace felloe::worker

@@ -89,7 +89,8 @@ class JobRunner {
   }
 
   bool take_from_cache() {
-    auto result = key_ && !slot_.force ? reuse(context_, current_) : std::nullopt;
+    const bool may_reuse = !slot_.force && job_.purpose == pipeline::Job::Purpose::usual;
+    auto result = key_ && may_reuse ? reuse(context_, current_) : std::nullopt;
     if (!result) return false;
     // What was made in this folder and then deleted is made again.
     if (!action_->is_present(result->facts) &&
@@ -166,6 +167,11 @@ class JobRunner {
     // Its node may vanish, and an `always` job should still find its log.
     if (slot_.in_allocation) write_result(context_.folder, {.log = slot_.log});
     context_.log_file();
+    if (job_.spec.action.builds || job_.spec.action.has_cases) {
+      for (const fs::path& folder : store::tool_caches(context_.workspace.store)) {
+        context_.workspace.folders_in_use.add(folder);
+      }
+    }
     if (inputs_.source) {
       copy_was_exact_ = make_private_copy(context_, *inputs_.source, snapshot_);
     } else if (pipeline::has_hole(job_.keys, "work")) {

@@ -23,7 +23,7 @@ Workspace::Workspace(fs::path project_folder, const exec::Host& executor,
   if (!remote.folder().empty()) exclusions.own.push_back(remote.folder());
 }
 
-Workspace::~Workspace() { keep_cache_to_size(store); }
+Workspace::~Workspace() { keep_cache_to_size(store, folders_in_use); }
 
 const InheritedEnv& Workspace::with_modules(const Strings& names) {
   const std::scoped_lock lock(mutex_);

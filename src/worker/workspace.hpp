@@ -3,6 +3,7 @@
 #include "batch/system.hpp"
 #include "exec/container_engine.hpp"
 #include "exec/host.hpp"
+#include "store/cache_area.hpp"
 #include "store/remote/remote.hpp"
 #include "worker/cache/footprint.hpp"
 #include "worker/cache/sources.hpp"
@@ -31,6 +32,7 @@ struct Workspace : Immovable {
   const batch::BatchSystem* batch;  ///< Null unless a job goes through one.
   const store::Store store;
   const store::Remote remote;
+  store::FoldersInUse folders_in_use{store};
   InheritedEnv inherited_env;
   Exclusions exclusions;
   store::DigestMemo digests;

@@ -57,7 +57,9 @@ def test_includes_follow_the_layers():
 
 def test_the_pipeline_starts_no_process_and_actions_only_through_their_context():
     starts = r"\b(run_process|capture|run_interactively|system|popen|fork|ask_python)\("
-    assert files_with(starts, under=("pipeline/", "actions/", "toolkit/")) == []
+    # Installing a toolkit is no part of a job.
+    finders = ("toolkit/toolkit", "toolkit/nvcc", "toolkit/cuda")
+    assert files_with(starts, under=("pipeline/", "actions/", *finders)) == []
 
 
 @pytest.mark.parametrize(

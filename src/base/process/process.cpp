@@ -250,17 +250,21 @@ ExitStatus run_process(const Command& command, const ProcessOptions& options) {
   errors.close_child_end();
   if (options.on_start) options.on_start(pid);
 
+  const auto deadline = [&] {
+    return earlier(options.deadline,
+                   options.moving_deadline ? options.moving_deadline() : Deadline());
+  };
   bool timed_out = false;
   while (!timed_out && !child.has_ended()) {
     std::array<pollfd, 4> watched{{{child.exit_notice(), POLLIN},
                                    {stop_descriptor(), POLLIN},
                                    {output.own_end(), POLLIN},
                                    {errors.own_end(), POLLIN}}};
-    ::poll(watched.data(), watched.size(), poll_milliseconds(child, options.deadline));
+    ::poll(watched.data(), watched.size(), poll_milliseconds(child, deadline()));
     output.drain();
     errors.drain();
     throw_if_interrupted();
-    timed_out = has_passed(options.deadline) && !child.has_ended();
+    timed_out = has_passed(deadline()) && !child.has_ended();
   }
   await_announced_stop();
   std::string unfinished;

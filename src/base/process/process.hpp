@@ -51,6 +51,7 @@ struct ProcessOptions {
   std::optional<mode_t> umask;             ///< felloe's own by default.
   const Supervisor* supervisor = nullptr;  ///< It is told of the calls of the whole tree.
   std::function<void(pid_t)> on_start;
+  std::function<Deadline()> moving_deadline;  ///< A second one, asked after each piece of output.
 };
 
 /// Runs a command in a session of its own, and waits. When it ends, so does what it left in its

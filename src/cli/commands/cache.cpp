@@ -12,16 +12,21 @@ Value to_value(const store::Usage& usage) {
   return Value::table({{"entries", usage.entries},
                        {"blobs", usage.blobs},
                        {"sources", usage.sources},
+                       {"toolkits", usage.toolkits},
+                       {"tool_caches", usage.tool_caches},
                        {"bytes", usage.bytes}});
 }
 
 std::string to_text(const store::Usage& usage) {
-  const std::string sources = usage.sources == 0
-                                  ? ""
-                                  : ", " + counted(usage.sources, "mirror or unfinished download",
-                                                   "mirrors or unfinished downloads");
+  std::string folders;
+  const auto add = [&](std::size_t count, std::string_view singular, std::string_view plural) {
+    if (count > 0) folders += ", " + counted(count, singular, plural);
+  };
+  add(usage.sources, "mirror or unfinished download", "mirrors or unfinished downloads");
+  add(usage.toolkits, "toolkit", "toolkits");
+  add(usage.tool_caches, "cache of another tool", "caches of other tools");
   return fmt::format("{} and {}{}, {}", counted(usage.entries, "entry", "entries"),
-                     counted(usage.blobs, "blob"), sources, format_size(usage.bytes));
+                     counted(usage.blobs, "blob"), folders, format_size(usage.bytes));
 }
 
 std::uint64_t limit_of(const store::Store& store) {
@@ -83,8 +88,8 @@ int gc(const Arguments& arguments) {
       .max_bytes = amount(arguments, "--max-size", parse_size, "20GiB", limit_of(store)),
       .max_age = amount(arguments, "--max-age", parse_duration, "14d", usual.max_age),
       .grace = amount(arguments, "--grace", parse_duration, "10m", usual.grace)};
+  if (const auto warning = worker::prune_uv_cache(store)) warn(*warning);
   const auto [removed, spared, fault] = store::collect_garbage(store, policy);
-  if (const auto warning = worker::tidy_uv_cache(store, policy.max_bytes, true)) warn(*warning);
   if (fault) throw Error(*fault);
   std::string text = fmt::format("removed {}\n", to_text(removed));
   if (spared.blobs > 0) {

@@ -84,6 +84,7 @@ int serve_inside(const fs::path& request_file) {
         .cpus = static_cast<int>(about["cpus"].integer()),
         .gpus = devices_from(about["gpus"]),
         .only_failed = about["only_failed"].boolean(),
+        .partition = about["partition"].string(),
         .on_warning =
             [](const Diagnostic& warning) { tell("warnings", felloe::to_value({warning})); },
         .relay_log =

@@ -17,7 +17,8 @@ Value to_value(const gpu::Devices& devices) {
     return Value::table({{"vendor", static_cast<int>(device.vendor)},
                          {"selector", device.selector},
                          {"arch", device.arch},
-                         {"uuid", device.uuid}});
+                         {"uuid", device.uuid},
+                         {"name", device.name}});
   });
 }
 
@@ -28,6 +29,7 @@ gpu::Devices devices_from(const Value& value) {
                        .selector = one["selector"].string(),
                        .arch = one["arch"].string(),
                        .uuid = one["uuid"].string()});
+    devices.back().name = one["name"].string();
   }
   return devices;
 }
