@@ -68,6 +68,7 @@ struct Status {
   std::string reason;                      ///< What a queued job waits for.
   std::optional<Diagnostic> never_starts;  ///< Set if that reason stays until someone steps in.
   bool is_over_limit = false;              ///< The reason holds for one set of limits only.
+  bool awaits_others = false;              ///< The reason is one of its Dependencies.
   bool script_failed = false;
   fs::path script;      ///< As it was submitted; empty if that is not known.
   std::string cluster;  ///< That of the Queue in which it was found.
@@ -86,6 +87,7 @@ struct Failure {
 struct Allocation {
   std::string id;  ///< Empty outside a job.
   Strings hosts;
+  std::string partition;
   int nodes = 1;
   int cpus = 1;
   int restarts = 0;

@@ -1,6 +1,8 @@
 #include "cli/running.hpp"
 
 #include "base/json.hpp"
+#include "cli/on_finish.hpp"
+#include "engine/cluster/timekeeper.hpp"
 #include "engine/engine.hpp"
 #include "engine/journal.hpp"
 #include "engine/preview.hpp"
@@ -61,6 +63,27 @@ int conclude_detached(const Arguments& arguments, const engine::RunRecord& run) 
   document.set("detached", true);
   if (arguments.has("--json")) print(to_pretty_json(document));
   return ok ? 0 : 1;
+}
+
+/// Nothing runs, so there is no progress to show. The summary tells how each job has ended.
+struct WarningsOnly final : engine::Observer {
+  using Job = engine::JobRecord;
+  using Run = engine::RunRecord;
+
+  void begun(const Run& /*run*/) override {}
+  void started(const Run& /*run*/, const Job& /*job*/, const std::string& /*why*/) override {}
+  void ended(const Run& /*run*/, const Job& /*job*/, const Error* /*error*/) override {}
+  void warned(const Diagnostic& warning) override {
+    say(render(warning, Severity::warning, stderr_terminal().colour));
+  }
+};
+
+/// Otherwise one node that is down would stop every later run.
+void end_stranded_run(const fs::path& project) {
+  if (!engine::cancel_overdue_jobs(project)) return;
+  const engine::RunRecord last = cancel_run(project, {});
+  warn({.message = fmt::format("ended run {}, whose jobs had waited too long", last.id)});
+  wind_up(saved_request(last), last);
 }
 
 }  // namespace
@@ -137,33 +160,41 @@ int carry_out(const Arguments& arguments, const engine::RunRequest& request) {
   if (request.settings.verbose) {
     say(report::command_listing(engine::dry_run(request), stderr_terminal().colour));
   }
+  end_stranded_run(request.plan.project);
   // Were this run killed or cancelled outright, CI would collect an older one's.
   if (!request.settings.report_dir.empty()) report::remove_reports(request.settings.report_dir);
   const engine::RunRecord run = engine::run(request, *std::make_unique<report::Console>());
   if (request.settings.detach && !run.finished && stop_signal() == 0) {
     return conclude_detached(arguments, run);
   }
-  return conclude(arguments, run, request.settings.report_dir);
+  return conclude(arguments, request, run);
 }
 
-void write_reports(const engine::RunRecord& run, const std::string& report_dir) {
-  const Uninterruptible shield;
+bool wind_up(const engine::RunRequest& request, const engine::RunRecord& run) {
+  const std::string& report_dir = request.settings.report_dir;
   std::vector<fs::path> folders{run.folder() / "report"};
   if (!report_dir.empty()) folders.emplace_back(report_dir);
-  report::write_reports(report::RunSummary(run), folders);
-}
-
-int conclude(const Arguments& arguments, const engine::RunRecord& run,
-             const std::string& report_dir) {
-  bool ok = run.ok();
+  bool ok = true;
   try {
-    write_reports(run, report_dir);
+    const Uninterruptible shield;
+    report::write_reports(report::RunSummary(run), folders);
   } catch (const Error& error) {
     // CI would read an older run's report as this one's.
-    ok = ok && report_dir.empty();
-    say(render(error.first(), report_dir.empty() ? Severity::warning : Severity::error,
-               stderr_terminal().colour));
+    ok = report_dir.empty();
+    say(render(error.first(), ok ? Severity::warning : Severity::error, stderr_terminal().colour));
   }
+  try {
+    run_on_finish(request, run, ok && run.ok(), folders.back());
+  } catch (const Error& error) {
+    ok = false;
+    say(render(error.first(), Severity::error, stderr_terminal().colour));
+  }
+  return ok;
+}
+
+int conclude(const Arguments& arguments, const engine::RunRequest& request,
+             const engine::RunRecord& run) {
+  const bool ok = wind_up(request, run) && run.ok();
   say("\n" + report::summary(run, stderr_terminal().colour));
   if (arguments.has("--json")) {
     Value document = report::to_value(run);
@@ -174,9 +205,15 @@ int conclude(const Arguments& arguments, const engine::RunRecord& run,
   return ok ? 0 : 1;
 }
 
-std::string saved_report_dir(const engine::RunRecord& run) {
-  if (engine::latest_run(run.project) != run.id) return {};
-  return engine::load_request(run.project, run.folder()).settings.report_dir;
+engine::RunRequest saved_request(const engine::RunRecord& run) {
+  engine::RunRequest request = engine::load_request(run.project, run.folder());
+  if (engine::latest_run(run.project) != run.id) request.settings.report_dir.clear();
+  return request;
+}
+
+engine::RunRecord cancel_run(const fs::path& project, const std::optional<std::string>& id) {
+  WarningsOnly observer;
+  return engine::cancel(project, id, observer);
 }
 
 }  // namespace felloe::cli

@@ -19,14 +19,18 @@ engine::RunRequest make_request(const Arguments& arguments, const pipeline::Pipe
 /// Runs, or with --dry-run only shows, and concludes.
 int carry_out(const Arguments& arguments, const engine::RunRequest& request);
 
-/// Into the run's folder, and into `report_dir` unless that is empty.
-void write_reports(const engine::RunRecord& run, const std::string& report_dir);
+/// Writes the reports, and then runs `on-finish`. False, once it has said why, if either has
+/// failed.
+bool wind_up(const engine::RunRequest& request, const engine::RunRecord& run);
 
-/// Writes the reports, prints the summary and the JSON document, and returns the exit status.
-int conclude(const Arguments& arguments, const engine::RunRecord& run,
-             const std::string& report_dir);
+/// Winds up, prints the summary and the JSON document, and returns the exit status.
+int conclude(const Arguments& arguments, const engine::RunRequest& request,
+             const engine::RunRecord& run);
 
-/// The report folder that a run was started with; none once it may hold a later run's reports.
-std::string saved_report_dir(const engine::RunRecord& run);
+/// What a run was started with, less its report folder once that may hold a later run's reports.
+engine::RunRequest saved_request(const engine::RunRecord& run);
+
+/// Cancels a run, the latest by default, and shows only the warnings.
+engine::RunRecord cancel_run(const fs::path& project, const std::optional<std::string>& id);
 
 }  // namespace felloe::cli

@@ -4,6 +4,7 @@
 #include <limits>
 #include <set>
 
+#include "base/secrets/known.hpp"
 #include "base/system.hpp"
 #include "engine/cluster/aftermath.hpp"
 #include "engine/cluster/batch_executor.hpp"
@@ -169,6 +170,20 @@ void settle_doubts(const RunRequest& request, RunRecord& run) {
   }
 }
 
+/// Before any job fails for it, so that the run can still go on.
+void require_secrets(const RunRequest& request, const RunRecord& run) {
+  for (std::size_t task = 0; task < run.jobs.size(); ++task) {
+    const JobRecord& job = run.jobs[task];
+    const auto origin = missing_secret(request.job(task).keys);
+    if (!origin || job.has_ended() || job.is_submitted()) continue;
+    throw Error("{} needs a credential for {}, which is not stored with the run", job.id, *origin)
+        .fix(
+            "give it as for `felloe run`: in its variable, or with `felloe resume --set "
+            "NAME=VALUE`")
+        .usage();
+  }
+}
+
 void stop_driver(const fs::path& project) {
   const auto driver = driver_of(project);
   if (!driver) return;
@@ -213,6 +228,7 @@ RunRecord resume(const fs::path& project, const std::optional<std::string>& id,
   if (run.finished) return run;
   const RunRequest request = load_request(project, run.folder());
   settle_doubts(request, run);
+  require_secrets(request, run);
   return Engine(request, std::move(run), false, observer).run();
 }
 
@@ -230,6 +246,7 @@ RunRecord cancel(const fs::path& project, const std::optional<std::string>& id,
   RunRecord run = read_journal(project, latest);
   if (run.finished) return run;
   const RunRequest request = load_request(project, run.folder());
+  for (const Diagnostic& warning : clear_up_after_driver(run)) observer.warned(warning);
   // What has ended keeps its own end.
   const Journal journal(run);
   for (const JobUpdate& update : QueueMonitor(request, QueueMonitor::Mode::glancing).look(run)) {

@@ -1,5 +1,6 @@
 #include "engine/exporter.hpp"
 
+#include "base/secrets/known.hpp"
 #include "engine/user_files.hpp"
 
 namespace felloe::engine {
@@ -37,6 +38,18 @@ void remove_empty_parents(const fs::path& path, const fs::path& folder) {
   }
 }
 
+/// The names go into the export's record and its provenance.
+void refuse_secret_names(const store::Tree& tree) {
+  Masker secrets(known_secrets(), SecretSet::Purpose::search);
+  for (const store::TreeEntry& entry : tree) {
+    const std::string shown = secrets.finish(entry.path);
+    if (shown == entry.path) continue;
+    throw Error("the name of its output {} holds a secret, from {}, so nothing was exported", shown,
+                secrets.found())
+        .fix("give the file another name");
+  }
+}
+
 std::string first_and_others(const Strings& paths) {
   return paths.front() +
          (paths.size() > 1 ? " and " + counted(paths.size() - 1, "other file") : "");
@@ -52,6 +65,7 @@ Exporter::Exporter(const RunRequest& request, const std::vector<pipeline::JobInd
   const pipeline::Plan& plan = request.plan;
   if (!request.settings.report_dir.empty()) folders_.insert(request.settings.report_dir);
   for (const pipeline::Job& job : plan.jobs) {
+    if (!job.history.empty()) folders_.insert(job.history);
     const auto folder = job.spec.export_folder;
     if (!folder) continue;
     folders_.insert(absolute_in(project_, *folder));
@@ -128,6 +142,7 @@ std::vector<Diagnostic> Exporter::export_job(const pipeline::Job& job, const wor
 
   const fs::path out = worker::JobFolder(project_, job.id).out();
   store::Tree tree = store::scan_tree(out);
+  refuse_secret_names(tree);
   store::hash_tree(tree, out);
   std::erase_if(tree, std::mem_fn(&store::TreeEntry::is_folder));
   for (const store::TreeEntry& entry : tree) {

@@ -74,7 +74,7 @@ class Exporter {
   fs::path displaced_;
   std::string file_name_;
   Provenance provenance_;
-  std::set<std::string> folders_;      ///< With that of the reports.
+  std::set<std::string> folders_;      ///< With those of the reports and history.
   mutable std::mutex exported_mutex_;  ///< Apart, so that hashing a source never waits for a copy.
   std::set<std::string> exported_;
   std::mutex mutex_;

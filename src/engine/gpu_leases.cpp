@@ -39,6 +39,8 @@ std::optional<std::vector<Lease>> lease_one(const fs::path& folder, const gpu::D
   std::vector<Lease> leases;
   for (const fs::path& path : leases_of(folder, device)) {
     if (auto lease = Lease::take(path)) {
+      // The jobs of a felloe that was killed may still be using the device.
+      if (const auto& dead = lease->dead_holder()) end_process_trees({}, tag_of(*dead));
       leases.push_back(std::move(*lease));
       continue;
     }

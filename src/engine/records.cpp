@@ -32,6 +32,7 @@ Value progress_of(const JobRecord& job) {
                                  {"started_ms", job.started_ms},
                                  {"ms", job.time.count()}});
   if (!job.gpus.empty()) progress.set("gpus", job.gpus);
+  if (!job.machine.is_null()) progress.set("machine", job.machine);
   if (job.batch_token.empty()) return progress;
   progress.set("hosts", job.hosts);
   progress.set("slurm_id", job.batch_id);
@@ -48,6 +49,7 @@ void apply_progress(JobRecord& job, const Value& progress) {
   job.started_ms = progress["started_ms"].integer_or(0);
   job.time = Duration(progress["ms"].integer());
   job.gpus = progress["gpus"].strings();
+  job.machine = progress["machine"];
   job.hosts = progress["hosts"].strings();
   job.batch_id = progress["slurm_id"].string_or("");
   job.batch_token = progress["slurm_token"].string_or("");

@@ -28,6 +28,7 @@ struct JobRecord {
   std::int64_t started_ms = 0;  ///< Since 1970, without its time in a queue; 0 if it never started.
   Strings hosts;                ///< The job's nodes; none on the driver's own machine.
   Strings gpus;                 ///< The GPUs lent to the job on its first node: "rocm:0".
+  Value machine;  ///< What made its result, also a cached one; see worker/machine.hpp. May be null.
   std::string batch_id;
   std::string batch_token;          ///< Names one submission, and is recorded before that is made.
   std::optional<Strings> commands;  ///< In a dry run.

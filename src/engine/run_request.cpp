@@ -21,7 +21,8 @@ Value to_value(const RunSettings& settings) {
                        {"gpus", settings.gpus},
                        {"remote_cache", http::without_credentials(settings.remote_cache.location)},
                        {"remote_read_only", settings.remote_cache.read_only},
-                       {"report_dir", settings.report_dir}});
+                       {"report_dir", settings.report_dir},
+                       {"on_finish", withhold_secrets(settings.on_finish)}});
 }
 
 RunSettings settings_from(const Value& saved) {
@@ -36,14 +37,15 @@ RunSettings settings_from(const Value& saved) {
           .gpus = saved["gpus"].strings(),
           .remote_cache = {http::without_credentials(whole) == remote ? whole : remote,
                            saved["remote_read_only"].boolean()},
-          .report_dir = saved["report_dir"].string()};
+          .report_dir = saved["report_dir"].string(),
+          .on_finish = restore_secrets(saved["on_finish"]).string_or("")};
 }
 
-/// The saved jobs have markers for their secrets, so those are looked for where they came from.
-void recall_secrets(const pipeline::Plan& plan, const Value& jobs) {
+/// What was saved has markers for its secrets, so those are looked for where they came from.
+void recall_secrets(const pipeline::Plan& plan, const Value& saved) {
   note_secrets(inherited_environment());
   note_plan_secrets(plan, inherited_environment());
-  if (!missing_secret(restore_secrets(jobs))) return;
+  if (!missing_secret(restore_secrets(saved))) return;
   try {
     note_secrets("", pipeline::read_document(plan.project / plan.file_name).literal());
   } catch (const Error&) {
@@ -101,9 +103,9 @@ RunRequest load_request(const fs::path& project, const fs::path& run_folder) {
   const Strings secrets = saved["secrets"].strings();
   RunRequest request{.plan = {.project = project,
                               .file_name = saved["file"].string(),
-                              .secrets = {secrets.begin(), secrets.end()}},
-                     .settings = settings_from(saved["settings"])};
-  recall_secrets(request.plan, saved["jobs"]);
+                              .secrets = {secrets.begin(), secrets.end()}}};
+  recall_secrets(request.plan, saved);
+  request.settings = settings_from(saved["settings"]);
   std::map<std::string, pipeline::JobIndex> index_of;
   for (const Value& described : saved["jobs"].items()) {
     const pipeline::Job& job = request.plan.jobs.emplace_back(

@@ -15,6 +15,7 @@ struct RunSettings {
   Strings gpus;  ///< As declared; they are detected if this is empty.
   worker::RemoteCache remote_cache;
   std::string report_dir;  ///< Absolute, or empty.
+  std::string on_finish;   ///< A script, or empty.
 };
 
 /// What a run is to do. It is saved in the run's folder, so that nodes and `resume` do the same

@@ -3,6 +3,7 @@
 #include "engine/cluster/aftermath.hpp"
 #include "engine/cluster/submitter.hpp"
 #include "engine/journal.hpp"
+#include "worker/layout.hpp"
 
 namespace felloe::engine {
 namespace {
@@ -43,7 +44,10 @@ RunRecord read_run(const fs::path& project, const std::optional<std::string>& id
 std::vector<Diagnostic> take_over_from_last_run(const fs::path& project) {
   const RunRecord last{.project = project,
                        .id = std::to_string(parse_int(next_run_id(project)).value_or(1) - 1)};
-  if (!is_folder(batch_folder(last))) return {};
+  // A driver that ends in good order removes its ledger.
+  const bool was_killed =
+      is_file(worker::process_ledger(project)) && contains(run_ids(project), last.id);
+  if (!was_killed && !is_folder(batch_folder(last))) return {};
   RunRecord run = read_journal(project, last.id);
   const std::vector<JobUpdate> news = glance_at_queue(run);
   const auto is_there = [&](const JobRecord& job) {
@@ -54,9 +58,9 @@ std::vector<Diagnostic> take_over_from_last_run(const fs::path& project) {
     throw Error("run {} still has {} on {}", run.id, counted(count, "job"), run.batch_name)
         .fix("follow it with `felloe resume`, or end it with `felloe cancel`");
   }
-  if (news.empty()) return {};
+  std::vector<Diagnostic> warnings = clear_up_after_driver(run);
+  if (news.empty()) return warnings;
   const RunRequest request = load_request(project, run.folder());
-  std::vector<Diagnostic> warnings;
   for (const JobUpdate& update : news) append(warnings, clear_up_after(request, update));
   return warnings;
 }

@@ -2,9 +2,7 @@
 
 #include <unistd.h>
 
-#include "base/hash.hpp"
 #include "base/process/lease.hpp"
-#include "base/process/process_tree.hpp"
 
 namespace felloe::exec {
 namespace {
@@ -32,8 +30,7 @@ std::size_t end_leftovers(const fs::path& ledger) {
 
 }  // namespace
 
-Host::Host(const fs::path& ledger)
-    : tag_(random_hex(tag_digits)), leftovers_ended_(end_leftovers(ledger)) {
+Host::Host(const fs::path& ledger) : leftovers_ended_(end_leftovers(ledger)) {
   remove_tree(ledger);
   ledger_ = File::append_to(ledger);
   ledger_->write(fmt::format("{}\n{}\n{}\n", format, pid_space(), tag_));

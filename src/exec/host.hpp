@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/process/process.hpp"
+#include "base/process/process_tree.hpp"
 
 namespace felloe::exec {
 
@@ -23,7 +24,7 @@ class Host : Immovable {
   void end_all(const std::string& tag) const;
 
  private:
-  std::string tag_;
+  std::string tag_ = own_tag();
   std::optional<File> ledger_;
   std::size_t leftovers_ended_ = 0;
 };

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# `load NAME…` or `unload NAME…`: does that, and prints the environment. Not strict, since the
-# module systems' own scripts are not.
+# `load NAME…` or `unload NAME…`: does that after a purge, and prints the environment. Not strict,
+# since the module systems' own scripts are not.
 export USER=${USER:-$(id -un)}
 for init in "${MODULESHOME:-/nonexistent}/init/bash" /etc/profile.d/{lmod,z00_lmod,modules}.sh \
   /usr/share/{lmod/lmod,modules,Modules}/init/bash; do
@@ -10,6 +10,7 @@ for init in "${MODULESHOME:-/nonexistent}/init/bash" /etc/profile.d/{lmod,z00_lm
   fi
 done
 [[ $(type -t module) == function ]] || exit 97
+[[ -z $LOADEDMODULES ]] || module purge >&2
 for name in "${@:2}"; do
   if [[ $1 == unload ]]; then
     module --force unload "$name" >&2

@@ -23,9 +23,13 @@ Environment after(const char* verb, const Strings& names, const Environment& env
         .fix("install Lmod or Environment Modules, or set MODULESHOME");
   }
   if (!answer.status.ok()) {
+    const Strings shells = split(get_env("LOADEDMODULES", env).value_or(""), ':');
     throw Error("`module {} {}` failed", verb, shell_line(names))
         .note(fmt::format("{:.400}", join(words(answer.errors), " ")))
-        .fix("see `module avail`");
+        .fix(shells.empty() ? "see `module avail`"
+                            : fmt::format("see `module avail`. The step does not get this shell's "
+                                          "modules, so name in `modules` those that it needs of {}",
+                                          join(shells, ", ")));
   }
   Environment loaded;
   for (const std::string& entry : split(answer.output, '\0')) {

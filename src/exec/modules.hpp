@@ -5,10 +5,10 @@
 
 namespace felloe::exec {
 
-/// `env` after `module load NAMES`, with Lmod or Environment Modules. Throws an Error if one cannot
-/// be loaded.
+/// `env` after `module purge` and `module load NAMES`, with Lmod or Environment Modules. Throws an
+/// Error if one cannot be loaded.
 Environment load_modules(const Strings& names, const Environment& env);
-/// `env` without those of the modules `names` that it has loaded.
+/// `env` after `module purge`, and also without those of `names` that the site has made sticky.
 Environment unload_modules(const Strings& names, const Environment& env);
 
 }  // namespace felloe::exec

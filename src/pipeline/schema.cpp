@@ -115,6 +115,7 @@ Keys config_keys(const Keys& shared) {
            {"remote-cache", text, "--remote-cache"},
            {"remote-cache-mode", text, "--remote-cache-mode"},
            {"report-dir", text, "--report-dir"},
+           {"on-finish", script, "Runs after the reports, however the run ended"},
            {"detach", flag, "--detach"},
            {"verbose", flag, "--verbose"},
        }},

@@ -10,4 +10,9 @@ namespace felloe::worker {
 void warn_of_omissions(JobContext& context, const actions::Source& source,
                        const store::Tree& files);
 
+/// Throws an Error if some of those files are only pointers of Git LFS, unless a `git` step has
+/// been told to leave them so.
+void refuse_lfs_pointers(const JobContext& context, const actions::Source& source,
+                         const store::Tree& files);
+
 }  // namespace felloe::worker

@@ -30,6 +30,7 @@ std::optional<Result> read_result(const JobFolder& folder) {
                 .values = record["values"],
                 .host_files = record["host_files"],
                 .facts = record["facts"],
+                .machine = record["machine"],
                 .written_ns = file->status().modified_ns};
 }
 
@@ -44,7 +45,8 @@ void write_result(const JobFolder& folder, const Result& result) {
                              {"note", result.note},
                              {"values", result.values},
                              {"host_files", result.host_files},
-                             {"facts", result.facts}}));
+                             {"facts", result.facts},
+                             {"machine", result.machine}}));
 }
 
 Value read_record(const File& file, int format) {

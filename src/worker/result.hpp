@@ -15,11 +15,12 @@ struct Result {
   Digest content;   ///< The digest of the tree in `out`.
   Digest stamp;     ///< The digest of that tree's inodes, sizes and times.
   Digest digest;    ///< What the keys of its dependents cover.
-  /// The members from here to `facts` travel with the cache entry.
+  /// The members from here to `machine` travel with the cache entry.
   std::string note;
   Value values;      ///< From $FELLOE_VALUES.
   Value host_files;  ///< The states of its footprint; see cache/footprint.hpp.
   Value facts;       ///< For provenance.
+  Value machine;     ///< What it ran on; see machine.hpp.
 
   std::int64_t written_ns = 0;  ///< By the file system's clock; set when it is read.
 };

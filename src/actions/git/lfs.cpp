@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "base/lfs_pointer.hpp"
 #include "store/tree.hpp"
 
 namespace felloe::actions {
@@ -12,26 +13,11 @@ using Pointers = std::map<std::string, Digest>;
 
 constexpr std::string_view or_go_without = "; if the build does not need them, set git.lfs = false";
 
-std::optional<Digest> pointed_at(const fs::path& file) {
-  constexpr std::uint64_t shortest = 100;
-  constexpr std::uint64_t longest = 1024;
-  const FileStatus status = link_status(file).value_or(FileStatus());
-  if (status.type != FileStatus::Type::file || status.size < shortest || status.size > longest) {
-    return std::nullopt;
-  }
-  const std::string text = read_file(file);
-  constexpr std::string_view label = "\noid sha256:";
-  const std::size_t at = text.find(label);
-  if (!text.starts_with("version https://") || at == std::string::npos) return std::nullopt;
-  const Digest digest = text.substr(at + label.size(), 64);
-  return is_digest(digest) ? std::optional(digest) : std::nullopt;
-}
-
 /// To git, a file that only looks like a pointer is none: its attributes have to name the filter.
 Pointers pointers_in(const Git& git) {
   Pointers alike;
   for (const std::string& path : split(git.require({"ls-files", "-z"}), '\0')) {
-    if (const auto digest = pointed_at(git.folder() / path)) alike[path] = *digest;
+    if (const auto digest = read_lfs_pointer(git.folder() / path)) alike[path] = *digest;
   }
   const Strings answers = split(git.feed({"check-attr", "-z", "--stdin", "filter"},
                                          collect(alike, &Pointers::value_type::first)),

@@ -44,19 +44,27 @@ bool was_copied(const fs::path& generation) {
   }
 }
 
-std::optional<LeaseHolder> live_holder(const fs::path& generation) {
+/// Of a holder that has not given the lease back.
+struct Claim {
+  LeaseHolder holder;
+  bool is_local = false;
+  bool is_alive = false;
+};
+
+Claim claim_on(const fs::path& generation) {
   const auto file = File::open_if_exists(generation / "holder");
-  if (!file || was_copied(generation)) return std::nullopt;
+  if (!file || was_copied(generation)) return {};
   try {
     const Value record = parse_json(file->read_all());
-    LeaseHolder holder{record["host"].string(),
-                       {static_cast<pid_t>(record["pid"].integer()), record["started"].integer()}};
-    const bool alive = record["pid_space"] == pid_space()
-                           ? identify_process(holder.process.pid) == holder.process
-                           : now_ns() - file->status().modified_ns < longest_silence.count();
-    return alive ? std::optional(std::move(holder)) : std::nullopt;
+    const ProcessId process{static_cast<pid_t>(record["pid"].integer()),
+                            record["started"].integer()};
+    const bool is_local = record["pid_space"] == pid_space();
+    return {{record["host"].string(), process},
+            is_local,
+            is_local ? identify_process(process.pid) == process
+                     : now_ns() - file->status().modified_ns < longest_silence.count()};
   } catch (const Error&) {
-    return std::nullopt;  // Only a crash of the machine leaves half a record.
+    return {};  // Only a crash of the machine leaves half a record.
   }
 }
 
@@ -65,7 +73,8 @@ std::optional<LeaseHolder> live_holder(const fs::path& generation) {
 std::optional<Lease> Lease::take(const fs::path& folder) {
   make_folders(folder);
   const std::int64_t last = highest_generation(folder);
-  if (live_holder(folder / std::to_string(last))) return std::nullopt;
+  const Claim before = claim_on(folder / std::to_string(last));
+  if (before.is_alive) return std::nullopt;
 
   const TempFolder draft(folder);
   make_folders(draft.path() / "claim");
@@ -81,19 +90,21 @@ std::optional<Lease> Lease::take(const fs::path& folder) {
   for (const std::string& name : list_folder(folder)) {
     if (parse_int(name).value_or(last + 1) <= last) fs::remove_all(folder / name, taken);
   }
-  return Lease(generation);
+  return Lease(generation, before.is_local ? std::optional(before.holder.process) : std::nullopt);
 }
 
 std::optional<LeaseHolder> Lease::holder(const fs::path& folder) {
-  return live_holder(folder / std::to_string(highest_generation(folder)));
+  const Claim claim = claim_on(folder / std::to_string(highest_generation(folder)));
+  return claim.is_alive ? std::optional(claim.holder) : std::nullopt;
 }
 
 bool Lease::is_a_copy(const fs::path& folder) {
   return was_copied(folder / std::to_string(highest_generation(folder)));
 }
 
-Lease::Lease(fs::path generation)
+Lease::Lease(fs::path generation, std::optional<ProcessId> dead_holder)
     : generation_(std::move(generation)),
+      dead_holder_(dead_holder),
       heartbeat_(
           start_ticker(heartbeat_interval, [record = generation_ / "holder"] { touch(record); })) {}
 

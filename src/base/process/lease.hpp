@@ -32,10 +32,14 @@ class Lease {
   Lease& operator=(Lease&&) = delete;
   ~Lease();
 
+  /// The process on this machine that had it before, and died without giving it back.
+  const std::optional<ProcessId>& dead_holder() const { return dead_holder_; }
+
  private:
-  explicit Lease(fs::path generation);
+  Lease(fs::path generation, std::optional<ProcessId> dead_holder);
 
   fs::path generation_;
+  std::optional<ProcessId> dead_holder_;
   std::jthread heartbeat_;
 };
 

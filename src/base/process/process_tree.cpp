@@ -10,6 +10,8 @@
 #include <thread>
 
 #include "base/file.hpp"
+#include "base/hash.hpp"
+#include "base/process/lease.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 
@@ -155,6 +157,15 @@ std::string drain_session(pid_t leader, const std::string& outputs,
 std::optional<ProcessId> identify_process(pid_t pid) {
   const auto info = inspect(pid);
   return info ? std::optional(info->id) : std::nullopt;
+}
+
+std::string tag_of(const ProcessId& felloe) {
+  return fmt::format("{:.16}",
+                     sha256(fmt::format("{} {} {}", pid_space(), felloe.pid, felloe.started)));
+}
+
+std::string own_tag() {
+  return tag_of(identify_process(::getpid()).value_or(ProcessId{::getpid()}));
 }
 
 bool is_an_argument(std::string_view text) {

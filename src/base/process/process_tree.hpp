@@ -30,6 +30,12 @@ struct ProcessId {
 /// Nothing if the process has ended.
 std::optional<ProcessId> identify_process(pid_t pid);
 
+/// How the tags begin of all the jobs' commands that this felloe starts. Whoever knows the process
+/// can thus end them after its death.
+std::string tag_of(const ProcessId& felloe);
+/// That of this process.
+std::string own_tag();
+
 /// Whether a live process has an argument that ends in `text`.
 bool is_an_argument(std::string_view text);
 

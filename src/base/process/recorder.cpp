@@ -1,18 +1,21 @@
 #include "base/process/recorder.hpp"
 
+#include <unistd.h>
+
+#include "base/error.hpp"
+
 namespace felloe {
 namespace {
 
 using Depth = Use::Depth;
 
+/// A process that cannot list it either learns nothing.
 Strings names_in(const std::string& folder) {
-  Strings names;
-  std::error_code unreadable;
-  for (fs::directory_iterator at(folder, unreadable), end; at != end; at.increment(unreadable)) {
-    names.push_back(at->path().filename());
+  try {
+    return list_folder(folder);
+  } catch (const Error&) {
+    return {};
   }
-  std::ranges::sort(names);
-  return names;
 }
 
 /// The source of `__pycache__/x.cpython-312.pyc`; empty for any other path.
@@ -42,12 +45,12 @@ bool Recorder::is_made(std::string_view path) const {
 Recorder::Entry& Recorder::sight(const std::string& path) {
   const auto [found, is_new] = entries_.try_emplace(path);
   Entry& known = found->second;
-  if (known.is_settled) return known;
+  if (known.is_settled || (!is_new && ::access(path.c_str(), F_OK) != 0)) return known;
   const auto [status, real_path] = look_at(path);
   known.is_settled = status.has_value();
   if (!is_new && !status) return known;
   const std::string place = status ? real_path : absolute_in("/", path).native();
-  const bool starts_inside = is_private(path) || is_made(path);
+  const bool starts_inside = is_own(path);
   known.stands_for = starts_inside && place != path && place.starts_with('/') ? place : "";
   known.is_private = is_private(place);
   known.use.is_leftover = is_made(place);
@@ -107,7 +110,7 @@ Strings Recorder::names_after(const std::string& folder, Strings before) const {
   return before;
 }
 
-std::map<std::string, Use> Recorder::finish() const {
+std::map<std::string, Use> Recorder::uses() const {
   std::map<std::string, Use> uses;
   for (const auto& [path, entry] : entries_) {
     if (entry.is_private || is_private(path) || !entry.stands_for.empty()) continue;
@@ -130,6 +133,14 @@ std::map<std::string, Use> Recorder::finish() const {
     uses.emplace(path, std::move(use));
   }
   return uses;
+}
+
+std::set<std::string> Recorder::written() const {
+  std::set<std::string> paths(made_.begin(), made_.end());
+  for (const auto& [path, entry] : entries_) {
+    if (entry.is_written) paths.insert(path);
+  }
+  return paths;
 }
 
 }  // namespace felloe

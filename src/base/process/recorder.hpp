@@ -19,8 +19,11 @@ class Recorder {
   /// `replaces` says that nothing of what was there remains.
   void write(const std::string& path, bool replaces);
 
+  /// Whether it lies in `own_folder`, or in what the processes have made.
+  bool is_own(std::string_view path) const { return is_private(path) || is_made(path); }
   bool has_listed(const std::string& folder) const;
-  std::map<std::string, Use> finish() const;
+  std::map<std::string, Use> uses() const;
+  std::set<std::string> written() const;
 
  private:
   struct Entry {

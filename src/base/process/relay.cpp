@@ -13,8 +13,10 @@ namespace felloe {
 namespace {
 
 std::atomic<unsigned> received{0};  ///< A bit for each signal.
+std::atomic<bool> has_relayed{false};
 
 void send_to_children(int number) {
+  has_relayed = true;
   for (const std::string& name : list_folder("/proc")) {
     const auto pid = static_cast<pid_t>(parse_int(name).value_or(0));
     siginfo_t unused{};
@@ -38,5 +40,7 @@ std::jthread relay_user_signals() {
     }
   });
 }
+
+bool has_relayed_a_signal() { return has_relayed; }
 
 }  // namespace felloe

@@ -8,5 +8,6 @@ namespace felloe {
 /// they had been sent to those. Afterwards they are ignored. Batch systems use them to ask a job
 /// for a checkpoint.
 [[nodiscard]] std::jthread relay_user_signals();
+bool has_relayed_a_signal();
 
 }  // namespace felloe

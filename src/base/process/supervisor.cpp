@@ -67,10 +67,12 @@ std::vector<std::uint64_t> compile(const std::vector<Trap>& traps) {
   add(BPF_RET, notify);
   add(load, offsetof(seccomp_data, nr));
   for (const Trap& trap : traps) {
-    add(BPF_JMP | BPF_JEQ, trap.number, 0, trap.unless_bits == 0 ? 1 : 4);
-    if (trap.unless_bits != 0) {
+    const bool has_exception = trap.unless_bits != 0 || trap.unless_equal;
+    add(BPF_JMP | BPF_JEQ, trap.number, 0, has_exception ? 4 : 1);
+    if (has_exception) {
       add(load, offsetof(seccomp_data, args) + (trap.argument * sizeof(std::uint64_t)));
-      add(BPF_JMP | BPF_JSET, trap.unless_bits, 0, 1);
+      add(BPF_JMP | (trap.unless_equal ? BPF_JEQ : BPF_JSET),
+          trap.unless_equal.value_or(trap.unless_bits), 0, 1);
       add(BPF_RET, SECCOMP_RET_ALLOW);
     }
     add(BPF_RET, notify);

@@ -25,9 +25,10 @@ struct SystemCall {
 /// A call to be told of.
 struct Trap {
   int number = 0;
-  /// It goes by unseen if the argument at this place has one of these bits.
+  /// It goes by unseen if the argument at this place has one of these bits, or else this value.
   int argument = 0;
   std::uint32_t unless_bits = 0;
+  std::optional<std::uint32_t> unless_equal;
 };
 
 class Supervisor : Immovable {

@@ -31,6 +31,7 @@ Value to_value(const Trace& trace) {
                                   {"is_leftover", use.is_leftover}}));
   }
   return Value::table({{"paths", std::move(paths)},
+                       {"written", Strings(trace.written.begin(), trace.written.end())},
                        {"asked_for_processor", trace.asked_for_processor},
                        {"asked_for_gpus", trace.asked_for_gpus},
                        {"blind_spot", trace.blind_spot},
@@ -42,6 +43,7 @@ Trace trace_from(const Value& value) {
               .asked_for_gpus = value["asked_for_gpus"].boolean(),
               .blind_spot = value["blind_spot"].string(),
               .was_obstructed = value["was_obstructed"].boolean()};
+  for (const Value& path : value["written"].items()) trace.written.insert(path.string());
   for (const Value& item : value["paths"].items()) {
     Use& use = trace.paths[item["path"].string()];
     use.depth = static_cast<Use::Depth>(item["depth"].integer());

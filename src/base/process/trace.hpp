@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "base/file.hpp"
 #include "base/value.hpp"
@@ -26,6 +27,7 @@ struct Use {
 struct Trace {
   /// By absolute path, as it was asked for: symlinks and `..` are not resolved.
   std::map<std::string, Use> paths;
+  std::set<std::string> written;     ///< What they made, changed or removed, or tried to.
   bool asked_for_processor = false;  ///< For its model, as -march=native does.
   bool asked_for_gpus = false;
   /// Why there may be more than this, as a clause; empty if the trace is complete.

@@ -100,6 +100,13 @@ std::string Tracee::link(std::string_view name) const {
 std::string Tracee::path(int folder, std::string_view name) const {
   constexpr std::string_view own_folder = "/proc/self/cwd/";
   if (name.starts_with(own_folder)) return path(AT_FDCWD, name.substr(own_folder.size()));
+  constexpr std::string_view own_descriptors = "/proc/self/fd/";
+  if (name.starts_with(own_descriptors)) {
+    const auto parts = split_once(name.substr(own_descriptors.size()), '/');
+    if (const auto number = parts ? parse_int(parts->first) : std::nullopt) {
+      return path(static_cast<int>(*number), fmt::format("./{}", parts->second));
+    }
+  }
   if (name.starts_with('/')) return tidied(std::string(name));
   std::string base = link(folder == AT_FDCWD ? "cwd" : fmt::format("fd/{}", folder));
   if (!base.starts_with('/') || base.ends_with(" (deleted)")) return {};
@@ -108,6 +115,11 @@ std::string Tracee::path(int folder, std::string_view name) const {
 
 Strings Tracee::command_line() const {
   return split(read_file_if_exists(fmt::format("/proc/{}/cmdline", thread_)).value_or(""), '\0');
+}
+
+std::string Tracee::program_name() const {
+  const Strings all = command_line();
+  return std::string(all.empty() ? "" : file_name_of(all.front()));
 }
 
 }  // namespace felloe

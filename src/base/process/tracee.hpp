@@ -25,6 +25,8 @@ class Tracee {
   /// it is no file's, as with a pipe.
   std::string path(int folder, std::string_view name) const;
   Strings command_line() const;
+  /// The first word of that, without its folder.
+  std::string program_name() const;
 
  private:
   std::string link(std::string_view name) const;

@@ -67,18 +67,14 @@ constexpr auto path_arguments = std::to_array<PathArgument>({
 constexpr std::array mount_calls{SYS_mount, SYS_chroot, SYS_pivot_root, SYS_setns, move_mount_call};
 
 std::vector<Trap> make_traps() {
-  constexpr std::uint32_t working_signal_bits = SIGUSR1 | SIGUSR2 | SIGALRM;
   // With AT_EMPTY_PATH these are fstat.
   std::vector<Trap> traps{{SYS_newfstatat, 3, AT_EMPTY_PATH},
                           {SYS_statx, 2, AT_EMPTY_PATH},
-                          {SYS_rt_sigaction, 0, ~std::uint32_t{SIGCHLD}},
-                          {SYS_kill, 1, ~working_signal_bits},
-                          {SYS_tgkill, 2, ~working_signal_bits},
-                          {SYS_setitimer},
-                          {SYS_timer_settime},
                           {SYS_connect},
                           {SYS_seccomp},
-                          {io_uring_setup_call}};
+                          {io_uring_setup_call},
+                          RealpathShortcut::trap()};
+  append(traps, Interruptions::traps());
   for (const int call : mount_calls) traps.push_back({call});
   for (const PathArgument& argument : path_arguments) {
     if (!contains(traps, argument.call, &Trap::number)) traps.push_back({argument.call});
@@ -103,13 +99,11 @@ std::string interpreter_of(const std::string& program) {
   return !line.empty() && line.front().starts_with('/') ? line.front() : "";
 }
 
-std::string program_name(const Strings& command_line) {
-  return std::string(command_line.empty() ? "" : file_name_of(command_line.front()));
-}
-
 /// Whether it asks a server to read files or to start programs. Other clients only download.
-bool delegates_work(const Strings& command_line) {
-  const std::string name = program_name(command_line);
+bool delegates_work(const Tracee& client) {
+  const std::string name = client.program_name();
+  const Strings command_line = client.command_line();
+  if (command_line.empty()) return false;
   if (name == "ssh") return !contains(command_line.back(), "git-upload-pack");
   return starts_with_any(name, {"sccache", "bazel", "buck", "docker", "podman"}) ||
          is_one_of(name, {"srun", "sbatch", "salloc", "flux", "aprun", "jsrun", "qsub", "bsub",
@@ -121,40 +115,6 @@ bool delegates_work(const Strings& command_line) {
 bool is_system_socket(std::string_view path) {
   return starts_with_any(path, {"/run/", "/var/run/", "/var/lib/", "/var/spool/", "/dev/",
                                 "/tmp/ssh-", "/tmp/nvidia-", "/tmp/.X11-"});
-}
-
-/// A signal breaks off a call that waits for the supervisor, and unless its handler has SA_RESTART,
-/// `stat` then fails as it otherwise never does. dash's handler of SIGCHLD is such a one. Those
-/// that wait for a child use calls that are never restarted, so they lose nothing by the flag. An
-/// interpreter does, since it runs a handler only once the call has failed: then this is false.
-bool restart_after_sigchld(const SystemCall& call) {
-  if (call.arguments[0] != SIGCHLD || call.arguments[1] == 0) return true;
-  const Tracee tracee(call.thread);
-  std::array<std::uint64_t, 2> action{};
-  auto& [handler, flags] = action;
-  tracee.read(call.arguments[1], std::as_writable_bytes(std::span(action)));
-  constexpr std::uint64_t ignore = 1;
-  if (handler <= ignore || (flags & SA_RESTART) != 0) return true;
-  const std::string name = program_name(tracee.command_line());
-  if (starts_with_any(name, {"perl", "python", "ruby"})) return false;
-  flags |= SA_RESTART;
-  tracee.write(call.arguments[1], std::as_writable_bytes(std::span(action)));
-  return true;
-}
-
-/// Whether the call sends a signal that programs handle in the course of their work.
-bool sends_working_signal(const SystemCall& call) {
-  if (call.number != SYS_kill && call.number != SYS_tgkill) return false;
-  const std::uint64_t signal = call.arguments.at(call.number == SYS_kill ? 1 : 2);
-  return signal == SIGUSR1 || signal == SIGUSR2 || signal == SIGALRM;
-}
-
-/// Whether the call sets a timer that fires again and again.
-bool starts_ticking(const SystemCall& call) {
-  if (call.number != SYS_setitimer && call.number != SYS_timer_settime) return false;
-  const Tracee tracee(call.thread);
-  const std::uint64_t interval = call.arguments.at(call.number == SYS_setitimer ? 1 : 2);
-  return tracee.word(interval) != 0 || tracee.word(interval + sizeof(time_t)) != 0;
 }
 
 }  // namespace
@@ -175,7 +135,8 @@ Watch::Watch(const fs::path& own_folder) : recorder_(own_folder) {
 
 Trace Watch::finish() {
   supervisor_.reset();
-  trace_.paths = recorder_.finish();
+  trace_.paths = recorder_.uses();
+  trace_.written = recorder_.written();
   trace_.was_obstructed = is_obstructed_;
   return std::move(trace_);
 }
@@ -189,7 +150,8 @@ void Watch::give_up(std::string why) {
 }
 
 int Watch::handle(const SystemCall& call) {
-  if (call.follows_lost_call && is_signalled_) give_up("its signals interrupt watched calls");
+  if (interruptions_.has_failed_before(call)) give_up("its signals interrupt watched calls");
+  realpath_shortcut_.offer(call);
   if (!contains(path_arguments, call.number, &PathArgument::call)) return handle_other(call);
   const Tracee tracee(call.thread);
   for (const auto& [number, verb, folder, name] : path_arguments) {
@@ -236,9 +198,7 @@ int Watch::handle(const SystemCall& call) {
 
 int Watch::handle_other(const SystemCall& call) {
   constexpr std::uint64_t new_listener = 8;
-  const auto caller = [&] { return program_name(Tracee(call.thread).command_line()); };
-  is_signalled_ |= (call.number == SYS_rt_sigaction && !restart_after_sigchld(call)) ||
-                   starts_ticking(call) || sends_working_signal(call);
+  const auto caller = [&] { return Tracee(call.thread).program_name(); };
   if (call.number == SYS_connect) on_connect(call);
   if (call.number == SystemCall::foreign) give_up(caller() + " is for another architecture");
   if (call.number == SYS_seccomp && (call.arguments[1] & new_listener) != 0) {
@@ -278,9 +238,9 @@ void Watch::on_stat(const std::string& path, pid_t thread) {
   auto& [asked, is_pytest] = last_asked_if_pytest_;
   const bool is_in_passing = recorder_.has_listed(path.substr(0, path.rfind('/')));
   if (is_in_passing && std::exchange(asked, thread) != thread) {
-    const Strings command_line = Tracee(thread).command_line();
-    is_pytest = program_name(command_line).starts_with("python") &&
-                contains(command_line, "pytest", file_name_of);
+    const Tracee tracee(thread);
+    is_pytest = tracee.program_name().starts_with("python") &&
+                contains(tracee.command_line(), "pytest", file_name_of);
   }
   recorder_.use(path, is_in_passing && is_pytest ? Depth::found : Depth::examined);
 }
@@ -325,13 +285,14 @@ void Watch::on_connect(const SystemCall& call) {
   const std::string path = name.empty() ? "" : tracee.path(AT_FDCWD, name);
   const auto socket = look_at(path).status;
   if (!path.empty() && !socket) return;
-  const Strings command_line = tracee.command_line();
   constexpr std::int64_t clock_tick_ns = 10'000'000;
   const bool is_strangers =
       socket && !is_system_socket(path) && socket->changed_ns < started_ns_ - clock_tick_ns;
+  // A server in a folder that the job has made is its own, and is watched like the rest.
+  if (socket && !is_strangers && recorder_.is_own(path)) return;
   const bool is_for_names = contains_any(path, {"/nscd/", "/sss/", "/systemd/userdb/"});
-  if (is_strangers || (delegates_work(command_line) && !is_for_names)) {
-    lose_sight(program_name(command_line) + " had a server work for it");
+  if (is_strangers || (delegates_work(tracee) && !is_for_names)) {
+    lose_sight(tracee.program_name() + " had a server work for it");
   }
 }
 

@@ -2,6 +2,8 @@
 
 #include <atomic>
 
+#include "base/process/interruptions.hpp"
+#include "base/process/realpath.hpp"
 #include "base/process/recorder.hpp"
 #include "base/process/supervisor.hpp"
 
@@ -37,7 +39,8 @@ class Watch : Immovable {
   Trace trace_;
   std::unordered_set<std::string> programs_;
   std::pair<pid_t, bool> last_asked_if_pytest_;
-  bool is_signalled_ = false;  ///< A lost call may have failed, instead of being restarted.
+  Interruptions interruptions_;
+  RealpathShortcut realpath_shortcut_;
   std::atomic<bool> is_obstructed_ = false;
   std::optional<Supervisor> supervisor_;
 };

@@ -10,7 +10,6 @@ namespace felloe {
 namespace {
 
 using enum SecretSet::Purpose;
-using Replace = std::function<std::string(const Secret&)>;
 
 constexpr std::string_view marker_start = "<withheld ";
 
@@ -47,19 +46,8 @@ void find_in(std::vector<Secret>& found, const std::string& name, const Value& v
   }
 }
 
-std::string replace_in(const SecretSet& secrets, std::string_view text, const Replace& replace) {
-  std::string done;
-  while (const auto match = secrets.find(text, mask, false)) {
-    const std::string_view found = text.substr(match->begin, match->end - match->begin);
-    done.append(text.substr(0, match->begin))
-        .append(replace({std::string(match->origin), std::string(found)}));
-    text.remove_prefix(match->end);
-  }
-  return done.append(text);
-}
-
-Value replace_in(const SecretSet& secrets, const std::string& name, const Value& value,
-                 const Replace& replace) {
+Value replace_in(const std::shared_ptr<const SecretSet>& secrets, const std::string& name,
+                 const Value& value, const Masker::Replace& replace) {
   if (value.is_table()) {
     return collect<Value::Table>(value.members(), [&](const Member& member) {
       return Member{member.name, replace_in(secrets, member.name, member.value, replace)};
@@ -71,10 +59,10 @@ Value replace_in(const SecretSet& secrets, const std::string& name, const Value&
   }
   if (!value.is_string()) return value;
   // A plain secret counts only behind its name, which is here not part of the text.
-  if (contains(secrets.all(), Secret{name, value.string(), name + "="})) {
+  if (contains(secrets->all(), Secret{name, value.string(), name + "="})) {
     return replace({name, value.string()});
   }
-  return replace_in(secrets, std::string_view(value.string()), replace);
+  return Masker(secrets, mask, replace).finish(value.string());
 }
 
 /// Four digits tell the secrets of one origin apart, and are too few to confirm a guess.
@@ -121,7 +109,7 @@ std::string pack_secrets(const std::vector<Secret>& secrets) {
 std::string masked(std::string_view text) { return Masker(known_secrets()).finish(text); }
 
 Value masked(const std::string& name, const Value& value) {
-  return replace_in(*known_secrets(), name, value, [](const Secret&) { return "***"; });
+  return replace_in(known_secrets(), name, value, [](const Secret&) { return "***"; });
 }
 
 void mask_file(const fs::path& path) {
@@ -136,7 +124,7 @@ void mask_file(const fs::path& path) {
 Value withhold_secrets(const Value& value, std::vector<Secret>* taken) {
   const auto secrets = known_secrets();
   if (secrets->all().empty()) return value;
-  return replace_in(*secrets, "", value, [&](const Secret& secret) {
+  return replace_in(secrets, "", value, [&](const Secret& secret) {
     // As it was spelled here. Behind its marker, a plain one cannot match anything by chance.
     if (taken) add_once(*taken, {secret.origin, secret.text, marker_of(secret)});
     return marker_of(secret);

@@ -183,8 +183,9 @@ std::string Masker::advance(std::string_view bytes, bool more_follows) {
       held_ = rest.substr(match->begin);
       return masked;
     }
-    masked += "***";
     found_ = match->origin;
+    const std::string_view secret = rest.substr(match->begin, match->end - match->begin);
+    masked += replace_ ? replace_({found_, std::string(secret)}) : "***";
     rest.remove_prefix(match->end);
   }
   return masked.append(rest);

@@ -53,9 +53,12 @@ class SecretSet {
 /// Replaces secrets with *** in a stream that comes in pieces.
 class Masker {
  public:
+  /// Gives what stands in for a secret, as it was spelled there, instead of the stars.
+  using Replace = std::function<std::string(const Secret&)>;
+
   explicit Masker(std::shared_ptr<const SecretSet> secrets,
-                  SecretSet::Purpose purpose = SecretSet::Purpose::mask)
-      : secrets_(std::move(secrets)), purpose_(purpose) {}
+                  SecretSet::Purpose purpose = SecretSet::Purpose::mask, Replace replace = {})
+      : secrets_(std::move(secrets)), purpose_(purpose), replace_(std::move(replace)) {}
 
   /// Holds back the end of `bytes` while it may be the start of a secret.
   std::string feed(std::string_view bytes) { return advance(bytes, true); }
@@ -70,6 +73,7 @@ class Masker {
 
   std::shared_ptr<const SecretSet> secrets_;
   SecretSet::Purpose purpose_;
+  Replace replace_;
   std::string held_;
   std::string found_;
 };

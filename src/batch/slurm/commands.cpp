@@ -67,6 +67,7 @@ std::vector<Status> parse_statuses(std::string_view text, const std::string& clu
     job.phase = phase_of(job.state);
     job.never_starts = why_stuck(job);
     job.is_over_limit = is_over_limit(job.reason);
+    job.awaits_others = job.reason == "Dependency";
     job.script_failed = job.state == "FAILED";
     complete(job, trim(line));
     if (!job.state.empty()) all.push_back(std::move(job));

@@ -18,6 +18,8 @@ pipeline::Keys slurm_keys() {
       pipeline::from_zero("resubmits",
                           "Further submissions after a node's failure or a preemption"),
       {"max-queued", count, "How many of the run's jobs Slurm has at once"},
+      {"max-pending", duration,
+       "How long a job may wait in the queue; then it is cancelled, and fails"},
       {"poll", duration, "How often Slurm is asked; 5s by default"},
       {"patience", duration, "How long Slurm may go without answering; 30m by default"},
   };
@@ -95,6 +97,7 @@ class Slurm final : public BatchSystem {
   Allocation allocation(const Environment& env) const override {
     return {.id = get_env("SLURM_JOB_ID", env).value_or(""),
             .hosts = expand_hosts(get_env("SLURM_JOB_NODELIST", env).value_or("")),
+            .partition = get_env("SLURM_JOB_PARTITION", env).value_or(""),
             .nodes = number("SLURM_JOB_NUM_NODES", 1, env),
             .cpus = number("SLURM_CPUS_ON_NODE", 1, env),
             .restarts = number("SLURM_RESTART_COUNT", 0, env)};

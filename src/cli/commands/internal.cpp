@@ -1,12 +1,16 @@
-// What felloe starts itself for: in containers, on a cluster's nodes, and behind a job's daemons.
+// What felloe starts itself for: in containers, on a cluster's nodes, and behind a job's daemons or
+// a detached run.
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
+#include <cerrno>
 
 #include "base/secrets/known.hpp"
 #include "cli/commands.hpp"
 #include "cli/running.hpp"
 #include "engine/cluster/node.hpp"
+#include "engine/cluster/timekeeper.hpp"
 #include "exec/runtime.hpp"
 #include "worker/container/inside.hpp"
 
@@ -23,8 +27,26 @@ int work(const Strings& words) {
 /// PROJECT RUN
 int close(const Strings& words) {
   const engine::RunRecord run = engine::close_run(words.at(0), words.at(1));
-  write_reports(run, saved_report_dir(run));
-  return run.ok() ? 0 : 1;
+  return wind_up(saved_request(run), run) && run.ok() ? 0 : 1;
+}
+
+/// Returns in a process with a session of its own, and only then ends the one that called.
+void become_daemon() {
+  const pid_t child = ::fork();
+  if (child < 0) throw os_error(errno, "start a process");
+  if (child > 0) {
+    int status = 0;
+    ::_exit(::waitpid(child, &status, 0) == child && status == 0 ? 0 : 1);
+  }
+  ::setsid();
+  if (const pid_t last = ::fork(); last != 0) ::_exit(last < 0 ? 1 : 0);
+}
+
+/// PROJECT RUN
+int keep_time(const Strings& words) {
+  become_daemon();
+  const auto run = engine::keep_time(words.at(0), words.at(1));
+  return !run || wind_up(saved_request(*run), *run) ? 0 : 1;
 }
 
 /// REQUEST
@@ -62,8 +84,8 @@ Command task(std::string name, int (*run)(const Strings&)) {
 
 Command internal_command() {
   return {.name = "internal",
-          .subcommands = {task("work", work), task("close", close), task("inside", inside),
-                          task("reclaim", reclaim), task("mask", mask)}};
+          .subcommands = {task("work", work), task("close", close), task("keep-time", keep_time),
+                          task("inside", inside), task("reclaim", reclaim), task("mask", mask)}};
 }
 
 }  // namespace felloe::cli

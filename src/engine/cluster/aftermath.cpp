@@ -38,4 +38,21 @@ std::vector<Diagnostic> clear_up_after(const RunRequest& request, const JobUpdat
   return warnings;
 }
 
+std::vector<Diagnostic> clear_up_after_driver(const RunRecord& run) {
+  const auto was_cut_off = [](const JobRecord& job) {
+    return job.state == State::running && !job.is_submitted();
+  };
+  if (std::ranges::none_of(run.jobs, was_cut_off)) return {};
+  const RunRequest request = load_request(run.project, run.folder());
+  const auto exports = [](const pipeline::Job& job) { return job.spec.export_folder.has_value(); };
+  if (std::ranges::none_of(request.plan.jobs, exports)) return {};
+  LocalExecutor local(request, LocalExecutor::Place::node);
+  std::vector<Diagnostic> warnings;
+  for (std::size_t task = 0; task < run.jobs.size(); ++task) {
+    const JobRecord& job = run.jobs[task];
+    if (was_cut_off(job)) append(warnings, local.withdraw_exports(task, job.log));
+  }
+  return warnings;
+}
+
 }  // namespace felloe::engine

@@ -10,4 +10,8 @@ namespace felloe::engine {
 /// warnings.
 std::vector<Diagnostic> clear_up_after(const RunRequest& request, const JobUpdate& update);
 
+/// For a run whose driver was killed: sets aside the old exports of the jobs that it was running on
+/// its own machine. Returns the warnings.
+std::vector<Diagnostic> clear_up_after_driver(const RunRecord& run);
+
 }  // namespace felloe::engine

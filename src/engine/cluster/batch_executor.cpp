@@ -3,6 +3,7 @@
 #include "engine/admission.hpp"
 #include "engine/cluster/aftermath.hpp"
 #include "engine/cluster/job_lease.hpp"
+#include "engine/cluster/timekeeper.hpp"
 
 namespace felloe::engine {
 namespace {
@@ -236,6 +237,14 @@ bool BatchExecutor::submit_the_rest() {
     state_.warn({.message = fmt::format("the job that writes the reports was not submitted: {}",
                                         error.what()),
                  .fix = "`felloe report` writes them at any time"});
+  }
+  try {
+    start_timekeeper(request_, state_.snapshot());
+  } catch (const Error& error) {
+    state_.warn(
+        {.message = fmt::format("the process that ends jobs which wait too long did not start: {}",
+                                error.what()),
+         .fix = "`felloe resume` does the same"});
   }
   return true;
 }

@@ -60,6 +60,10 @@ JobLease::JobLease(const fs::path& project, std::string_view job, std::string_vi
 
 JobLease::~JobLease() {
   watcher_ = {};
+  give_back();
+}
+
+void JobLease::give_back() const {
   for (const std::string& file : {file_.native(), revoked(file_)}) {
     if (mark_in(file) == mark_) ::unlink(file.c_str());
   }

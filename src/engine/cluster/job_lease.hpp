@@ -21,6 +21,8 @@ class JobLease : Immovable {
   ~JobLease();
 
   bool is_lost() const;
+  /// Once the job's processes have ended. The destructor does so too.
+  void give_back() const;
 
   /// Tells that submission, if it holds the job, that nobody waits for it any more.
   static void revoke(const fs::path& project, std::string_view job, std::string_view token);

@@ -7,7 +7,7 @@
 #include "base/process/relay.hpp"
 #include "engine/admission.hpp"
 #include "engine/cluster/aftermath.hpp"
-#include "engine/cluster/job_lease.hpp"
+#include "engine/cluster/job_guard.hpp"
 #include "engine/device_pool.hpp"
 #include "engine/journal.hpp"
 #include "engine/local_executor.hpp"
@@ -68,6 +68,7 @@ class NodeJob {
     const JobLease lease(run_.project, job_.id, node_.job.batch_token,
                          [] { ::kill(::getpid(), SIGTERM); });
     refuse_if_outrun(run_);  // A run that began just now has not seen the lease.
+    const JobGuard guard(lease);
     // An earlier life, on a node that was given up, may have come to a good end.
     if (const auto earlier = read_node_status(run_, node_.job);
         earlier && is_success(earlier->job.state)) {
@@ -170,6 +171,7 @@ class NodeJob {
                 fmt::format("{} gave it {}", request_.batch->name(),
                             describe(allocated_devices(request_, {.max = job_.spec.gpus.max}))),
             .in_allocation = true,
+            .partition = allocation_.partition,
             .on_attempt =
                 [this, earlier_attempts](int attempt, const std::string&) {
                   const std::scoped_lock lock(mutex_);

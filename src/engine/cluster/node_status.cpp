@@ -43,6 +43,17 @@ std::optional<NodeStatus> read_node_status(const RunRecord& run, const JobRecord
   return node;
 }
 
+void write_verdict(const RunRecord& run, const JobRecord& job, const std::vector<Diagnostic>& why) {
+  worker::write_record(batch_file(run, job.batch_token, ".verdict"), format,
+                       Value::table({{"why", to_value(why)}}));
+}
+
+std::optional<Diagnostic> read_verdict(const RunRecord& run, const JobRecord& job) {
+  const std::vector<Diagnostic> why = diagnostics_from(
+      worker::read_record(batch_file(run, job.batch_token, ".verdict"), format)["why"]);
+  return why.empty() ? std::nullopt : std::optional(why.front());
+}
+
 void announce_stop(const RunRecord& run, std::size_t culprit) {
   if (is_file(stop_file(run))) return;
   worker::write_record(stop_file(run), format, Value::table({{"job", culprit}}));

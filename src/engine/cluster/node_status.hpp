@@ -17,8 +17,8 @@ struct NodeStatus {
 };
 
 inline fs::path batch_folder(const RunRecord& run) { return run.folder() / "slurm"; }
-/// A submission's script (".sh"), its destination (".queue"), its captured output (".out"), or its
-/// NodeStatus (".json").
+/// A submission's script (".sh"), its destination (".queue"), its captured output (".out"), its
+/// NodeStatus (".json"), or the verdict on it (".verdict").
 inline fs::path batch_file(const RunRecord& run, const std::string& token,
                            std::string_view suffix) {
   return batch_folder(run) / (token + std::string(suffix));
@@ -36,6 +36,10 @@ void write_node_status(const RunRecord& run, const NodeStatus& node);
 inline void refresh_node_statuses(const RunRecord& run) { list_folder(batch_folder(run)); }
 /// Nothing if that submission of `job` has not started.
 std::optional<NodeStatus> read_node_status(const RunRecord& run, const JobRecord& job);
+
+/// Says why felloe is about to cancel a submission, for whoever finds that it has ended.
+void write_verdict(const RunRecord& run, const JobRecord& job, const std::vector<Diagnostic>& why);
+std::optional<Diagnostic> read_verdict(const RunRecord& run, const JobRecord& job);
 
 /// Tells the jobs that are still queued that the task `culprit` has stopped the run. A job writes
 /// its status before it looks for this, so one that has none afterwards will not start.

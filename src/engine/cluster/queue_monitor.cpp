@@ -65,6 +65,20 @@ QueueLimits::QueueLimits(const RunRequest& request) {
   patience = least_patience.value_or(30min);
 }
 
+std::optional<Duration> max_pending(const pipeline::Job& job) {
+  if (!job.spec.batch) return std::nullopt;
+  return parse_duration(job.keys[job.spec.batch->system]["max-pending"].string_or(""));
+}
+
+Diagnostic waited_too_long(const RunRequest& request, std::size_t task, const JobRecord& job) {
+  const std::string& system = request.job(task).spec.batch->system;
+  return {.message = fmt::format("{} job {} was still pending{} after its {}.max-pending of {}",
+                                 request.batch->name(), job.batch_id,
+                                 job.reason.empty() ? "" : " (" + job.reason + ")", system,
+                                 request.job(task).keys[system]["max-pending"].string()),
+          .fix = "check that the nodes it needs are up, or give it more time"};
+}
+
 std::vector<JobUpdate> QueueMonitor::look(RunRecord run) {
   if (std::ranges::none_of(run.jobs, &JobRecord::is_submitted)) return {};
   if (Clock::now() >= next_question_) ask_system(run);
@@ -173,7 +187,7 @@ void QueueMonitor::judge(const RunRecord& run, JobUpdate& update) {
   } else if (status == nullptr) {
     judge_unanswered(update);
   } else if (is_alive) {
-    judge_alive(update, *status);
+    judge_alive(run, update, *status);
   } else if (!job.batch_id.empty()) {
     judge_gone(run, update, *status);
   }
@@ -200,12 +214,18 @@ void QueueMonitor::judge_unanswered(JobUpdate& update) const {
   }
 }
 
-void QueueMonitor::judge_alive(JobUpdate& update, const batch::Status& status) {
+void QueueMonitor::judge_alive(const RunRecord& run, JobUpdate& update,
+                               const batch::Status& status) {
   JobRecord& job = update.node.job;
   // The answer may be older than the note.
   const bool has_just_started = job.started_ms > now_ms() - (2 * limits_.poll.count());
   const bool waits = status.phase == batch::Status::Phase::queued && !has_just_started;
   hold(update, waits ? State::pending : State::running, waits ? status.reason : "");
+  if (is_overdue(run, update, status)) {
+    end(update, {waited_too_long(request_, update.task, job)});
+    update.needs_cancelling = true;
+    return;
+  }
   if (!waits || !status.never_starts) return;
   if (mode_ == Mode::glancing) {
     job.reason = status.never_starts->message + "; `felloe resume` or `felloe cancel` ends it";
@@ -215,11 +235,31 @@ void QueueMonitor::judge_alive(JobUpdate& update, const batch::Status& status) {
   }
 }
 
+bool QueueMonitor::is_overdue(const RunRecord& run, const JobUpdate& update,
+                              const batch::Status& status) {
+  const pipeline::Job& planned = request_.job(update.task);
+  const JobRecord& job = update.node.job;
+  const auto limit = mode_ == Mode::following ? max_pending(planned) : std::nullopt;
+  if (!limit) return false;
+  const auto has_ended = [&](std::size_t need) { return run.jobs[need].has_ended(); };
+  const bool awaits_lock =
+      request_.settings.detach && status.awaits_others && !planned.spec.locks.empty();
+  if (job.state != State::pending || awaits_lock ||
+      !std::ranges::all_of(request_.needs(update.task), has_ended)) {
+    pending_since_.erase(job.batch_token);
+    return false;
+  }
+  return elapsed_since(pending_since_.try_emplace(job.batch_token, Clock::now()).first->second) >
+         *limit;
+}
+
 void QueueMonitor::judge_gone(const RunRecord& run, JobUpdate& update, batch::Status status) {
   JobRecord& job = update.node.job;
   const std::string output = captured_output(run, update.node);
   status.id = job.batch_id;
-  const auto failure = request_.batch->failure(status, output);
+  const auto verdict = read_verdict(run, job);
+  const auto failure =
+      verdict ? std::optional(batch::Failure{*verdict}) : request_.batch->failure(status, output);
   if (!failure && job.has_ended()) return;
   const bool has_spoken = status.script_failed && !output.empty();
   if (!failure && !has_spoken && !has_lasted(job.batch_token + " gone")) return;

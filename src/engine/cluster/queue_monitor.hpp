@@ -18,6 +18,11 @@ struct QueueLimits {
   Duration grace() const { return 6 * poll; }
 };
 
+/// How long a job may wait in the queue, once nothing in its run holds it back.
+std::optional<Duration> max_pending(const pipeline::Job& job);
+/// For a job that has waited for longer. Its record's reason is what it waits for.
+Diagnostic waited_too_long(const RunRequest& request, std::size_t task, const JobRecord& job);
+
 /// How the reason of a job opens that was given up after `patience`. It is read back from journals.
 inline std::string silence_of(std::string_view system) {
   return fmt::format("{} has not answered for ", system);
@@ -60,7 +65,8 @@ class QueueMonitor {
   void judge(const RunRecord& run, JobUpdate& update);
   void judge_unanswered(JobUpdate& update) const;
   void judge_gone(const RunRecord& run, JobUpdate& update, batch::Status status);
-  void judge_alive(JobUpdate& update, const batch::Status& status);
+  void judge_alive(const RunRecord& run, JobUpdate& update, const batch::Status& status);
+  bool is_overdue(const RunRecord& run, const JobUpdate& update, const batch::Status& status);
   void place_in_order(const RunRecord& run, JobUpdate& update) const;
   /// Whether every look for a while has found this condition.
   bool has_lasted(const std::string& condition);
@@ -75,6 +81,7 @@ class QueueMonitor {
   std::map<std::string, batch::Status> answer_;
   std::map<std::string, Clock::time_point> since_;  ///< The conditions that this look has found.
   std::map<std::string, Clock::time_point> since_before_;
+  std::map<std::string, Clock::time_point> pending_since_;  ///< By token.
   std::map<std::string, std::size_t> warnings_told_;
 };
 

@@ -66,19 +66,24 @@ void Submitter::write_script(const batch::Request& request, const Strings& argum
   write_file(request.script, script);
 }
 
-std::string Submitter::send(const batch::Request& request, const OnFull& on_full) const {
-  constexpr int most_tries = 3;
+Environment Submitter::environment_for(const pipeline::Job* job) const {
   Environment env = inherited_environment();
   for (const std::string& name : request_.plan.secrets) {
-    if (request.is_helper || !contains(request.job.spec.secrets, name)) env.erase(name);
+    if (job == nullptr || !contains(job->spec.secrets, name)) env.erase(name);
   }
   // felloe on the node masks them all, whichever of them its job gets.
   std::vector<Secret> secrets = known_secrets()->all();
-  withhold_secrets(request.job.keys, &secrets);
+  withhold_secrets(job != nullptr ? job->keys : Value(request_.settings.on_finish), &secrets);
   env[secrets_variable] = pack_secrets(secrets);
   if (const std::string& remote = request_.settings.remote_cache.location; !remote.empty()) {
     env["FELLOE_REMOTE_CACHE"] = remote;
   }
+  return env;
+}
+
+std::string Submitter::send(const batch::Request& request, const OnFull& on_full) const {
+  constexpr int most_tries = 3;
+  const Environment env = environment_for(request.is_helper ? nullptr : &request.job);
   queue().note_destination(request.token, request_.batch->destination(request.job));
   for (int tries = 1;; ++tries) {
     batch::Submission answer = offer(request, env, on_full);
@@ -98,10 +103,11 @@ batch::Submission Submitter::offer(const batch::Request& request, const Environm
                                    const OnFull& on_full) const {
   batch::Submission answer = request_.batch->submit(request, env);
   if (!answer.is_full) return answer;
+  const Deadline latest = deadline_after(max_pending(request.job));
   const std::scoped_lock turn(waiting_for_room_);
   const QueueLimits limits(request_);
   Deadline deadline = deadline_after(limits.patience);
-  while (answer.is_full && !has_passed(deadline) && on_full(answer.refusal)) {
+  while (answer.is_full && !has_passed(earlier(deadline, latest)) && on_full(answer.refusal)) {
     if (queue().owner_has_jobs(request.token)) deadline = deadline_after(limits.patience);
     pause_for(limits.poll);
     answer = request_.batch->submit(request, env);
@@ -127,6 +133,13 @@ std::string Submitter::find(const std::string& token) const {
       }
     }
   }
+}
+
+Phase Submitter::phase_of_closer() const {
+  Strings tokens = queue().tokens();
+  std::erase_if(tokens, [](const std::string& token) { return !token.starts_with(closer_name); });
+  const std::vector<batch::Status> found = queue().look_up(tokens);
+  return found.empty() ? Phase::forgotten : found.front().phase;
 }
 
 bool Submitter::has(const std::string& token) const {

@@ -32,6 +32,10 @@ class Submitter {
   /// Once another felloe has ended a detached run, cancels what has nothing left to do: the closing
   /// job, and jobs that were requeued after their success.
   void withdraw_leftovers() const;
+  /// That of the closing job. Throws an Error if the system does not answer.
+  batch::Status::Phase phase_of_closer() const;
+  /// For another felloe, which runs `job`, or else only winds up the run.
+  Environment environment_for(const pipeline::Job* job) const;
   /// Whether the submission with this token is waiting or running.
   bool has(const std::string& token) const;
   /// The id of the submission with this token, or empty. It waits for a command that an earlier

@@ -30,6 +30,17 @@ Remote::Remote(const std::string& location, bool read_only, const Store& local,
   }
 }
 
+Remote::~Remote() {
+  if (owed_.empty() || stop_signal() != 0 || !health_.allows(Access::write, {})) return;
+  try {
+    // The driver waits once more. Each job on a node would do so for itself.
+    backend_->set_retrying(!is_on_node_);
+    for (const auto& task : owed_) task({});
+  } catch (const std::exception&) {
+    return;  // The run has warned of this server, and the next one uploads what is missing.
+  }
+}
+
 std::unique_ptr<Backend> Remote::open(const std::string& location, const Environment& env) {
   const auto url = http::parse_url(location);
   if (!url || (url->scheme == "file" && url->host.empty())) {
@@ -77,12 +88,12 @@ void Remote::pull(const Manifest& manifest, const fs::path& spare_folder,
 }
 
 void Remote::push(const Digest& key, const Caller& caller, bool overwrite) const {
-  attempt(Access::write, caller, [&] { upload(key, overwrite, caller.work); });
+  send(caller, [this, key, overwrite](const Work& work) { upload(key, overwrite, work); });
 }
 
 void Remote::push_if_missing(const Digest& key, const Caller& caller) const {
-  attempt(Access::write, caller, [&] {
-    if (!has_manifest(*backend_, key)) upload(key, false, caller.work);
+  send(caller, [this, key](const Work& work) {
+    if (!has_manifest(*backend_, key)) upload(key, false, work);
   });
 }
 
@@ -105,13 +116,21 @@ std::optional<Retraction> Remote::find_retraction(const Digest& key, const Calle
 }
 
 void Remote::push_retraction(const Digest& key, Retraction retraction, const Caller& caller) const {
-  attempt(Access::write, caller, [&] { upload_retraction(*backend_, key, retraction); });
+  send(caller,
+       [this, key, retraction](const Work&) { upload_retraction(*backend_, key, retraction); });
 }
 
 void Remote::upload(const Digest& key, bool overwrite, const Work& work) const {
   if (const auto entry = local_.read_entry(key)) {
     upload_entry(*backend_, key, *entry, local_, overwrite || has_seen_damage_, work);
   }
+}
+
+void Remote::send(const Caller& caller, const std::function<void(const Work&)>& task) const {
+  if (attempt(Access::write, caller, [&] { task(caller.work); }) != setback::busy) return;
+  const std::scoped_lock lock(owed_mutex_);
+  owed_.push_back(task);
+  is_on_node_ = caller.is_on_node;
 }
 
 std::string Remote::attempt(Access access, const Caller& caller,

@@ -15,6 +15,8 @@ class Remote {
   /// `location` is a folder, or a file, http, https or s3 URL; with none, every call does nothing.
   /// Throws a usage Error if it is something else. Nothing is contacted yet.
   Remote(const std::string& location, bool read_only, const Store& local, const Environment& env);
+  /// Makes up for the uploads that the server was too busy to take.
+  ~Remote();
 
   /// Empty unless it is a folder.
   const fs::path& folder() const { return folder_; }
@@ -43,6 +45,8 @@ class Remote {
   std::string attempt(Access access, const Caller& caller, const std::function<void()>& task) const;
   void report(Access access, const Error& error, const Caller& caller) const;
   void upload(const Digest& key, bool overwrite, const Work& work) const;
+  /// As `attempt`, and keeps the task for the end if the server is busy.
+  void send(const Caller& caller, const std::function<void(const Work&)>& task) const;
 
   const Store& local_;
   std::string shown_;
@@ -52,6 +56,9 @@ class Remote {
   bool writable_;
   mutable Health health_;
   mutable std::atomic<bool> has_seen_damage_ = false;
+  mutable std::mutex owed_mutex_;
+  mutable std::vector<std::function<void(const Work&)>> owed_;
+  mutable bool is_on_node_ = false;
   std::unique_ptr<Backend> backend_;
 };
 

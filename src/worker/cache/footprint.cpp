@@ -18,6 +18,9 @@ enum class Look : char { kind = 'k', times = 't', content = 'c' };
 /// In front of a state: it also holds if there is no such file.
 constexpr std::string_view if_present = "?";
 
+/// The state of a file that the job read and then changed, as `ar` does. What it read is lost.
+constexpr std::string_view rewritten = "c rewritten";
+
 /// A listing of a data set must not make felloe read it.
 constexpr std::uint64_t most_to_hash_unread = 256 * mib;
 
@@ -97,26 +100,29 @@ class Surveyor {
       if (!is_folder) {
         return fmt::format("{} {:.32}", kind, workspace_.digests.digest(path, status));
       }
-      return fmt::format("folder {:.32}",
-                         digest_of_listing(path, listed ? *listed : list_folder(path)));
+      return fmt::format("folder {:.32}", digest_of_listing(path, listed));
     } catch (const Error&) {
       return "unreadable";
     }
   }
 
-  Digest digest_of_listing(const std::string& folder, Strings names) const {
+  Digest digest_of_listing(const std::string& folder, const Strings* listed) const {
+    std::map<std::string, bool> is_folder;
+    std::error_code unreadable;
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder, unreadable)) {
+      std::error_code dangling;
+      is_folder[entry.path().filename()] = entry.is_directory(dangling);
+    }
+    if (unreadable) throw os_error(unreadable.value(), "list " + folder);
+    Strings names =
+        listed ? *listed : collect(is_folder, [](const auto& one) { return one.first; });
     const bool is_project = absolute_in("/", folder) == context_.paths.project;
     std::erase_if(names, [&](const std::string& name) {
       const std::string path = absolute_in(folder, name);
       return is_tools_state(path) || name == ".felloe" || comes_and_goes(path) ||
              (is_project && workspace_.exclusions.is_exported(path));
     });
-    std::set<std::string> folders;
-    std::error_code unreadable;
-    for (const fs::directory_entry& entry : fs::directory_iterator(folder, unreadable)) {
-      if (entry.is_directory(unreadable)) folders.insert(entry.path().filename());
-    }
-    for (std::string& name : names) name += folders.contains(name) ? "/" : "";
+    for (std::string& name : names) name += is_folder[name] ? "/" : "";
     return sha256(join(names, "\n"));
   }
 
@@ -183,12 +189,18 @@ Footprint take_footprint(const JobContext& context, const actions::ActionResult&
     if (!is_material(path, use, context, surveyor)) return;
     const Look look = look_for(use);
     const Sighting now = look_at(path);
-    const std::string state = surveyor.state_of(path, !use.status && now.status ? Sighting() : now,
-                                                look, use.names ? &*use.names : nullptr);
+    std::string state = surveyor.state_of(path, !use.status && now.status ? Sighting() : now, look,
+                                          use.names ? &*use.names : nullptr);
     const std::string name = surveyor.names().name_of(path);
     // A file may also change while it is hashed.
     const auto status = look == Look::content ? look_at(path).status : now.status;
-    if (!use.is_leftover && !is_as_first_seen(path, use, status)) footprint.changed = name;
+    if (!use.is_leftover && !is_as_first_seen(path, use, status)) {
+      if (produced.trace.written.contains(path)) {
+        state = rewritten;
+      } else {
+        footprint.changed = name;
+      }
+    }
     states[name] = fmt::format("{}{}", use.is_leftover ? if_present : "", state);
     // Whether the job took this way cannot be told, and from another checkout it leads elsewhere.
     if (const std::string way = surveyor.names().way_from_project(path); !way.empty()) {
@@ -216,6 +228,11 @@ Footprint take_footprint(const JobContext& context, const actions::ActionResult&
   return footprint;
 }
 
+bool can_hold_again(const Value& states) {
+  return std::ranges::none_of(
+      states.members(), [](const Member& state) { return state.value.string() == rewritten; });
+}
+
 Strings footprint_changes(const JobContext& context, const Value& states) {
   Surveyor surveyor(context);
   Strings changes;
@@ -228,6 +245,8 @@ Strings footprint_changes(const JobContext& context, const Value& states) {
     if (now == before || (may_be_missing && is_missing(now))) continue;
     if (question) {
       add_once(changes, subject_of(*question) + " changed");
+    } else if (before == rewritten) {
+      changes.push_back(fmt::format("its last run read {}, and then changed it", name));
     } else if (!before.empty() && is_missing(before)) {
       changes.push_back(fmt::format("{}, which it looked for, is there now", name));
     } else {

@@ -27,6 +27,9 @@ struct Footprint {
 Footprint take_footprint(const JobContext& context, const actions::ActionResult& produced,
                          std::int64_t started_ns);
 
+/// False if the job has changed a file that it had read, so that no later run can find the same.
+bool can_hold_again(const Value& states);
+
 /// What is no longer as the `states` of a footprint say, one plain sentence each.
 Strings footprint_changes(const JobContext& context, const Value& states);
 

@@ -3,6 +3,7 @@
 #include "base/needle.hpp"
 #include "base/process/stop.hpp"
 #include "worker/cache/intact.hpp"
+#include "worker/machine.hpp"
 #include "zip/member.hpp"
 
 namespace felloe::worker {
@@ -30,6 +31,7 @@ Value read_values(const JobContext& context) {
   return values;
 }
 
+/// As a plain archive, since a wheel that no installer would take can hold a secret too.
 void search_wheel(const fs::path& path, const ByteSink& search) {
   try {
     FileSource file(path);
@@ -45,19 +47,23 @@ void search_wheel(const fs::path& path, const ByteSink& search) {
 OutputScan scan(const JobContext& context, const Value& values) {
   Needle project(context.paths.project);
   Masker secrets = context.masker(SecretSet::Purpose::search);
-  const bool is_stored = context.job->cacheable();
-  const ByteSink search = [&](std::string_view bytes) {
-    project.feed(bytes);
-    if (is_stored && !secrets.secrets().all().empty()) secrets.feed(bytes);
-  };
   const fs::path& out = context.paths.out;
   if (!is_folder(out)) make_folders(out);
   OutputScan found{store::scan_tree(out)};
+  const auto is_wheel = [](const TreeEntry& entry) { return entry.path.ends_with(".whl"); };
+  const bool is_stored = context.job->cacheable();
+  // An installer would keep a wheel in its own cache.
+  const bool seeks_secrets =
+      !secrets.secrets().all().empty() && (is_stored || std::ranges::any_of(found.tree, is_wheel));
+  const ByteSink search = [&](std::string_view bytes) {
+    project.feed(bytes);
+    if (seeks_secrets) secrets.feed(bytes);
+  };
   store::hash_tree(found.tree, out, search);
   for (const Member& value : values.members()) search(value.value.string());
   for (const TreeEntry& entry : found.tree) {
     search(entry.path);
-    if (is_stored && entry.path.ends_with(".whl")) search_wheel(out / entry.path, search);
+    if ((is_stored || seeks_secrets) && is_wheel(entry)) search_wheel(out / entry.path, search);
     if (!entry.is_link()) continue;
     search(entry.content);
     found.links_outside |= !is_within(
@@ -95,8 +101,10 @@ Examined examine_outputs(const JobContext& context, const actions::ActionResult&
                 .log = context.log_name(),
                 .note = context.masked(produced.note),
                 .values = read_values(context),
-                .facts = context.masked_value(produced.facts)};
+                .facts = context.masked_value(produced.facts),
+                .machine = describe_machine(context, produced.trace)};
   OutputScan outputs = scan(context, result.values);
+  if (!outputs.secret.empty()) result.facts.set("holds_secret", true);
   const Tree tree = watched(outputs.tree, result);
   result.content = store::content_digest(tree);
   result.stamp = store::stat_digest(tree);

@@ -2,6 +2,9 @@
 
 #include <array>
 
+#include "base/process/self.hpp"
+#include "store/store.hpp"
+
 namespace felloe::worker {
 namespace {
 
@@ -64,6 +67,7 @@ PathNames::PathNames(const fs::path& project, const Environment& env) {
     if (file && is_file(*file)) caches_.push_back(absolute_in(fs::current_path(), *file));
   }
   add("", project);
+  add("$FELLOE_CACHE_DIR", store::default_folder());
   for (const auto& root : root_variables) {
     add(fmt::format("${}", root.first), folder_of(root.first, env));
   }
@@ -103,6 +107,9 @@ bool PathNames::holds_a_root(std::string_view path) const {
 bool PathNames::is_immaterial(const std::string& path) const {
   static const Strings names = words(immaterial_names);
   const std::string name = name_of(path);
+  // These two stand before a compiler, and where they are installed changes nothing.
+  static const std::string felloe = own_program();
+  if (path == felloe || file_name_of(path) == "sccache") return true;
   // git's objects are named by their content, so that the references to them say all.
   return contains_any(path + "/",
                       {"/__pycache__/", "/.pytest_cache/", "/.git/objects/", "/gconv/"}) ||

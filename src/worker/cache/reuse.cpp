@@ -58,6 +58,7 @@ bool put(JobContext& context, const Tree& tree, const Result& result) {
       entry.data.set(name, entry.blobs.back());
     }
     entry.data.set("facts", result.facts);
+    entry.data.set("machine", result.machine);
     entry.data.set("content", result.content);
     entry.data.set("digest", result.digest);
     entry.data.set("note", result.note);
@@ -117,7 +118,8 @@ Result restore(JobContext& context, const Digest& entry_key, const store::Entry&
                 .note = data["note"].string(),
                 .values = data["values"],
                 .host_files = data["host_files"],
-                .facts = data["facts"]};
+                .facts = data["facts"],
+                .machine = data["machine"]};
   result.stamp = store::stat_digest(watched(store::scan_tree(context.paths.out), result));
   write_result(context.folder, result);
   return result;
@@ -218,8 +220,9 @@ void retract(JobContext& context, const Digest& key) {
   store::retract(context.workspace.store, context.workspace.remote, key, caller_of(context));
 }
 
-Result record_success(JobContext& context, const actions::ActionResult& produced, const Digest& key,
+Result record_success(JobContext& context, const actions::ActionResult& produced, Digest key,
                       const Value& footprint) {
+  if (!can_hold_again(footprint)) key.clear();
   auto [result, outputs] = examine_outputs(context, produced, key);
   result.host_files = footprint;
   if (!key.empty() && !outputs.secret.empty()) {

@@ -28,7 +28,7 @@ void retract(JobContext& context, const Digest& key);
 
 /// Hashes the outputs of a job that has just succeeded, stores them under `key` unless that is
 /// empty, and writes the result. A store that cannot be written is a warning.
-Result record_success(JobContext& context, const actions::ActionResult& produced, const Digest& key,
+Result record_success(JobContext& context, const actions::ActionResult& produced, Digest key,
                       const Value& footprint);
 
 }  // namespace felloe::worker

@@ -3,6 +3,7 @@
 #include "base/system.hpp"
 #include "base/version.hpp"
 #include "pipeline/template/holes.hpp"
+#include "worker/omissions.hpp"
 
 namespace felloe::worker {
 namespace {
@@ -50,12 +51,15 @@ void add_upstream(CacheKey& key, const JobContext& context) {
 void add_environment(CacheKey& key, const JobContext& context, const Strings& replaced_variables) {
   const pipeline::Job& job = *context.job;
   key.add(Kind::fact, "the platform", job.spec.in_container ? machine_name() : platform());
+  for (const auto& [name, identity] : context.toolkits.identities)
+    key.add(Kind::fact, name, identity);
   const Environment& keyed = context.inherited_env->keyed;
   const Strings portable = job.spec.in_container ? portable_names(keyed) : Strings();
   for (const auto& [name, value] : keyed) {
     const bool reaches_it = !job.spec.in_container || contains(portable, name);
-    const bool is_replaced =
-        job.keys["env"][name].is_string() || contains(replaced_variables, name);
+    const bool is_replaced = job.keys["env"][name].is_string() ||
+                             contains(replaced_variables, name) ||
+                             contains(context.toolkits.replaced_variables, name);
     if (reaches_it && !is_replaced) key.add(Kind::variable, name, value);
   }
   if (!job.spec.in_container) key.add_settings("modules", job.keys["modules"]);
@@ -91,9 +95,16 @@ void add_hardware(CacheKey& key, const JobContext& context) {
 
 }  // namespace
 
+bool Snapshot::same_files(const Snapshot& other, const std::set<std::string>& own) const {
+  const auto others = std::views::filter(
+      [&](const store::TreeEntry& file) { return !own.contains(project / file.path); });
+  return source == other.source &&
+         std::ranges::equal(inputs.files | others, other.inputs.files | others);
+}
+
 Snapshot take_snapshot(const JobContext& context, const actions::ActionInputs& inputs) {
   Workspace& workspace = context.workspace;
-  Snapshot snapshot;
+  Snapshot snapshot{.project = workspace.project};
   if (const auto& source = inputs.source) {
     snapshot.source = hash_source(source->folder, workspace.exclusions, workspace.digests);
     take_out(snapshot.source, source->folder, workspace.project, context.keys["inputs"].strings());
@@ -151,6 +162,7 @@ CacheKey make_key(JobContext& context, const actions::ActionInputs& inputs,
 
 bool make_private_copy(const JobContext& context, const actions::Source& source,
                        const Snapshot& snapshot) {
+  refuse_lfs_pointers(context, source, snapshot.source);
   // A repository needs the folders above the source too, and the copy is then a symlink into those.
   const std::string prefix = snapshot.git ? snapshot.git->prefix : "";
   const fs::path top = source.copy.native() + (prefix.empty() ? "" : "-tree");

@@ -11,10 +11,10 @@ struct Snapshot {
   store::Tree source;
   std::optional<GitState> git;  ///< If the build may read a version from it.
   Inputs inputs;
+  fs::path project;
 
-  bool same_files(const Snapshot& other) const {
-    return source == other.source && inputs.files == other.inputs.files;
-  }
+  /// Apart from the job's `own` files, which are given by absolute paths.
+  bool same_files(const Snapshot& other, const std::set<std::string>& own = {}) const;
 };
 
 Snapshot take_snapshot(const JobContext& context, const actions::ActionInputs& inputs);

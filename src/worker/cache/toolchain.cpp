@@ -56,7 +56,8 @@ void Toolchain::forget() {
 
 std::string Toolchain::compiler(actions::Context& context, const std::string& name, bool thorough) {
   const auto path = locate(context, name);
-  if (!path) return {};
+  // One in the cache is keyed by its packages, and has the cache's path in its bytes.
+  if (!path || is_within(path->native(), context.store->folder().native())) return {};
   Digest digest = memo_.digest(*path);
   if (!thorough && !is_wrapper(*path)) return digest;
   // A shim chooses by its folder.

@@ -5,7 +5,6 @@ import random
 import subprocess
 import sys
 import zipfile
-from pathlib import Path
 
 import pytest
 from projects import write_project
@@ -74,6 +73,7 @@ class Project:
         }
         self.edits = [getattr(self, name) for name in dir(self) if name.startswith("edit_")]
         self.idle_edits = [getattr(self, name) for name in dir(self) if name.startswith("idle_")]
+        self.last = dict.fromkeys(self.edits, 0)
         for edit in self.edits:
             edit(0)
 
@@ -171,11 +171,13 @@ class Project:
             file.write(f"# {n}\n")
 
     def run(self, *flags):
-        """The jobs' states, and their outputs."""
+        """The jobs that were cached, and the outputs of all."""
         jobs = self.felloe.run("--set", f"level={self.level}", *flags)
-        files = (path for job in jobs.values() for path in Path(job["out"]).rglob("*"))
-        outputs = {path: path.read_bytes() for path in files if path.is_file()}
-        return {job["state"] for job in jobs.values()}, outputs
+        return {name for name, job in jobs.items() if job["state"] == "cached"}, self.outputs()
+
+    def outputs(self):
+        files = self.felloe.folder.glob(".felloe/jobs/*/out/**/*")
+        return {path: path.read_bytes() for path in files if path.is_file()}
 
 
 @pytest.mark.parametrize(
@@ -187,13 +189,20 @@ def test_random_edits(felloe, seed, count):
     project.idle_unused_header_and_tool(0)
     chance = random.Random(seed)
     _, expected = project.run()
+    assert len(expected) == 4
     for number in range(count):
         edit = chance.choice(project.edits + project.idle_edits)
-        edit(chance.randrange(3))
-        print(number, edit.__name__, file=sys.stderr)
-        states, outputs = project.run()
-        if edit in project.idle_edits:
-            assert states == {"cached"}
+        n = chance.randrange(3)
+        edit(n)
+        print(number, edit.__name__, n, file=sys.stderr)
+        cached, outputs = project.run()
+        if project.last.get(edit, n) == n:
+            assert cached == {"generate", "native", "wheel", "tests"}
         else:
-            _, expected = project.run("--force")
+            project.last[edit] = n
+            # The others have only just run, on what these gave them.
+            expected = outputs
+            if cached:
+                project.run("--force", *cached)
+                expected = project.outputs()
         assert outputs == expected

@@ -83,3 +83,13 @@ def test_a_job_on_slurm(felloe, slurm):
         "fact:its GPUs",
         "fact:the number of its GPUs",
     }
+
+
+def test_the_nodes_and_the_cluster_are_keyed(felloe, slurm):
+    pipeline = 'steps.a = { inputs = [], gpus.min = 0, nodes = @, run = "true" }'
+    felloe.pipeline(pipeline.replace("@", "2"))
+    assert "fact:its nodes" in fields(felloe)
+    assert felloe.state("--dry-run") == "cached"
+    assert felloe.state("--dry-run", env={"SLURM_CLUSTER_NAME": "another"}) == "pending"
+    felloe.pipeline(pipeline.replace("@", "3"))
+    assert felloe.state("--dry-run") == "pending"

@@ -1,7 +1,6 @@
 """A marked password at every way in, and a search of all that felloe writes, prints and sends."""
 
 import base64
-import json
 import re
 import sys
 import zipfile
@@ -158,25 +157,23 @@ def test_a_mistake_in_the_file_is_shown_without_its_password(felloe):
     assert "me:***@host" in felloe("run", status=2).stderr
 
 
-@pytest.mark.parametrize("is_set", [True, False])
-def test_resume_finds_credentials_where_they_came_from_or_says_what_it_lacks(felloe, is_set):
+def test_resume_finds_credentials_where_they_came_from_or_says_what_it_lacks(felloe):
     felloe.pipeline("""
+        params.api-token.default = ""
         steps.a.run = "if [ ! -e up ]; then touch up; sleep 100; fi"
         [steps.b]
         needs = ["a"]
         env.DB_PASSWORD = "horse-in-file"
-        run = "echo $DB_PASSWORD {{ env.SITE }} | base64 > got"
+        run = "echo $DB_PASSWORD {{ env.SITE }} {{ params.api-token }} | base64 > got"
     """)
     felloe.env["SITE"] = "http://me:pw@host"
-    driver = felloe.start("run")
+    token = "--set=api-token=horse-by-set"
+    driver = felloe.start("run", token)
     wait_for((felloe.folder / "up").exists)
     driver.kill()
     driver.communicate()
-    if not is_set:
-        del felloe.env["SITE"]
-    done = felloe("resume", "--json", status=0 if is_set else 1)
-    if is_set:
-        got = base64.b64decode((felloe.folder / "got").read_text())
-        assert got == b"horse-in-file http://me:pw@host\n"
-    else:
-        assert "a credential for host" in json.loads(done.stdout)["jobs"][1]["reason"]
+    assert "b needs a credential for api-token" in felloe("resume", status=2).stderr
+    assert "a credential for host" in felloe("resume", token, env={"SITE": ""}, status=2).stderr
+    felloe("resume", token)
+    got = base64.b64decode((felloe.folder / "got").read_text())
+    assert got == b"horse-in-file http://me:pw@host horse-by-set\n"

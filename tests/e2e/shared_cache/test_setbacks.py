@@ -178,3 +178,14 @@ def test_force_mends_what_is_damaged_and_has_the_right_size(writer, server):
     }
     writer("run", "--force")
     assert another_machine(writer).states("--remote-cache-mode", "read-only") == CACHED
+
+
+def test_uploads_that_met_a_busy_spell_are_made_up_for(writer, server):
+    writer.pipeline(APART + "    steps.c = { needs = ['b'], run = 'touch calm' }")
+    server.intercept = lambda request: (
+        request.command == "PUT"
+        and not (writer.folder / "calm").exists()
+        and request.answer(429, headers={"Retry-After": 3600})
+    )
+    assert len(warnings(writer("run"))) == 1
+    assert another_machine(writer).states("b") == {"a": "cached", "b": "cached"}

@@ -1,0 +1,114 @@
+#include "worker/machine.hpp"
+
+#include <array>
+
+#include "base/processor.hpp"
+
+namespace felloe::worker {
+namespace {
+
+/// Also with a target before it and a version behind: x86_64-linux-gnu-g++-12.
+bool is_compiler_name(std::string_view name) {
+  const std::size_t end = name.find_last_not_of("-.0123456789") + 1;
+  if (name.substr(end).starts_with('-')) name = name.substr(0, end);
+  return is_one_of(
+      name.substr(name.rfind('-') + 1),
+      {"cc",   "c++",  "gcc",   "g++",       "gfortran", "clang",    "clang++",    "flang",
+       "nvcc", "nvc",  "nvc++", "nvfortran", "hipcc",    "amdclang", "amdclang++", "amdflang",
+       "icx",  "icpx", "ifx",   "icc",       "icpc",     "ifort",    "CC",         "ftn"});
+}
+
+bool has_version(std::string_view line) {
+  const auto is_dotted = [](char first, char second) {
+    return first == '.' && second >= '0' && second <= '9';
+  };
+  return std::ranges::adjacent_find(line, is_dotted) != line.end();
+}
+
+/// "g++ (Debian 12.2.0-14) 12.2.0"; only its name if it does not say.
+std::string ask_version(const fs::path& compiler, Environment env) {
+  const std::string name = compiler.filename();
+  env["LC_ALL"] = "C";
+  try {
+    const Captured answer =
+        capture({{compiler, "--version"}, "/", env}, {}, deadline_after(std::chrono::seconds(30)));
+    for (const std::string_view line : lines(answer.output)) {
+      if (!answer.status.ok() || !has_version(line)) continue;
+      return fmt::format("{}{:.200}", contains(line, name) ? "" : name + ": ", trim(line));
+    }
+    return name;
+  } catch (const Error&) {
+    return name;
+  }
+}
+
+/// Each is asked once, since thousands of jobs may have the same. A wrapper goes by PATH and
+/// modules.
+std::string version_of(const fs::path& compiler, const Environment& env) {
+  static std::mutex mutex;
+  static std::map<Strings, std::string> known;
+  const Strings situation{compiler, get_env("PATH", env).value_or(""),
+                          get_env("LOADEDMODULES", env).value_or("")};
+  const std::scoped_lock lock(mutex);
+  std::string& version = known[situation];
+  if (version.empty()) version = ask_version(compiler, env);
+  return version;
+}
+
+Strings compilers_in(const Trace& trace, const JobContext& context) {
+  Strings found;
+  for (const auto& [path, use] : trace.paths) {
+    const bool was_run = use.depth == Use::Depth::read && use.status && !use.is_leftover &&
+                         use.status->type == FileStatus::Type::file &&
+                         (use.status->permissions & 0111U) != 0;
+    const std::string name(file_name_of(path));
+    if (!was_run || !is_compiler_name(name)) continue;
+    add_once(found, context.job->spec.in_container ? name : version_of(path, context.env));
+  }
+  return found;
+}
+
+Strings compilers_offered(const Environment& env) {
+  constexpr auto usual = std::to_array<std::pair<const char*, const char*>>(
+      {{"CC", "cc"}, {"CXX", "c++"}, {"FC", ""}, {"CUDACXX", ""}, {"HIPCXX", ""}});
+  Strings found;
+  for (const auto& [variable, fallback] : usual) {
+    // A launcher may come before it, and options behind.
+    for (const std::string& word : words(get_env(variable, env).value_or(fallback))) {
+      if (word.starts_with('-') || word.ends_with("ccache")) continue;
+      if (const auto path = find_program(word, env)) add_once(found, version_of(*path, env));
+      break;
+    }
+  }
+  return found;
+}
+
+Strings compilers_of(const JobContext& context, const Trace& trace) {
+  Strings found = compilers_in(trace, context);
+  for (const Upstream& other : context.upstream) {
+    const Value& theirs = other.result.machine;
+    if (theirs["compilers_were_seen"] != true) continue;
+    for (const std::string& compiler : theirs["compilers"].strings()) add_once(found, compiler);
+  }
+  return found;
+}
+
+}  // namespace
+
+Value describe_machine(const JobContext& context, const Trace& trace) {
+  const pipeline::JobSpec& spec = context.job->spec;
+  const Strings used = compilers_of(context, trace);
+  const bool is_on_host =
+      !spec.in_container && spec.action.place == pipeline::ActionTraits::Place::anywhere;
+  const std::string modules =
+      is_on_host ? get_env("LOADEDMODULES", context.inherited_env->everything).value_or("") : "";
+  Value machine = Value::table(
+      {{"processor", processor_name()},
+       {"modules", split(modules, ':')},
+       {"compilers", used.empty() && is_on_host ? compilers_offered(context.env) : used}});
+  if (!used.empty()) machine.set("compilers_were_seen", true);
+  if (!context.slot.partition.empty()) machine.set("partition", context.slot.partition);
+  return context.masked_value(machine);
+}
+
+}  // namespace felloe::worker
