@@ -20,6 +20,7 @@ Command logs_command();
 Command manual_command();
 Command recipe_command();
 Command report_command();
+Command history_command();
 Command resume_command();
 Command run_command();
 Command schema_command();

@@ -1,5 +1,7 @@
 #include "pipeline/json_schema.hpp"
 
+#include "pipeline/passes.hpp"
+
 namespace felloe::pipeline {
 namespace {
 
@@ -62,7 +64,9 @@ class Writer {
 
   Value document() && {
     const Value data = reference("data");
-    definitions_.set("data", either(scalar(), either(list_of(data), map_of(data))));
+    const Value shapes = either(scalar(), either(list_of(data), map_of(reference("field"))));
+    definitions_.set("data", shapes);
+    definitions_.set("field", either(shapes, of_type("number")));
     Value schema = Value::table(
         {{"$schema", "http://json-schema.org/draft-07/schema#"}, {"title", "felloe.toml"}});
     const Value root = table(keys_.file);
@@ -104,13 +108,16 @@ class Writer {
       case Type::script:
         return string();
       case Type::texts:
-        return either(string(), list_of(either(string(), integer())));
+        return either(may_be_off(key) ? either(string(), of_type("boolean")) : string(),
+                      list_of(either(string(), integer())));
       case Type::names:
         return one_or_more(string());
       case Type::flag:
         return either(of_type("boolean"), computed());
       case Type::count:
         return either(with(integer(), "minimum", key.min), computed());
+      case Type::number:
+        return either(of_type("number"), computed("[-+.0-9eE]+"));
       case Type::duration:
         return duration();
       case Type::durations:

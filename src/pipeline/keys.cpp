@@ -1,6 +1,7 @@
 #include "pipeline/keys.hpp"
 
 #include "base/error.hpp"
+#include "base/number.hpp"
 #include "base/units.hpp"
 #include "pipeline/template/filters.hpp"
 
@@ -63,6 +64,8 @@ Value try_conform(const Key& key, std::string_view path, const Value& value) {
       return try_conform(key, path, Strings{spelled});
     case count:
       return conform_count(key, path, value);
+    case number:
+      return parse_number(spelled) ? Value(spelled) : Value();
     case flag:
       return spelled == "true" || spelled == "false" ? Value(spelled == "true") : Value();
     case duration:
@@ -127,6 +130,8 @@ std::string_view describe(Type type) {
       return "true or false";
     case count:
       return "a whole number";
+    case number:
+      return "a number";
     case duration:
       return R"(a duration above zero, such as "90s" or "2h")";
     case durations:

@@ -11,7 +11,8 @@ enum class Type {
   texts,  ///< One text or a list of them.
   script,
   flag,
-  count,  ///< A whole number from `Key::min` up.
+  count,   ///< A whole number from `Key::min` up.
+  number,  ///< Whole or decimal. It is kept as text, for `parse_number`.
   duration,
   durations,
   size,
@@ -35,6 +36,9 @@ struct Key {
   /// For a table, the scalar that may stand for it: a flag turns it on or off, and a count is its
   /// `min` and `max`.
   std::optional<Type> shorthand;
+  /// For the tables in a map, the member that brings one into being. Without it, what [defaults]
+  /// and profiles say of an entry reaches only the steps that have that entry.
+  std::string_view anchor;
 
   const Key* member(std::string_view member_name) const;
 };

@@ -8,7 +8,7 @@ namespace {
 /// What one layer says of a key.
 struct Claim {
   const Node* node;
-  bool overrides;
+  Layer::Origin origin;
 };
 
 using Claims = std::vector<Claim>;
@@ -19,6 +19,12 @@ Value spelled_out(const Value& scalar) {
   return scalar == true ? Value::table() : scalar;
 }
 
+bool is_for_other_steps(const Value& entry, const Claims& claims, const Key& key) {
+  const auto is_shared = [](const Claim& claim) { return claim.origin == Layer::Origin::shared; };
+  return !key.anchor.empty() && entry[key.anchor].is_null() &&
+         std::ranges::all_of(claims, is_shared);
+}
+
 class Merger {
  public:
   Merger(const Step& step, const Scope& scope, ErrorList& errors)
@@ -27,7 +33,7 @@ class Merger {
   /// Merges tables member by member, in the order in which the members first appear.
   Value merge_tables(const Claims& tables, const Key& key, const std::string& path) {
     std::vector<std::pair<std::string_view, Claims>> members;
-    for (const auto& [table, overrides] : tables) {
+    for (const auto& [table, origin] : tables) {
       for (const Node& child : table->children) {
         if (path.empty() && (!key.member(child.name) || !applies_to(step_, child, scope_.schema))) {
           continue;
@@ -35,7 +41,7 @@ class Merger {
         auto known =
             std::ranges::find(members, child.name, [](const auto& entry) { return entry.first; });
         if (known == members.end()) known = members.insert(known, {child.name, {}});
-        known->second.push_back({&child, overrides});
+        known->second.push_back({&child, origin});
       }
     }
     Value::Table merged;
@@ -45,7 +51,8 @@ class Merger {
       errors_.attempt(claims.back().node->span, [&] {
         if (!member) throw Error("unknown key '{}'", member_path);
         Value value = merge(claims, *member, member_path);
-        if (!value.is_null()) merged.push_back({std::string(name), std::move(value)});
+        if (value.is_null() || is_for_other_steps(value, claims, *member)) return;
+        merged.push_back({std::string(name), std::move(value)});
       });
     }
     return merged;
@@ -55,10 +62,10 @@ class Merger {
   /// Works from the last layer back, as far as earlier ones still matter.
   Value merge(const Claims& claims, const Key& key, const std::string& path) {
     Claims tables;
-    for (auto [node, overrides] : claims | std::views::reverse) {
+    for (auto [node, origin] : claims | std::views::reverse) {
       if (!node->is_table()) {
         Value value = resolve(*node);
-        if (value.is_null() && overrides) break;
+        if (value.is_null() && origin == Layer::Origin::override) break;
         if (value.is_null()) continue;
         if (key.shorthand && !value.is_table()) value = spelled_out(conform(key, path, value));
         if (!value.is_table() || is_open_text(value) || key.members.empty()) {
@@ -67,7 +74,7 @@ class Merger {
         }
         node = &computed_.emplace_back(Node::from(node->name, value, node->span));
       }
-      tables.insert(tables.begin(), {node, overrides});
+      tables.insert(tables.begin(), {node, origin});
     }
     return tables.empty() ? Value() : merge_tables(tables, key, path);
   }
@@ -111,9 +118,7 @@ class Merger {
 Value merge_layers(const Step& step, const Point& point, const Scope& scope, ErrorList& errors) {
   Claims tables;
   for (const Layer& layer : step.layers) {
-    if (layer.when.holds(point)) {
-      tables.push_back({layer.table, layer.origin == Layer::Origin::override});
-    }
+    if (layer.when.holds(point)) tables.push_back({layer.table, layer.origin});
   }
   return Merger(step, scope, errors).merge_tables(tables, scope.schema.job, "");
 }

@@ -15,6 +15,9 @@ namespace felloe::pipeline {
 /// trust the rest; only the entries of a map stay, emptied, since others refer to them by name.
 void validate(Node& document, const Key& schema, ErrorList& errors);
 
+/// Whether `false` may be written for the key's list of words.
+inline bool may_be_off(const Key& key) { return key.type == Type::texts && key.name == "launcher"; }
+
 /// `shared` is [defaults] and every profile, chosen or not. Sorts the steps by their dependencies.
 void check_references(Pipeline& pipeline, const std::vector<const Node*>& shared,
                       ErrorList& errors);

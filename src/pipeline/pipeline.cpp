@@ -176,6 +176,11 @@ class Loader {
     pipeline_.options.remote_cache = option("remote-cache").string_or("");
     pipeline_.options.remote_cache_mode = option("remote-cache-mode").string_or("");
     pipeline_.options.report_dir = option("report-dir").string_or("");
+    if (std::string folder = option("history").string_or(""); !folder.empty()) {
+      if (folder.starts_with("~/"))
+        folder.replace(0, 1, get_env("HOME", pipeline_.env).value_or("~"));
+      pipeline_.options.history = absolute_in(pipeline_.project, folder);
+    }
     for (const auto& document : pipeline_.documents) {
       for (const Node& profile : document->children_of("profiles")) {
         if (!contains(pipeline_.profiles, profile.name)) {

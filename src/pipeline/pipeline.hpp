@@ -38,6 +38,7 @@ struct RunOptions {
   std::string remote_cache;
   std::string remote_cache_mode;
   std::string report_dir;
+  std::string history;  ///< Absolute, or empty.
 };
 
 struct Pipeline {

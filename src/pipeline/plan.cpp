@@ -148,6 +148,7 @@ class Planner {
     plan_.secrets.insert(job.spec.secrets.begin(), job.spec.secrets.end());
     link(job, point, named);
     if (!choices_.empty()) job.variant = sha256(to_json(Strings(choices_.begin(), choices_.end())));
+    job.history = pipeline_.options.history;
     for (const std::string& earlier : job.keys["after"].strings()) {
       std::ranges::copy(agreeing(earlier, point),
                         std::back_inserter(plan_.after[plan_.jobs.size()]));

@@ -116,6 +116,7 @@ Keys config_keys(const Keys& shared) {
            {"remote-cache-mode", text, "--remote-cache-mode"},
            {"report-dir", text, "--report-dir"},
            {"on-finish", script, "Runs after the reports, however the run ended"},
+           {"history", text, "The folder that keeps the values of test.metrics"},
            {"detach", flag, "--detach"},
            {"verbose", flag, "--verbose"},
        }},

@@ -1,3 +1,5 @@
+#include <set>
+
 #include "pipeline/passes.hpp"
 #include "pipeline/template/shell.hpp"
 
@@ -11,6 +13,7 @@ bool is_written_as(Type type, const Value& scalar) {
       return scalar.is_bool();
     case Type::count:
       return scalar.is_integer();
+    case Type::number:
     case Type::size:
       return scalar.is_string() || scalar.is_integer();
     case Type::variable:
@@ -62,6 +65,14 @@ bool keep_sound(std::vector<Node>& nodes, Faulty faulty) {
   return nodes.size() == all.size();
 }
 
+/// The names of all that is written under `node`, however deep.
+void gather_names(const Node& node, std::set<std::string>& names) {
+  for (const Node& child : node.children) {
+    names.insert(child.name);
+    gather_names(child, names);
+  }
+}
+
 class Validator {
  public:
   explicit Validator(ErrorList& errors) : errors_(errors) {}
@@ -80,7 +91,47 @@ class Validator {
     }) && sound;
   }
 
+  /// Reports what could be judged only once the whole document had been seen.
+  void finish(const Node& document) {
+    for (const Doubt& decimal : decimals_) {
+      if (!used_as_numbers_.contains(decimal.name)) errors_.add(decimal.span, decimal.error);
+    }
+    // The user's own configuration has no steps, and serves many projects.
+    if (document.find("steps") == nullptr) return;
+    for (const char* part : {"steps", "axes", "params"}) {
+      if (const Node* node = document.find(part)) gather_names(*node, anchored_);
+    }
+    for (const Doubt& entry : adrift_) {
+      if (!anchored_.contains(entry.name)) errors_.add(entry.span, entry.error);
+    }
+  }
+
  private:
+  /// A mistake, unless its name turns up elsewhere.
+  struct Doubt {
+    std::string name;
+    Span span;
+    Error error;
+  };
+
+  void note_entry(const Node& entry, const Key& key, const std::string& path) {
+    if (entry.find(key.anchor) != nullptr) anchored_.insert(entry.name);
+    adrift_.push_back({entry.name, entry.key_span,
+                       Error("no step has '{}'", path)
+                           .fix(fmt::format("correct its name, or give it a `{}`", key.anchor))});
+  }
+
+  /// Turns a decimal into the text that was written, where it is no mistaken version: in a key that
+  /// takes a number, or in an axis's field or a param that such a key takes its value from.
+  void spell_decimal(Node& node, const Key& key, const std::string& path) {
+    if (key.type == Type::data) {
+      std::string name = path.starts_with("axes.") ? path.substr(path.find('.') + 1) : path;
+      if (path.starts_with("params.")) name.erase(name.rfind('.'));
+      decimals_.push_back({name, node.span, wrong_type(node, key.type, path)});
+    }
+    node.scalar = replace_all(node.span.spelling(), "_", "");
+  }
+
   bool check_shorthand(Node& node, const Key& key, const std::string& path) {
     const bool is_plain_text = node.scalar.is_string() && !contains(node.scalar.string(), "{{");
     if (!is_plain_text || parse_int(node.scalar.string())) {
@@ -97,6 +148,7 @@ class Validator {
     const bool fits = key.type == Type::table || key.type == Type::map || key.type == Type::data ||
                       key.type == Type::variable;
     if (!fits) throw wrong_type(node, key.type, path);
+    if (!key.anchor.empty()) note_entry(node, key, path);
     // Inside a step, a key is named as it is written there: `wheel.python`.
     const bool is_step = key.name.empty() && key.member("inputs") != nullptr;
     const std::string prefix = path.empty() || is_step ? "" : path + ".";
@@ -137,12 +189,16 @@ class Validator {
   }
 
   void check_scalar(Node& node, const Key& key, const std::string& path) {
+    if (node.scalar.is_real() && (key.type == Type::number || key.type == Type::data)) {
+      spell_decimal(node, key, path);
+    }
     if (node.scalar.is_string() && key.type != Type::names && key.name != "help") {
       parse_placeholders(node, key);
       // Tables come from placeholders only where their keys are the user's own.
       const bool may_be_computed = key.type != Type::table && key.type != Type::tables;
       if (!node.text.placeholders.empty() && may_be_computed) return;
     }
+    if (node.scalar == false && may_be_off(key)) return;
     const bool is_container =
         key.type == Type::table || key.type == Type::map || key.type == Type::tables;
     if (is_container || node.scalar.is_real() || !is_written_as(key.type, node.scalar)) {
@@ -157,6 +213,9 @@ class Validator {
     } catch (Error& error) {
       throw std::move(error).at(node.span.find("{{").location());
     }
+    for (const Placeholder& placeholder : node.text.placeholders) {
+      if (key.type == Type::number) used_as_numbers_.insert(placeholder.name());
+    }
     if (node.text.placeholders.empty()) {
       node.scalar = node.text.literals.front();
     } else if (key.type == Type::script) {
@@ -167,12 +226,18 @@ class Validator {
   }
 
   ErrorList& errors_;
+  std::vector<Doubt> decimals_;  ///< By the placeholders that stand for them.
+  std::set<std::string> used_as_numbers_;
+  std::vector<Doubt> adrift_;  ///< Entries that need an anchor; see Key::anchor.
+  std::set<std::string> anchored_;
 };
 
 }  // namespace
 
 void validate(Node& document, const Key& schema, ErrorList& errors) {
-  Validator(errors).check(document, schema, "");
+  Validator validator(errors);
+  validator.check(document, schema, "");
+  validator.finish(document);
 }
 
 }  // namespace felloe::pipeline

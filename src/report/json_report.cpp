@@ -26,11 +26,27 @@ Value incident_value(const Incident& incident) {
                        {"reason", incident.reason()}});
 }
 
+Value failure_value(const Incident& failure) {
+  Value value = incident_value(failure);
+  value.set("new", failure.is_new);
+  value.set("last_run", failure.last_time.empty() ? Value() : Value(failure.last_time));
+  return value;
+}
+
+Value figure_value(const Figure& figure) {
+  Value value = Value::table({{"job", figure.job->record->id},
+                              {"case", figure.result->name},
+                              {"metric", figure.measurement.metric}});
+  describe(figure.measurement, value);
+  return value;
+}
+
 Value point_value(const SweepPoint& point) {
   return Value::table({{"job", point.job->record->id},
                        {"nodes", point.nodes},
                        {"ranks", point.ranks},
                        {"seconds", point.time ? Value(in_seconds(*point.time)) : Value()},
+                       {"value", point.value ? Value(*point.value) : Value()},
                        {"speedup", point.speedup ? Value(*point.speedup) : Value()},
                        {"efficiency", point.efficiency ? Value(*point.efficiency) : Value()}});
 }
@@ -39,6 +55,9 @@ Value sweep_value(const Sweep& sweep) {
   return Value::table({{"step", sweep.step},
                        {"label", sweep.label},
                        {"unit", sweep.unit},
+                       {"kind", sweep.kind()},
+                       {"metric", sweep.sample ? Value(sweep.sample->measurement.metric) : Value()},
+                       {"case", sweep.sample ? Value(sweep.sample->result->name) : Value()},
                        {"common_cases", sweep.common_cases},
                        {"points", collect<Value::List>(sweep.points, point_value)}});
 }
@@ -61,8 +80,10 @@ std::string json_report(const RunSummary& summary) {
   document.set("ok", summary.ok());
   document.set("format", format);
   document.set("tests", counts_value(summary.tests));
-  document.set("failures", collect<Value::List>(summary.failures, incident_value));
+  document.set("failures", collect<Value::List>(summary.failures, failure_value));
   document.set("flaky", collect<Value::List>(summary.flaky, incident_value));
+  document.set("xpassed", collect<Value::List>(summary.xpassed, incident_value));
+  document.set("metrics", collect<Value::List>(summary.figures, figure_value));
   document.set("scaling", collect<Value::List>(find_sweeps(summary), sweep_value));
   document.set("jobs", collect<Value::List>(summary.jobs, [&](const JobSummary& job) {
                  return job_value(summary.run, job);

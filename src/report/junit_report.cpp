@@ -48,6 +48,18 @@ Markup properties_of(const Value& properties) {
   return all.empty() ? all : markup("<properties>{}</properties>", all);
 }
 
+/// A metric is a property of that name, with others such as `fom.unit` beside it.
+TestResult with_metrics(TestResult test, const CaseResult& result) {
+  for (const metrics::Measurement& one : metrics::measurements_from(result.last().metrics)) {
+    for (const auto& [suffix, number] :
+         {std::pair("", one.value), {".reference", one.reference}, {".baseline", one.baseline}}) {
+      if (number) test.properties.set(one.metric + suffix, fmt::format("{}", *number));
+    }
+    if (!one.unit.empty()) test.properties.set(one.metric + ".unit", one.unit);
+  }
+  return test;
+}
+
 /// Earlier attempts are written as Maven's Surefire writes them, which Jenkins and others read.
 Markup flaky_failure(std::string_view type, std::string_view message, std::string_view text) {
   return markup(
@@ -78,7 +90,9 @@ class Suite {
     for (const TestResult& test : result.last().tests) {
       const Markup earlier = earlier_failures(result, test);
       flakiness_shown |= !earlier.empty();
-      add(test, test.outcome == errored ? "errored" : "failed", earlier);
+      const bool has_metrics = &test == result.last().tests.data() && !result.stands_for_itself();
+      add(has_metrics ? with_metrics(test, result) : test,
+          test.outcome == errored ? "errored" : "failed", earlier);
     }
     if (result.stands_for_itself() || !flakiness_shown) add_as_test(result);
   }
@@ -110,7 +124,8 @@ class Suite {
     TestResult test{.name = result.name, .seconds = in_seconds(last.time)};
     Markup earlier;
     if (is_failure(last.verdict)) {
-      test.outcome = last.verdict == Verdict::failed ? failed : errored;
+      test.outcome =
+          last.verdict == Verdict::failed || last.verdict == Verdict::slow ? failed : errored;
       test.message = last.reason;
       test.text = last.output;
     } else {
@@ -118,7 +133,7 @@ class Suite {
         earlier += flaky_failure(verdict_name(attempt.verdict), attempt.reason, attempt.output);
       }
     }
-    add(test, verdict_name(last.verdict), earlier);
+    add(with_metrics(std::move(test), result), verdict_name(last.verdict), earlier);
   }
 
   /// The jobs of a matrix run tests of the same names, which some CI systems would take for one.

@@ -70,6 +70,9 @@ std::string heading(const RunSummary& summary) {
       fmt::format("## {} {}: run {} {}\n\n**Jobs:** {}", mark, code(summary.project_name()), run.id,
                   run.finished ? summary.verdict() : "is running", state_counts(run));
   if (summary.tests.total() > 0) text += " · **Tests:** " + describe(summary.tests);
+  if (const std::size_t count = summary.new_failures(); count > 0) {
+    text += fmt::format(" · **Newly failing:** {}", count);
+  }
   if (!summary.flaky.empty()) text += " · **Flaky:** " + counted(summary.flaky.size(), "case");
   if (run.time > Duration::zero()) text += " · **Time:** " + format_duration(run.time);
   return text + "\n";
@@ -82,7 +85,7 @@ std::string failures(const RunSummary& summary) {
   std::string text = "\n### Failures\n";
   for (std::size_t at = 0; at < std::min(summary.failures.size(), most); ++at) {
     const Incident& failure = summary.failures[at];
-    text += fmt::format("\n**{}** {}{}: {}\n", failure.verdict(),
+    text += fmt::format("\n**{}{}** {}{}: {}\n", failure.is_new ? "new: " : "", failure.verdict(),
                         failure.result ? code(failure.result->name) + " in " : "",
                         code(failure.job->record->id), code(failure.reason()));
     if (const std::string log = failure.log(summary.run, log_lines); !log.empty()) {
@@ -102,6 +105,32 @@ std::string flaky_cases(const RunSummary& summary) {
   return table("Flaky cases", {"Case", "Job", "Attempts", "Before it passed"}, rows);
 }
 
+std::string unexpected_passes(const RunSummary& summary) {
+  const auto rows = collect<std::vector<Strings>>(summary.xpassed, [](const Incident& one) {
+    return Strings{code(one.result->name), code(one.job->record->id), code(one.reason())};
+  });
+  return table("Unexpected passes", {"Case", "Job", "Note"}, rows);
+}
+
+std::string metrics(const RunSummary& summary) {
+  const auto rows = collect<std::vector<Strings>>(summary.figures, [](const Figure& figure) {
+    const metrics::Measurement& one = figure.measurement;
+    const auto against = [&](std::optional<double> target) {
+      const std::string change = one.change_from(target);
+      return code(one.with_unit(target)) + (change.empty() ? "" : " (" + change + ")");
+    };
+    return Strings{code(figure.job->record->id),
+                   code(figure.result->name),
+                   code(one.metric),
+                   code(one.with_unit(one.value)),
+                   against(one.reference),
+                   one.lacks_baseline() ? "no baseline yet" : against(one.baseline),
+                   std::string(one.verdict_name())};
+  });
+  return table("Metrics", {"Job", "Case", "Metric", "Value", "Reference", "Baseline", "Verdict"},
+               rows);
+}
+
 std::string jobs(const RunSummary& summary) {
   Strings headings{"Job", "State", "Time", "Note"};
   if (used_batch(summary.run)) headings.emplace_back(summary.run.batch_name + " job");
@@ -118,11 +147,17 @@ std::string scaling(const RunSummary& summary) {
   std::vector<Strings> rows;
   for (const Sweep& sweep : find_sweeps(summary)) {
     for (const SweepPoint& point : sweep.points) {
-      rows.push_back(point.figures());
-      rows.back().insert(rows.back().begin(), code(point.job->record->id));
+      Strings figures = sweep.figures(point);
+      figures[2] = code(figures[2]);  // It has the user's unit.
+      const Figure* sample = sweep.sample;
+      const std::string basis =
+          sample ? code(sample->measurement.metric) + " of " + code(sample->result->name) : "time";
+      rows.push_back({code(point.job->record->id), fmt::format("{}, by {}", sweep.kind(), basis)});
+      append(rows.back(), figures);
     }
   }
-  return table("Scaling", {"Job", "Nodes", "Ranks", "Time", "Speed-up", "Efficiency"}, rows);
+  return table("Scaling", {"Job", "Scaling", "Nodes", "Ranks", "Value", "Speed-up", "Efficiency"},
+               rows);
 }
 
 std::string wheels(const RunSummary& summary) {
@@ -141,8 +176,8 @@ std::string wheels(const RunSummary& summary) {
 }  // namespace
 
 std::string markdown_report(const RunSummary& summary) {
-  return heading(summary) + failures(summary) + flaky_cases(summary) + jobs(summary) +
-         scaling(summary) + wheels(summary);
+  return heading(summary) + failures(summary) + flaky_cases(summary) + unexpected_passes(summary) +
+         metrics(summary) + jobs(summary) + scaling(summary) + wheels(summary);
 }
 
 }  // namespace felloe::report

@@ -31,6 +31,11 @@ std::vector<fs::path> own_reports(const fs::path& folder) {
   return own;
 }
 
+template <std::string (*render)(const RunSummary&)>
+std::string anywhere(const RunSummary& summary, const fs::path& /*folder*/) {
+  return render(summary);
+}
+
 void make_way(const fs::path& folder, const engine::RunRecord& run) {
   make_folders(folder);
   engine::remove_abandoned_files(folder);
@@ -45,10 +50,11 @@ void make_way(const fs::path& folder, const engine::RunRecord& run) {
 }  // namespace
 
 std::span<const Format> formats() {
-  static constexpr auto all = std::to_array<Format>({{"html", "report.html", html_report},
-                                                     {"junit", "junit.xml", junit_report},
-                                                     {"json", "report.json", json_report},
-                                                     {"markdown", "summary.md", markdown_report}});
+  static constexpr auto all =
+      std::to_array<Format>({{"html", "report.html", html_report},
+                             {"junit", "junit.xml", anywhere<junit_report>},
+                             {"json", "report.json", anywhere<json_report>},
+                             {"markdown", "summary.md", anywhere<markdown_report>}});
   return all;
 }
 
@@ -56,13 +62,16 @@ void write_reports(const RunSummary& summary, const std::vector<fs::path>& folde
   while_doing("writing the reports of run " + summary.run.id, [&] {
     for (const fs::path& folder : folders) make_way(folder, summary.run);
     Strings digests;
-    for (const Format& format : formats() | std::views::reverse) {
-      std::string text = format.render(summary);
+    for (const Format& format : formats().subspan(1) | std::views::reverse) {
+      const std::string text = format.render(summary, {});
       digests.push_back(sha256(text));
-      if (&format == formats().data()) {
-        text += fmt::format("{}{} -->\n", seal_opener, join(digests, " "));
-      }
       for (const fs::path& folder : folders) write_file_atomically(folder / format.file, text);
+    }
+    for (const fs::path& folder : folders) {
+      const std::string page = html_report(summary, folder);
+      write_file_atomically(
+          folder / formats().front().file,
+          fmt::format("{}{}{} {} -->\n", page, seal_opener, join(digests, " "), sha256(page)));
     }
   });
   summary.throw_if_damaged();

@@ -8,7 +8,7 @@
 namespace felloe::report {
 
 // Each is defined in the file of its name.
-std::string html_report(const RunSummary& summary);
+std::string html_report(const RunSummary& summary, const fs::path& folder);
 std::string json_report(const RunSummary& summary);
 std::string junit_report(const RunSummary& summary);
 std::string markdown_report(const RunSummary& summary);
@@ -16,7 +16,8 @@ std::string markdown_report(const RunSummary& summary);
 struct Format {
   std::string_view name;
   std::string_view file;
-  std::string (*render)(const RunSummary&);
+  /// Links lead from `folder`, where the report will lie. They are absolute if that is empty.
+  std::string (*render)(const RunSummary&, const fs::path& folder);
 };
 
 /// The page comes first.

@@ -3,9 +3,11 @@
 #include <array>
 #include <ctime>
 #include <map>
+#include <tuple>
 
 #include "base/error.hpp"
 #include "report/excerpt.hpp"
+#include "report/last_time.hpp"
 #include "worker/layout.hpp"
 
 namespace felloe::report {
@@ -37,6 +39,8 @@ JobSummary summarise_job(const engine::RunRecord& run, const engine::JobRecord& 
     const Value details = run.details_of(record);
     JobSummary job{&record, actions::case_results_from(details)};
     for (const Value& wheel : details["wheels"].items()) job.wheels.push_back(wheel_from(wheel));
+    // Read here only so that damage shows here.
+    for (const CaseResult& one : job.tests.cases) metrics::measurements_from(one.last().metrics);
     if (job.tests.cases.empty() && actions::tells_of_cases(record.note)) {
       throw Error("it is missing, or lists no cases");
     }
@@ -89,8 +93,16 @@ RunSummary::RunSummary(const engine::RunRecord& recorded) : run(recorded) {
       const Verdict verdict = result.verdict();
       if (verdict == Verdict::flaky) flaky.push_back({&job, &result});
       if (is_failure(verdict) && !result.attempts.empty()) failures.push_back({&job, &result});
+      if (verdict == Verdict::xpassed) xpassed.push_back({&job, &result});
+      for (metrics::Measurement& one : metrics::measurements_from(result.last().metrics)) {
+        figures.push_back({&job, &result, std::move(one)});
+      }
     }
   }
+  recall_last_time(run, failures);
+  std::ranges::sort(failures, {}, [](const Incident& one) {
+    return std::tuple(!one.is_new, one.job, one.result);
+  });
 }
 
 bool RunSummary::ok() const {
@@ -114,6 +126,16 @@ std::string describe(const actions::TestCounts& counts) {
   if (counts.failed > 0) text += fmt::format(", {} failed", counts.failed);
   if (counts.skipped > 0) text += fmt::format(", {} skipped", counts.skipped);
   return text;
+}
+
+std::vector<std::pair<std::string_view, std::string>> machine_facts(const engine::JobRecord& job) {
+  std::vector<std::pair<std::string_view, std::string>> facts{
+      {"Processor", job.machine["processor"].string_or("")},
+      {"Partition", job.machine["partition"].string_or("")},
+      {"Modules", join(job.machine["modules"].strings(), ", ")},
+      {"Compilers", join(job.machine["compilers"].strings(), "; ")}};
+  std::erase_if(facts, [](const auto& fact) { return fact.second.empty(); });
+  return facts;
 }
 
 std::string format_time(std::int64_t unix_ms, const char* format) {

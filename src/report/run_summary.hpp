@@ -2,6 +2,7 @@
 #pragma once
 
 #include "actions/test/case_result.hpp"
+#include "metrics/measurement.hpp"
 #include "report/summary.hpp"
 
 namespace felloe::report {
@@ -40,12 +41,21 @@ struct StepJobs {
 struct Incident {
   const JobSummary* job;
   const actions::CaseResult* result = nullptr;
+  std::string last_time;  ///< For a failure, the last run that came as far; it may be unknown.
+  bool is_new = false;    ///< It did not fail then. Nothing is new in a project's first run.
 
   /// "failed", "crashed", "flaky" and so on.
   std::string_view verdict() const;
   /// The reason and the output are those of the last attempt that went wrong.
   std::string reason() const;
   std::string log(const engine::RunRecord& run, std::size_t line_count) const;
+};
+
+/// A metric of a case's last attempt.
+struct Figure {
+  const JobSummary* job;
+  const actions::CaseResult* result;
+  metrics::Measurement measurement;
 };
 
 struct RunSummary : Immovable {
@@ -57,18 +67,24 @@ struct RunSummary : Immovable {
   void throw_if_damaged() const;
   /// "succeeded", "failed" or "running"
   std::string_view verdict() const;
+  std::size_t new_failures() const { return std::ranges::count_if(failures, &Incident::is_new); }
   std::string project_name() const { return run.project.filename(); }
 
   const engine::RunRecord& run;
   std::vector<JobSummary> jobs;
   std::vector<StepJobs> steps;
-  std::vector<Incident> failures;
+  std::vector<Incident> failures;  ///< The new ones first.
   std::vector<Incident> flaky;
+  std::vector<Incident> xpassed;
+  std::vector<Figure> figures;  ///< Case by case.
   actions::TestCounts tests;
 };
 
 /// "12 passed, 1 failed"
 std::string describe(const actions::TestCounts& counts);
+
+/// What a job ran on and with, as pairs such as "Compilers" and "g++ 12.2.0".
+std::vector<std::pair<std::string_view, std::string>> machine_facts(const engine::JobRecord& job);
 
 /// In UTC, in the format of strftime.
 std::string format_time(std::int64_t unix_ms, const char* format);

@@ -1,5 +1,7 @@
 #include "report/run_value.hpp"
 
+#include "report/compiler_cache.hpp"
+
 namespace felloe::report {
 
 using engine::JobRecord;
@@ -28,6 +30,9 @@ Value to_value(const RunRecord& run, const JobRecord& job) {
   if (!job.hosts.empty()) value.set("hosts", job.hosts);
   if (!job.gpus.empty()) value.set("gpus", job.gpus);
   if (!job.batch_id.empty()) value.set("slurm_id", job.batch_id);
+  for (const auto& [name, fact] : job.machine.members()) value.set(name, fact);
+  if (Value hits = compiler_cache_of(run, job); !hits.is_null())
+    value.set("compiler_cache", std::move(hits));
   if (job.commands) value.set("commands", *job.commands);
   return value;
 }

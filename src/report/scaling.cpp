@@ -62,21 +62,69 @@ std::optional<Duration> time_of(const JobSummary& job, const Names& common) {
   return total;
 }
 
-void measure(Sweep& sweep) {
-  const Names common = common_cases(sweep);
-  sweep.common_cases = common.size();
+bool is_rate(const Sweep& sweep) {
+  return sweep.sample != nullptr && sweep.sample->measurement.better == "higher";
+}
+
+void compare(Sweep& sweep) {
   const SweepPoint* base = nullptr;
   for (SweepPoint& point : sweep.points) {
-    point.time = time_of(*point.job, common);
-    const bool is_same_work = !common.empty() || point.job->tests.cases.empty();
-    if (point.time.value_or(Duration()) <= Duration::zero() || !is_same_work) continue;
+    if (point.value.value_or(0) <= 0) continue;
     if (base == nullptr) base = &point;
-    point.speedup = in_seconds(*base->time) / in_seconds(*point.time);
-    point.efficiency = *point.speedup * base->size / point.size;
+    const double factor = static_cast<double>(point.size) / base->size;
+    const double ideal = *base->value * sweep.ideal_change(factor);
+    point.efficiency = is_rate(sweep) ? *point.value / ideal : ideal / *point.value;
+    point.speedup = *point.efficiency * factor;
   }
 }
 
-std::vector<Sweep> sweeps_along(const Jobs& jobs, std::string_view axis) {
+Sweep by_time(Sweep sweep) {
+  const Names common = common_cases(sweep);
+  sweep.common_cases = common.size();
+  bool is_same_work = true;
+  for (SweepPoint& point : sweep.points) {
+    point.time = time_of(*point.job, common);
+    if (point.time) point.value = in_seconds(*point.time);
+    is_same_work &= !common.empty() || point.job->tests.cases.empty();
+  }
+  if (is_same_work) compare(sweep);
+  return sweep;
+}
+
+/// One for each case. A slow value counts, since it was measured as well as any other.
+std::vector<Sweep> by_metric(const Sweep& outline, const Value& metric,
+                             const std::vector<Figure>& figures) {
+  std::vector<Sweep> sweeps;
+  std::map<std::string_view, std::size_t> index;
+  for (const Figure& figure : figures) {
+    const auto place = std::ranges::find(outline.points, figure.job, &SweepPoint::job);
+    if (place == outline.points.end() || metric != figure.measurement.metric ||
+        figure.measurement.verdict == metrics::Measurement::Verdict::failed) {
+      continue;
+    }
+    const std::size_t at = index.try_emplace(figure.result->name, sweeps.size()).first->second;
+    if (at == sweeps.size()) sweeps.emplace_back(outline).sample = &figure;
+    SweepPoint& point = sweeps[at].points[place - outline.points.begin()];
+    point.value = figure.measurement.value;
+    point.time = figure.result->last().time;
+    sweeps[at].common_cases = 1;
+  }
+  std::ranges::for_each(sweeps, compare);
+  return sweeps;
+}
+
+std::vector<Sweep> measured(Sweep outline, const std::vector<Figure>& figures) {
+  Value scaling;
+  for (const SweepPoint& point : outline.points) {
+    if (scaling.is_null()) scaling = point.job->tests.scaling;
+  }
+  outline.is_weak = scaling["kind"] == "weak";
+  if (scaling["metric"].is_null()) return {by_time(std::move(outline))};
+  return by_metric(outline, scaling["metric"], figures);
+}
+
+std::vector<Sweep> sweeps_along(const Jobs& jobs, std::string_view axis,
+                                const std::vector<Figure>& figures) {
   std::vector<Sweep> sweeps;
   std::map<std::string, std::size_t> index;
   for (const JobSummary* job : jobs) {
@@ -91,7 +139,7 @@ std::vector<Sweep> sweeps_along(const Jobs& jobs, std::string_view axis) {
   for (Sweep& sweep : sweeps) {
     if (order_by(sweep, &SweepPoint::nodes, "nodes") ||
         order_by(sweep, &SweepPoint::ranks, "ranks")) {
-      measure(found.emplace_back(std::move(sweep)));
+      append(found, measured(std::move(sweep), figures));
     }
   }
   return found;
@@ -99,11 +147,22 @@ std::vector<Sweep> sweeps_along(const Jobs& jobs, std::string_view axis) {
 
 }  // namespace
 
-Strings SweepPoint::figures() const {
-  return {std::to_string(nodes), ranks > 0 ? std::to_string(ranks) : "",
-          time ? format_duration(*time) : std::string(state_name(job->record->state)),
-          speedup ? fmt::format("{:.2f}×", *speedup) : "",
-          efficiency ? fmt::format("{:.0f}%", 100 * *efficiency) : ""};
+double Sweep::ideal_change(double factor) const {
+  if (is_rate(*this)) return factor;
+  return is_weak ? 1 : 1 / factor;
+}
+
+std::string Sweep::value_text(const SweepPoint& point) const {
+  if (sample != nullptr && point.value) return sample->measurement.with_unit(point.value);
+  if (point.time) return format_duration(*point.time);
+  const engine::State state = point.job->record->state;
+  return state == engine::State::succeeded ? "" : std::string(state_name(state));
+}
+
+Strings Sweep::figures(const SweepPoint& point) const {
+  return {std::to_string(point.nodes), point.ranks > 0 ? std::to_string(point.ranks) : "",
+          value_text(point), point.speedup ? fmt::format("{:.2f}×", *point.speedup) : "",
+          point.efficiency ? fmt::format("{:.0f}%", 100 * *point.efficiency) : ""};
 }
 
 std::vector<Sweep> find_sweeps(const RunSummary& summary) {
@@ -114,7 +173,7 @@ std::vector<Sweep> find_sweeps(const RunSummary& summary) {
     };
     if (std::ranges::none_of(step.jobs, is_spread)) continue;
     for (const Member& axis : step.jobs.front()->record->axes.members()) {
-      const std::vector<Sweep> found = sweeps_along(step.jobs, axis.name);
+      const std::vector<Sweep> found = sweeps_along(step.jobs, axis.name, summary.figures);
       append(sweeps, found);
       if (!found.empty()) break;
     }

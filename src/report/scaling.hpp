@@ -13,12 +13,11 @@ struct SweepPoint {
   int size = 1;  ///< Nodes, or ranks in a sweep that keeps the nodes.
   /// Nothing for a job that did not succeed, or whose time is not known.
   std::optional<Duration> time;
-  /// Against the sweep's first point with a time. Nothing if they did different work.
+  /// The sweep's metric, or else the time in seconds.
+  std::optional<double> value;
+  /// Against the sweep's first point with a value. Nothing if they did different work.
   std::optional<double> speedup;
   std::optional<double> efficiency;
-
-  /// Nodes, ranks, time, speed-up and efficiency, for a table.
-  Strings figures() const;
 };
 
 struct Sweep {
@@ -28,6 +27,17 @@ struct Sweep {
   /// How many cases all its points have in common; only these are timed, if there are any.
   std::size_t common_cases = 0;
   std::vector<SweepPoint> points;  ///< By size.
+  bool is_weak = false;            ///< The problem grows with the size.
+  /// In a sweep by a metric, the case and one of its measurements. Null in a sweep by time.
+  const Figure* sample = nullptr;
+
+  std::string_view kind() const { return is_weak ? "weak" : "strong"; }
+  /// What the value would be multiplied by if the size grew by `factor`, and scaled perfectly.
+  double ideal_change(double factor) const;
+  /// A point's value with its unit, or why it has none.
+  std::string value_text(const SweepPoint& point) const;
+  /// Nodes, ranks, value, speed-up and efficiency, for a table.
+  Strings figures(const SweepPoint& point) const;
 };
 
 /// The sweeps of one step stand together.

@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include "base/file.hpp"
+#include "report/compiler_cache.hpp"
 #include "report/table.hpp"
 
 namespace felloe::report {
@@ -13,8 +15,7 @@ using engine::State;
 
 /// The jobs that one row of the summary stands for.
 struct Group {
-  const JobRecord* first;
-  std::size_t count = 0;
+  std::vector<const JobRecord*> jobs;
   Duration time{};
 };
 
@@ -28,25 +29,33 @@ std::vector<Group> group_jobs(const RunRecord& run) {
     const std::size_t index =
         alone ? groups.size()
               : shared.try_emplace({job.step, job.state}, groups.size()).first->second;
-    if (index == groups.size()) groups.push_back({&job});
-    ++groups[index].count;
+    if (index == groups.size()) groups.emplace_back();
+    groups[index].jobs.push_back(&job);
     groups[index].time += job.time;
   }
   return groups;
 }
 
-JobRow row_of(const Group& group) {
-  const JobRecord& job = *group.first;
+JobRow row_of(const RunRecord& run, const Group& group) {
+  const JobRecord& job = *group.jobs.front();
+  const std::size_t count = group.jobs.size();
   const bool ran = job.attempts > 0 && job.state != State::running;
   std::string note = job.reason;
-  if (note.empty() && group.count == 1) note = job.note;
-  if (job.attempts > 1 && group.count == 1) {
+  if (note.empty() && count == 1) note = job.note;
+  if (job.attempts > 1 && count == 1) {
     note = fmt::format("attempt {}{}{}", job.attempts, note.empty() ? "" : ": ", note);
   }
-  std::string batch_job = group.count == 1 ? job.batch_id : "";
+  if (const std::string hits = describe_compiler_cache(run, group.jobs); !hits.empty()) {
+    note += (note.empty() ? "" : "; ") + hits;
+  }
+  std::string batch_job = count == 1 ? job.batch_id : "";
   if (!batch_job.empty() && !job.hosts.empty()) batch_job += " on " + some_hosts(job.hosts);
-  return {group.count == 1 ? job.id : fmt::format("{} ({} jobs)", job.step, group.count), job.state,
-          ran ? format_duration(group.time) : "", note, batch_job};
+  return {count == 1 ? job.id : fmt::format("{} ({} jobs)", job.step, count),
+          job.state,
+          ran ? format_duration(group.time) : "",
+          note,
+          batch_job,
+          count == 1 ? &job : nullptr};
 }
 
 }  // namespace
@@ -78,7 +87,8 @@ std::string state_counts(const RunRecord& run) {
 }
 
 std::vector<JobRow> job_rows(const RunRecord& run) {
-  return collect<std::vector<JobRow>>(group_jobs(run), row_of);
+  return collect<std::vector<JobRow>>(group_jobs(run),
+                                      [&](const Group& group) { return row_of(run, group); });
 }
 
 bool used_batch(const RunRecord& run) {
@@ -91,7 +101,8 @@ std::string some_hosts(const Strings& hosts) {
   return fmt::format("{} and {} more", hosts.front(), hosts.size() - 1);
 }
 
-std::string summary(const RunRecord& run, bool colour) {
+std::string summary(const RunRecord& run, bool colour, const Terminal& terminal) {
+  const std::size_t width = terminal.live ? terminal.columns : any_width;
   Strings headings{"JOB", "STATE", "TIME", "NOTE"};
   const bool shows_batch = used_batch(run);
   if (shows_batch) headings.insert(headings.end() - 1, upper_case(run.batch_name));
@@ -101,11 +112,11 @@ std::string summary(const RunRecord& run, bool colour) {
         {job.name, {std::string(state_name(job.state)), colour_of(job.state)}, job.time, job.note});
     if (shows_batch) rows.back().insert(rows.back().end() - 1, job.batch_job);
   }
-  std::string text = render_table(headings, rows, colour) + "\n";
+  std::string text = render_table(headings, rows, colour, width) + "\n";
   for (const JobRecord& job : run.jobs) {
-    if (job.state == State::failed) {
-      text += printable(fmt::format("log of {}: {}\n", job.id, run.log_of(job).string()));
-    }
+    if (job.state != State::failed) continue;
+    const std::string log = terminal.live ? shown_path(run.log_of(job)) : run.log_of(job).string();
+    text += fold_line(printable(fmt::format("log of {}: {}", job.id, log)), width);
   }
   std::string verdict = paint("is running", Colour::yellow, colour);
   if (run.finished) {
@@ -113,7 +124,7 @@ std::string summary(const RunRecord& run, bool colour) {
         run.ok() ? paint("succeeded", Colour::green, colour) : paint("FAILED", Colour::red, colour);
   }
   if (run.time > Duration::zero()) verdict += " in " + format_duration(run.time);
-  return text + fmt::format("run {} {}: {}\n", run.id, verdict, state_counts(run));
+  return text + fold_line(fmt::format("run {} {}: {}", run.id, verdict, state_counts(run)), width);
 }
 
 std::string command_listing(const RunRecord& run, bool colour) {

@@ -16,7 +16,8 @@ struct JobRow {
   engine::State state;
   std::string time;
   std::string note;
-  std::string batch_job;  ///< "1207 on n1, n2"
+  std::string batch_job;         ///< "1207 on n1, n2"
+  const engine::JobRecord* job;  ///< Null if the row stands for several.
 };
 
 /// In a large run, the jobs of a step that ended alike share a row, unless they failed.
@@ -27,8 +28,10 @@ bool used_batch(const engine::RunRecord& run);
 /// "n1, n2", or for many "n1 and 15 more".
 std::string some_hosts(const Strings& hosts);
 
-/// A table of `job_rows`, the logs of the jobs that failed, and a last line with the verdict.
-std::string summary(const engine::RunRecord& run, bool colour);
+/// A table of `job_rows`, the logs of the jobs that failed, and a last line with the verdict. If
+/// the terminal is live, it keeps within its width.
+std::string summary(const engine::RunRecord& run, bool colour,
+                    const Terminal& terminal = stderr_terminal());
 
 /// Each job of a dry run with its commands.
 std::string command_listing(const engine::RunRecord& run, bool colour);

@@ -16,8 +16,15 @@ struct Cell {
 
 using Row = std::vector<Cell>;
 
+inline constexpr std::size_t any_width = std::string::npos;
+
 /// Aligned columns under a heading row. A cell is one line of printable text, whatever it was
-/// given.
-std::string render_table(const Strings& headings, const std::vector<Row>& rows, bool colour);
+/// given. To keep within `width`, the last column is folded between words, and columns that find
+/// no room go on in the next line.
+std::string render_table(const Strings& headings, const std::vector<Row>& rows, bool colour,
+                         std::size_t width = any_width);
+
+/// A line, folded between words if it is too long.
+std::string fold_line(std::string_view text, std::size_t width);
 
 }  // namespace felloe::report

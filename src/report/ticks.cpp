@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 namespace felloe::report {
 namespace {
@@ -35,6 +36,18 @@ std::vector<Tick> time_ticks(Duration end, int count) {
   for (Duration at{}; at < std::max(end, 1ms) + step; at += step) {
     ticks.push_back({at, label_of(at, step)});
   }
+  return ticks;
+}
+
+std::vector<double> number_ticks(double end, int count) {
+  if (!std::isnormal(end) || end < 0) return {0, 1};
+  const double power = std::pow(10, std::floor(std::log10(end / count)));
+  double step = 10 * power;
+  for (const double factor : {5, 2, 1}) {
+    if (factor * power >= end / count) step = factor * power;
+  }
+  std::vector<double> ticks{0};
+  while (ticks.back() < end) ticks.push_back(step * static_cast<double>(ticks.size()));
   return ticks;
 }
 

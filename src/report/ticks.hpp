@@ -14,4 +14,7 @@ struct Tick {
 /// Round times for a chart's axis, from 0 to the first at or after `end`; about `count` at most.
 std::vector<Tick> time_ticks(Duration end, int count);
 
+/// The same for numbers.
+std::vector<double> number_ticks(double end, int count);
+
 }  // namespace felloe::report

@@ -26,7 +26,7 @@ int write_report(const Arguments& arguments) {
   const fs::path folder = named ? absolute_in(fs::current_path(), *named) : run.folder() / "report";
   if (named || format == nullptr) report::write_reports(summary, {folder});
   if (format != nullptr) {
-    print(format->render(summary));
+    print(format->render(summary, {}));
   } else {
     for (const report::Format& each : report::formats()) {
       print((folder / each.file).string() + "\n");

@@ -11,8 +11,9 @@ namespace {
 
 int status(const Arguments& arguments) {
   const engine::RunRecord run = engine::read_run(project_folder(arguments), arguments.get("run"));
-  print(arguments.has("--json") ? to_pretty_json(report::to_value(run))
-                                : report::summary(run, stdout_terminal().colour));
+  print(arguments.has("--json")
+            ? to_pretty_json(report::to_value(run))
+            : report::summary(run, stdout_terminal().colour, stdout_terminal()));
   return run.ok() ? 0 : 1;
 }
 

@@ -17,6 +17,10 @@ std::string where(const engine::RunRecord& run, const Incident& failure) {
   }
   if (!job.hosts.empty()) parts.insert(parts.begin(), some_hosts(job.hosts));
   if (!job.batch_id.empty()) parts.push_back(run.batch_name + " job " + job.batch_id);
+  if (!failure.last_time.empty()) {
+    parts.insert(parts.begin(),
+                 (failure.is_new ? "not in run " : "also in run ") + failure.last_time);
+  }
   parts.push_back(format_duration(failure.result ? failure.result->last().time : job.time));
   return join(parts, " · ");
 }
@@ -37,38 +41,49 @@ Markup failed_tests(const actions::CaseResult& result) {
   return all;
 }
 
-Markup card(const RunSummary& summary, const Incident& failure, const Markup& attributes) {
+std::string heading_of(const Incident& failure) {
+  if (failure.is_new) return "Newly failing";
+  return failure.last_time.empty() ? "" : "Still failing";
+}
+
+Markup card(const RunSummary& summary, const Links& links, const Incident& failure,
+            const Markup& attributes) {
   constexpr std::size_t log_lines = 200;
   const engine::JobRecord& job = *failure.job->record;
   const std::string log = failure.log(summary.run, log_lines);
+  const Markup whole = links.to_log(job, code(job.log));
   return markup(
       R"(<details class="failure"{}><summary>{}<strong>{}</strong>{}<span class="where">{}</span>)"
-      R"(<span class="reason">{}</span></summary>{}{}<p class="aside">The whole log: {}</p></details>)"
+      R"(<span class="reason">{}</span></summary>{}{}{}</details>)"
       "\n",
       attributes, badge(failure.verdict()), code(failure.result ? failure.result->name : job.id),
       failure.result ? code(job.id) : Markup(), where(summary.run, failure), failure.reason(),
       failure.result ? failed_tests(*failure.result) : Markup(),
       log.empty() ? Markup() : markup(R"(<div class="log"><pre>{}</pre></div>)", log),
-      code(job.log));
+      whole.empty() ? whole : markup(R"(<p class="aside">The whole log: {}</p>)", whole));
 }
 
 }  // namespace
 
-Markup failures(const RunSummary& summary) {
+Markup failures(const RunSummary& summary, const Links& links) {
   constexpr std::size_t most_open = 3;
   constexpr std::size_t most_with_logs = 100;
   Markup cards;
   std::vector<Cells> rest;
-  const JobSummary* previous = nullptr;
+  std::set<const JobSummary*> seen;
+  std::string heading;
   for (std::size_t at = 0; at < summary.failures.size(); ++at) {
     const Incident& failure = summary.failures[at];
     Markup attributes;
-    if (std::exchange(previous, failure.job) != failure.job) {
-      attributes = markup(R"( id="{}")", anchor_of(summary, *failure.job));
+    if (seen.insert(failure.job).second) {
+      attributes = markup(R"( id="{}")", links.failure_id(*failure.job->record));
     }
     if (at < most_open) attributes += {" open"};
     if (at < most_with_logs) {
-      cards += card(summary, failure, attributes);
+      if (std::exchange(heading, heading_of(failure)) != heading_of(failure)) {
+        cards += markup("<h3>{}</h3>\n", heading);
+      }
+      cards += card(summary, links, failure, attributes);
       continue;
     }
     rest.push_back({markup("<span{}>{}</span>", attributes, badge(failure.verdict())),

@@ -30,16 +30,16 @@ std::string_view verdict_of(const JobSummary& job) {
                                                             : state_name(job.record->state);
 }
 
-Markup cell(const RunSummary& summary, const JobSummary& job, const Markup& content) {
+Markup cell(const Links& links, const JobSummary& job, const Markup& content) {
   const engine::JobRecord& record = *job.record;
   const std::string& remark = record.reason.empty() ? record.note : record.reason;
-  const Markup link =
-      record.state == State::failed ? markup(R"( href="#{}")", anchor_of(summary, job)) : Markup();
+  const std::string target = links.best_for(record);
+  const Markup link = target.empty() ? Markup() : markup(R"( href="{}")", target);
   return markup(R"(<a class="cell {}"{} title="{}: {}{}{}">{}</a>)", verdict_of(job), link,
                 record.id, state_name(record.state), remark.empty() ? "" : "\n", remark, content);
 }
 
-Markup labelled_cell(const RunSummary& summary, const JobSummary& job) {
+Markup labelled_cell(const Links& links, const JobSummary& job) {
   const engine::JobRecord& record = *job.record;
   const bool is_timed = record.attempts > 0 && record.state != State::running;
   const actions::TestCounts counts = job.tests.counts();
@@ -48,19 +48,24 @@ Markup labelled_cell(const RunSummary& summary, const JobSummary& job) {
     tests = counts.failed > 0 ? fmt::format("{} of {} failed", counts.failed, counts.total())
                               : fmt::format("{} passed", counts.passed);
   }
-  return cell(summary, job,
+  if (job.tests.cases.size() == 1) {
+    const auto metrics = metrics::measurements_from(job.tests.cases.front().last().metrics);
+    if (!metrics.empty() && metrics.front().value)
+      tests = metrics.front().with_unit(metrics.front().value);
+  }
+  return cell(links, job,
               markup("<b>{}</b><small>{}</small>",
                      is_timed ? format_duration(record.time) : state_name(record.state), tests));
 }
 
 /// For a step with too many jobs to label.
-Markup mosaic(const RunSummary& summary, const StepJobs& step) {
+Markup mosaic(const Links& links, const StepJobs& step) {
   constexpr std::size_t most = 2000;
   Markup cells;
   std::size_t left_out = 0;
   for (std::size_t at = 0; at < step.jobs.size(); ++at) {
     if (at < most || step.jobs[at]->record->state == State::failed) {
-      cells += cell(summary, *step.jobs[at], {});
+      cells += cell(links, *step.jobs[at], {});
     } else {
       ++left_out;
     }
@@ -71,7 +76,7 @@ Markup mosaic(const RunSummary& summary, const StepJobs& step) {
                     : Markup());
 }
 
-Markup grid(const RunSummary& summary, const StepJobs& step) {
+Markup grid(const Links& links, const StepJobs& step) {
   constexpr std::size_t most_columns = 12;
   constexpr std::size_t most_rows = 40;
   constexpr std::size_t short_axis = 3;  // On its own it goes down, in line with other steps' rows.
@@ -88,7 +93,7 @@ Markup grid(const RunSummary& summary, const StepJobs& step) {
     values.pop_back();
     places[{rows.index_of(join(values, " · ")), column}] = job;
     if (columns.all().size() > most_columns || rows.all().size() > most_rows) {
-      return mosaic(summary, step);
+      return mosaic(links, step);
     }
   }
   Markup head;
@@ -100,7 +105,7 @@ Markup grid(const RunSummary& summary, const StepJobs& step) {
     Markup cells;
     for (std::size_t column = 0; column < columns.all().size(); ++column) {
       const JobSummary* job = places[{row, column}];
-      cells += markup("<td>{}</td>", job ? labelled_cell(summary, *job) : Markup());
+      cells += markup("<td>{}</td>", job ? labelled_cell(links, *job) : Markup());
     }
     body += markup("<tr><th scope=\"row\">{}</th>{}</tr>\n", rows.all()[row], cells);
   }
@@ -109,12 +114,12 @@ Markup grid(const RunSummary& summary, const StepJobs& step) {
 
 }  // namespace
 
-Markup matrix(const RunSummary& summary) {
+Markup matrix(const RunSummary& summary, const Links& links) {
   Markup steps;
   for (const StepJobs& step : summary.steps) {
     const Strings axes = collect(step.jobs.front()->record->axes.members(), &Member::name);
     steps += markup("<div class=\"step\"><h3>{}<small>{}</small></h3>{}</div>\n", step.name,
-                    join(axes, " × "), grid(summary, step));
+                    join(axes, " × "), grid(links, step));
   }
   return markup(R"(<div class="steps">{}</div>)", steps);
 }

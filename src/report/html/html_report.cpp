@@ -1,5 +1,3 @@
-#include <array>
-
 #include "base/version.hpp"
 #include "report/html/html.hpp"
 #include "report/reports.hpp"
@@ -16,25 +14,40 @@ constexpr std::string_view style =
 struct Section {
   std::string_view id;
   std::string_view title;
-  Markup (*draw)(const RunSummary&);
+  Markup content;
 };
 
-constexpr auto sections = std::to_array<Section>({
-    {"failures", "Failures", html::failures},
-    {"flaky", "Flaky cases", html::flaky_cases},
-    {"matrix", "Matrix", html::matrix},
-    {"timeline", "Timeline", html::timeline},
-    {"scaling", "Scaling", html::scaling},
-    {"wheels", "Wheels", html::wheel_sizes},
-    {"cache", "Cache hits", html::cache_hits},
-    {"slowest", "Slowest cases", html::slowest_cases},
-    {"jobs", "Jobs", html::jobs},
-});
+std::vector<Section> sections(const RunSummary& summary, const html::Links& links) {
+  return {
+      {"failures", "Failures", html::failures(summary, links)},
+      {"flaky", "Flaky cases", html::flaky_cases(summary)},
+      {"xpassed", "Unexpected passes", html::unexpected_passes(summary)},
+      {"matrix", "Matrix", html::matrix(summary, links)},
+      {"metrics", "Metrics", html::metrics(summary)},
+      {"scaling", "Scaling", html::scaling(summary)},
+      {"wheels", "Wheels", html::wheel_sizes(summary)},
+      {"timeline", "Timeline", html::timeline(summary)},
+      {"slowest", "Slowest cases", html::slowest_cases(summary)},
+      {"cache", "Cache hits", html::cache_hits(summary)},
+      {"jobs", "Jobs", html::jobs(summary, links)},
+  };
+}
 
 Markup tile(std::string_view title, const std::string& figure, const std::string& remark,
             std::string_view tone = "") {
   return markup(R"(<div class="tile {}"><small>{}</small><b>{}</b><span>{}</span></div>)", tone,
                 title, figure, remark);
+}
+
+Markup metrics_tile(const std::vector<Figure>& figures) {
+  const auto slow = std::ranges::count_if(figures, [](const Figure& one) {
+    return one.measurement.verdict == metrics::Measurement::Verdict::slow;
+  });
+  const auto unjudged = std::ranges::count_if(
+      figures, [](const Figure& one) { return one.measurement.lacks_baseline(); });
+  std::string remark = "of " + counted(figures.size(), "value");
+  if (unjudged > 0) remark += fmt::format(", {} with no baseline yet", unjudged);
+  return tile("Metrics", fmt::format("{} slow", slow), remark, slow > 0 ? "slow" : "");
 }
 
 Markup tiles(const RunSummary& summary) {
@@ -49,27 +62,29 @@ Markup tiles(const RunSummary& summary) {
                      state_counts(run));
   if (const actions::TestCounts& tests = summary.tests; tests.total() > 0) {
     all += tally("Tests", tests.passed, tests.failed, describe(tests));
-    all += tile("Flaky cases", std::to_string(summary.flaky.size()), "passed only on a retry",
-                summary.flaky.empty() ? "" : "flaky");
   }
-  all += tile("Cache hits",
-              fmt::format("{}%", 100 * cached / std::max<std::size_t>(run.jobs.size(), 1)),
-              counted(cached, "job") + " not run again");
+  if (const std::size_t count = summary.new_failures(); count > 0) {
+    all += tile("Newly failing", std::to_string(count),
+                "of " + counted(summary.failures.size(), "failure"), "failed");
+  }
+  if (!summary.flaky.empty()) {
+    all += tile("Flaky cases", std::to_string(summary.flaky.size()), "passed only on a retry",
+                "flaky");
+  }
+  if (!summary.figures.empty()) all += metrics_tile(summary.figures);
   return all += tile("Time", run.time > Duration::zero() ? format_duration(run.time) : "–",
                      format_time(run.started_ms, "from %F %H:%M UTC"));
 }
 
 }  // namespace
 
-std::string html_report(const RunSummary& summary) {
+std::string html_report(const RunSummary& summary, const fs::path& folder) {
   Markup links;
   Markup body;
-  for (const Section& section : sections) {
-    const Markup content = section.draw(summary);
+  for (const auto& [id, title, content] : sections(summary, html::Links(summary, folder))) {
     if (content.empty()) continue;
-    links += markup(R"(<a href="#{}">{}</a>)", section.id, section.title);
-    body += markup("<section id=\"{}\"><h2>{}</h2>\n{}</section>\n", section.id, section.title,
-                   content);
+    links += markup(R"(<a href="#{}">{}</a>)", id, title);
+    body += markup("<section id=\"{}\"><h2>{}</h2>\n{}</section>\n", id, title, content);
   }
   return markup(R"(<!doctype html>
 <html lang="en">

@@ -2,6 +2,7 @@
 #include <set>
 #include <span>
 
+#include "base/number.hpp"
 #include "report/html/html.hpp"
 #include "report/scaling.hpp"
 #include "report/ticks.hpp"
@@ -9,18 +10,38 @@
 namespace felloe::report::html {
 namespace {
 
-/// Time against size, which is on a logarithmic axis since sweeps mostly double.
+/// The point that the others are compared with, if any.
+const SweepPoint* base_of(const Sweep& sweep) {
+  const auto base = std::ranges::find_if(
+      sweep.points, [](const SweepPoint& point) { return point.speedup.has_value(); });
+  return base == sweep.points.end() ? nullptr : &*base;
+}
+
+double range_of(const Sweep& sweep, const SweepPoint& base) {
+  return static_cast<double>(sweep.points.back().size) / base.size;
+}
+
+/// The value against the size, which is on a logarithmic axis since sweeps mostly double.
 class Plot {
  public:
   explicit Plot(std::span<const Sweep> sweeps) : sweeps_(sweeps) {
-    Duration longest{};
+    double highest = 0;
     for (const Sweep& sweep : sweeps) {
       for (const SweepPoint& point : sweep.points) {
         sizes_.insert(point.size);
-        longest = std::max(longest, point.time.value_or(Duration()));
+        highest = std::max(highest, point.value.value_or(0));
+      }
+      if (const SweepPoint* base = base_of(sweep)) {
+        highest = std::max(highest, *base->value * sweep.ideal_change(range_of(sweep, *base)));
       }
     }
-    ticks_ = time_ticks(longest, 5);
+    if (sweeps.front().sample != nullptr) {
+      for (const double at : number_ticks(highest, 5)) ticks_.emplace_back(at, format_number(at));
+      return;
+    }
+    for (const Tick& tick : time_ticks(Duration(std::llround(highest * 1000)), 5)) {
+      ticks_.emplace_back(in_seconds(tick.at), tick.label);
+    }
   }
 
   Markup draw() const {
@@ -30,12 +51,12 @@ class Plot {
                        measured(sweeps_[at]));
     }
     return markup(
-        R"(<svg class="plot" viewBox="0 0 {} {}" role="img" aria-label="Time by {}">{}</svg>)",
+        R"(<svg class="plot" viewBox="0 0 {} {}" role="img" aria-label="Scaling by {}">{}</svg>)",
         right + 20, bottom + 42, sweeps_.front().unit, shapes);
   }
 
  private:
-  static constexpr double left = 48;
+  static constexpr double left = 64;
   static constexpr double right = 500;
   static constexpr double top = 12;
   static constexpr double bottom = 200;
@@ -46,16 +67,16 @@ class Plot {
                      std::log(size / least) / std::log(*sizes_.rbegin() / least));
   }
 
-  double y(double seconds) const {
-    return std::lerp(bottom, top, seconds / in_seconds(ticks_.back().at));
+  double y(double value) const {
+    return std::lerp(bottom, top, std::max(value, 0.0) / ticks_.back().first);
   }
 
   Markup axes() const {
     Markup shapes;
-    for (const Tick& tick : ticks_) {
+    for (const auto& [at, text] : ticks_) {
       shapes += markup(R"(<path class="rule" d="M{0} {1:.1f}H{2}"/>)"
                        R"(<text x="{3}" y="{1:.1f}" dy="4" text-anchor="end">{4}</text>)",
-                       left, y(in_seconds(tick.at)), right, left - 8, tick.label);
+                       left, y(at), right, left - 8, text);
     }
     const auto label = [](double at, double height, const std::string& text) {
       return markup(R"(<text x="{:.1f}" y="{}" text-anchor="middle">{}</text>)", at, height, text);
@@ -71,15 +92,14 @@ class Plot {
 
   Markup ideal(const Sweep& sweep) const {
     constexpr int pieces = 24;
-    const auto base = std::ranges::find_if(
-        sweep.points, [](const SweepPoint& point) { return point.speedup.has_value(); });
-    if (base == sweep.points.end()) return {};
-    const double range = static_cast<double>(sweep.points.back().size) / base->size;
+    const SweepPoint* base = base_of(sweep);
+    if (base == nullptr) return {};
+    const double range = range_of(sweep, *base);
     std::string corners;
     for (int piece = 0; piece <= pieces; ++piece) {
       const double factor = std::pow(range, static_cast<double>(piece) / pieces);
       corners += fmt::format("{:.1f},{:.1f} ", x(base->size * factor),
-                             y(in_seconds(*base->time) / factor));
+                             y(*base->value * sweep.ideal_change(factor)));
     }
     return markup(R"(<polyline class="ideal" points="{}"/>)", corners);
   }
@@ -88,25 +108,39 @@ class Plot {
     std::string corners;
     Markup dots;
     for (const SweepPoint& point : sweep.points) {
-      if (!point.time) continue;
-      const double height = y(in_seconds(*point.time));
+      if (!point.value) continue;
+      const double height = y(*point.value);
       corners += fmt::format("{:.1f},{:.1f} ", x(point.size), height);
       dots += markup(R"(<circle cx="{:.1f}" cy="{:.1f}" r="4"><title>{}: {}</title></circle>)",
-                     x(point.size), height, point.job->record->id, format_duration(*point.time));
+                     x(point.size), height, point.job->record->id, sweep.value_text(point));
     }
     return markup(R"(<polyline points="{}"/>{})", corners, dots);
   }
 
   std::span<const Sweep> sweeps_;
   std::set<int> sizes_;
-  std::vector<Tick> ticks_;
+  std::vector<std::pair<double, std::string>> ticks_;
 };
 
 std::string method(const Sweep& sweep) {
+  if (sweep.sample != nullptr) {
+    const metrics::Measurement& metric = sweep.sample->measurement;
+    return fmt::format("By {}{}{}. Dashed: ideal {} scaling.", metric.metric,
+                       metric.unit.empty() ? "" : ", in ", metric.unit, sweep.kind());
+  }
   if (sweep.points.front().job->tests.cases.empty()) return "The time of each job.";
   if (sweep.common_cases == 0) return "The time of all cases, which differ from size to size.";
-  return fmt::format("The time of the {} that passed at every size. Dashed: ideal scaling.",
-                     counted(sweep.common_cases, "case"));
+  return fmt::format("The time of the {} that passed at every size. Dashed: ideal {} scaling.",
+                     counted(sweep.common_cases, "case"), sweep.kind());
+}
+
+std::string name_of(const Sweep& sweep) {
+  if (sweep.sample == nullptr) return sweep.label.empty() ? sweep.step : sweep.label;
+  return sweep.sample->result->name + (sweep.label.empty() ? "" : ", " + sweep.label);
+}
+
+std::string heading_of(const Sweep& sweep) {
+  return sweep.sample != nullptr ? sweep.sample->measurement.metric : "Time";
 }
 
 Markup step_scaling(std::span<const Sweep> sweeps) {
@@ -114,14 +148,17 @@ Markup step_scaling(std::span<const Sweep> sweeps) {
   for (std::size_t at = 0; at < sweeps.size(); ++at) {
     for (const SweepPoint& point : sweeps[at].points) {
       Cells& row = rows.emplace_back();
-      row.push_back(markup(R"(<span class="key {}">{}</span>)", series_class(at),
-                           sweeps[at].label.empty() ? sweeps[at].step : sweeps[at].label));
-      for (const std::string& figure : point.figures()) row.push_back(markup("{}", figure));
+      row.push_back(
+          markup(R"(<span class="key {}">{}</span>)", series_class(at), name_of(sweeps[at])));
+      for (const std::string& figure : sweeps[at].figures(point))
+        row.push_back(markup("{}", figure));
     }
   }
-  return markup(R"(<h3>{}<small>{}</small></h3><div class="beside">{}<div>{}</div></div>)",
-                sweeps.front().step, method(sweeps.front()), Plot(sweeps).draw(),
-                table({"", "Nodes ", "Ranks ", "Time ", "Speed-up ", "Efficiency "}, rows));
+  return markup(
+      R"(<h3>{}<small>{}</small></h3><div class="beside">{}<div>{}</div></div>)",
+      sweeps.front().step, method(sweeps.front()), Plot(sweeps).draw(),
+      table({"", "Nodes ", "Ranks ", heading_of(sweeps.front()) + " ", "Speed-up ", "Efficiency "},
+            rows));
 }
 
 }  // namespace
@@ -131,7 +168,8 @@ Markup scaling(const RunSummary& summary) {
   Markup all;
   for (auto first = sweeps.begin(); first != sweeps.end();) {
     const auto last = std::find_if(first, sweeps.end(), [&](const Sweep& other) {
-      return other.step != first->step || other.unit != first->unit;
+      return other.step != first->step || other.unit != first->unit ||
+             other.is_weak != first->is_weak || heading_of(other) != heading_of(*first);
     });
     all += step_scaling({first, last});
     first = last;

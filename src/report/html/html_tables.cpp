@@ -1,5 +1,6 @@
 #include <map>
 
+#include "report/excerpt.hpp"
 #include "report/html/html.hpp"
 
 namespace felloe::report::html {
@@ -21,6 +22,24 @@ double device_bytes(const WheelSize& wheel) {
   return total;
 }
 
+/// The note, which opens to what the job ran on and to the end of its log.
+Markup job_details(const engine::RunRecord& run, const JobRow& row) {
+  constexpr std::size_t log_lines = 40;
+  Markup inside;
+  for (const auto& [name, fact] : machine_facts(*row.job)) {
+    inside += markup("<dt>{}</dt><dd>{}</dd>", name, fact);
+  }
+  if (!inside.empty()) inside = markup("<dl>{}</dl>", inside);
+  // A failure's is on the page already.
+  const Strings log =
+      row.state == State::failed ? Strings() : log_tail(run.log_of(*row.job), log_lines);
+  if (!log.empty()) inside += markup(R"(<div class="log"><pre>{}</pre></div>)", join(log, "\n"));
+  if (inside.empty()) return markup("{}", row.note);
+  return markup("<details><summary>{}</summary>{}</details>",
+                row.note.empty() ? Markup{"<small>details</small>"} : markup("{}", row.note),
+                inside);
+}
+
 }  // namespace
 
 Markup flaky_cases(const RunSummary& summary) {
@@ -36,6 +55,13 @@ Markup flaky_cases(const RunSummary& summary) {
                            flaky.log(summary.run, log_lines))});
   }
   return table({"Case", "Job", "Tries", "Before it passed"}, rows);
+}
+
+Markup unexpected_passes(const RunSummary& summary) {
+  const auto rows = collect<std::vector<Cells>>(summary.xpassed, [](const Incident& one) {
+    return Cells{code(one.result->name), code(one.job->record->id), markup("{}", one.reason())};
+  });
+  return table({"Case", "Job", "Note"}, rows);
 }
 
 Markup slowest_cases(const RunSummary& summary) {
@@ -60,6 +86,8 @@ Markup slowest_cases(const RunSummary& summary) {
 }
 
 Markup cache_hits(const RunSummary& summary) {
+  const std::size_t cached = summary.run.count(State::cached);
+  if (cached == 0) return {};
   std::vector<Cells> rows;
   for (const StepJobs& step : summary.steps) {
     std::size_t hits = 0;
@@ -68,14 +96,11 @@ Markup cache_hits(const RunSummary& summary) {
       hits += job->record->state == State::cached ? 1 : 0;
       ran += job->record->attempts > 0 ? 1 : 0;
     }
-    const auto part = [&](std::string_view colour, std::size_t count, std::string_view word) {
-      return piece(colour, static_cast<double>(count), static_cast<double>(step.jobs.size()),
-                   fmt::format("{} {}", count, word));
-    };
-    rows.push_back({code(step.name), bar(part("cached", hits, "cached") += part("ran", ran, "ran")),
-                    markup("{}", hits), markup("{}", ran)});
+    if (hits > 0) rows.push_back({code(step.name), markup("{}", hits), markup("{}", ran)});
   }
-  return table({"Step", "", "From the cache ", "Ran "}, rows);
+  return markup("<details><summary>{} of {} came from the cache</summary>{}</details>", cached,
+                counted(summary.jobs.size(), "job"),
+                table({"Step", "From the cache ", "Ran "}, rows));
 }
 
 Markup wheel_sizes(const RunSummary& summary) {
@@ -105,15 +130,22 @@ Markup wheel_sizes(const RunSummary& summary) {
   return table({"Wheel", "Size ", "Device code, before the wheel compresses it"}, rows);
 }
 
-Markup jobs(const RunSummary& summary) {
+Markup jobs(const RunSummary& summary, const Links& links) {
+  const bool shows_batch = used_batch(summary.run);
   std::vector<Cells> rows;
-  for (const JobRow& job : job_rows(summary.run)) {
-    rows.push_back({code(job.name), badge(state_name(job.state)), markup("{}", job.time),
-                    markup("{}", job.note), markup("{}", job.batch_job)});
+  for (const JobRow& row : job_rows(summary.run)) {
+    const bool is_shown = row.job != nullptr && rows.size() < most_table_rows;
+    rows.push_back({is_shown
+                        ? markup(R"(<code id="{}">{}</code>)", links.row_id(*row.job), row.name)
+                        : code(row.name),
+                    badge(state_name(row.state)), markup("{}", row.time),
+                    is_shown ? job_details(summary.run, row) : markup("{}", row.note),
+                    is_shown ? links.to_log(*row.job, {"log"}) : Markup()});
+    if (shows_batch) rows.back().insert(rows.back().end() - 1, markup("{}", row.batch_job));
   }
-  return table({"Job", "State", "Time ", "Note",
-                used_batch(summary.run) ? summary.run.batch_name + " job" : ""},
-               rows);
+  Strings headings{"Job", "State", "Time ", "Note", ""};
+  if (shows_batch) headings.insert(headings.end() - 1, summary.run.batch_name + " job");
+  return table(headings, rows);
 }
 
 }  // namespace felloe::report::html

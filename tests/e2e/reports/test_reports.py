@@ -201,7 +201,8 @@ def test_the_page_and_the_summary_open_with_the_failures_and_their_logs(framewor
 def test_the_page_loads_nothing_and_its_links_lead_somewhere(frameworks):
     tags = frameworks.page.tags
     links = {tag["href"] for tag in tags if "href" in tag}
-    assert links <= {"#" + tag["id"] for tag in tags if "id" in tag}
+    logs = {f"../{step}.log" for step in ("pytest", "google", "ctest", "build", "upload")}
+    assert links <= logs | {"#" + tag["id"] for tag in tags if "id" in tag}
     assert len(frameworks.page.find(section="matrix", **{"class": "cell failed"})) == 4
     assert not [tag for tag in tags if "src" in tag or tag["tag"] == "script"]
     assert not re.search(r"url\(|@import", frameworks.page.texts[None])

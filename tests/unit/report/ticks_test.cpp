@@ -24,5 +24,11 @@ TEST(Ticks, AreRoundAndReachTheEnd) {
   EXPECT_EQ(labels(200h), "0 48h 96h 144h 192h 240h");
 }
 
+TEST(Ticks, OfNumbersAreRoundToo) {
+  EXPECT_EQ(number_ticks(4100, 5), (std::vector<double>{0, 1000, 2000, 3000, 4000, 5000}));
+  EXPECT_EQ(number_ticks(1.2, 5), (std::vector<double>{0, 0.5, 1, 1.5}));
+  EXPECT_EQ(number_ticks(0, 5), (std::vector<double>{0, 1}));
+}
+
 }  // namespace
 }  // namespace felloe::report
