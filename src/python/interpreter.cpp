@@ -3,7 +3,6 @@
 #include <cstring>
 #include <set>
 
-#include "base/error.hpp"
 #include "base/glob.hpp"
 #include "base/json.hpp"
 
@@ -41,14 +40,6 @@ std::optional<Interpreter> probe(const fs::path& program, bool only_cpython, con
                      found["identity"].string(), found["sites"].strings(),
                      found["headers"].boolean(), found["venv"].boolean(),
                      found["seeds"].strings()};
-}
-
-/// "cp312" as "3.12". Nothing if `wanted` is not a version at all.
-std::optional<std::string> as_version(std::string wanted) {
-  if (wanted.starts_with("cp3") && wanted.size() > 3) wanted = "3." + wanted.substr(3);
-  const std::size_t other = wanted.find_first_not_of("0123456789.");
-  const bool fits = other != 0 && (other == std::string::npos || wanted.substr(other) == "t");
-  return fits && !wanted.empty() ? std::optional(wanted) : std::nullopt;
 }
 
 std::string_view without_t(std::string_view version) {
@@ -114,8 +105,15 @@ int Interpreter::minor() const {
   return static_cast<int>(parse_int(split(version, '.').at(1)).value_or(0));
 }
 
-Interpreter find_interpreter(const std::string& wanted, const fs::path& project,
-                             const Environment& env, const Ask& ask) {
+std::optional<std::string> as_version(std::string wanted) {
+  if (wanted.starts_with("cp3") && wanted.size() > 3) wanted = "3." + wanted.substr(3);
+  const std::size_t other = wanted.find_first_not_of("0123456789.");
+  const bool fits = other != 0 && (other == std::string::npos || wanted.substr(other) == "t");
+  return fits && !wanted.empty() ? std::optional(wanted) : std::nullopt;
+}
+
+std::optional<Interpreter> look_for_interpreter(const std::string& wanted, const fs::path& project,
+                                                const Environment& env, const Ask& ask) {
   std::optional<Interpreter> found;
   if (const auto version = as_version(wanted)) {
     found = find_version(*version, env, ask);
@@ -127,12 +125,21 @@ Interpreter find_interpreter(const std::string& wanted, const fs::path& project,
     throw Error("{} cannot make virtual environments", found->path.string())
         .fix("install its venv module: on Debian, the package python3-venv");
   }
-  if (found) return *found;
+  return found;
+}
+
+Error not_found(const std::string& wanted, const Environment& env, const Ask& ask) {
   const Strings versions = collect(find_interpreters(env, ask), &Interpreter::short_version);
-  throw Error("Python {} was not found", wanted)
+  return Error("Python {} was not found", wanted)
       .note("looked in /opt/python, on PATH, and among pyenv's and uv's; found " +
             (versions.empty() ? "none" : join(versions, ", ")))
-      .fix("install it, for example with `uv python install`, or give the interpreter's path");
+      .fix("install it, or give the interpreter's path");
+}
+
+Interpreter find_interpreter(const std::string& wanted, const fs::path& project,
+                             const Environment& env, const Ask& ask) {
+  if (auto found = look_for_interpreter(wanted, project, env, ask)) return *found;
+  throw not_found(wanted, env, ask);
 }
 
 std::vector<Interpreter> find_interpreters(const Environment& env, const Ask& ask,

@@ -10,6 +10,9 @@ namespace {
 
 using Kind = CacheFolder::Kind;
 
+fs::path uv_folder(const Store& store) { return store.folder() / "uv"; }
+fs::path sccache_folder(const Store& store) { return store.folder() / "sccache"; }
+
 fs::path guard_of(const Store& store, const fs::path& shared) {
   return store.root() / "uses" /
          replace_all(shared.lexically_relative(store.folder()).native(), "/", ":");
@@ -27,8 +30,9 @@ bool has_users(const fs::path& guard) {
 
 CacheFolder measured(Kind kind, const fs::path& folder, const fs::path& guard) {
   CacheFolder item{kind, folder, guard};
-  // Each lock adds a generation to the lease's folder.
-  const auto status = file_status(is_folder(guard / "lease") ? guard / "lease" : folder);
+  // Each lock adds a generation to the lease's folder. Compiler results share one lease.
+  const bool by_lease = kind != Kind::compiler_results && is_folder(guard / "lease");
+  const auto status = file_status(by_lease ? guard / "lease" : folder);
   item.used_ns = status.value_or(FileStatus()).modified_ns;
   try {
     for (const TreeEntry& entry : scan_tree(folder)) {
@@ -48,7 +52,7 @@ fs::path area_folder(const Store& store, CacheArea area) {
 }
 
 std::vector<fs::path> tool_caches(const Store& store) {
-  return {store.folder() / "uv", store.folder() / "sccache"};
+  return {uv_folder(store), sccache_folder(store)};
 }
 
 LockedFolder::LockedFolder(const Store& store, CacheArea area, const std::string& name,
@@ -74,13 +78,16 @@ fs::path LockedFolder::place(const Store& store, CacheArea area, const std::stri
   return area_folder(store, area) / name / "content";
 }
 
-FoldersInUse::~FoldersInUse() {
+bool FoldersInUse::release() {
+  const std::scoped_lock lock(mutex_);
+  const bool had_any = !leases_.empty();
   while (!leases_.empty()) {
     const fs::path folder = leases_.extract(leases_.begin()).key();
     touch(folder.parent_path().parent_path() / "lease");
     std::error_code ignored;
     fs::remove_all(folder, ignored);
   }
+  return had_any;
 }
 
 void FoldersInUse::add(const fs::path& folder) {
@@ -101,11 +108,6 @@ void FoldersInUse::add(const fs::path& folder) {
   }
 }
 
-bool FoldersInUse::empty() {
-  const std::scoped_lock lock(mutex_);
-  return leases_.empty();
-}
-
 std::vector<CacheFolder> list_cache_folders(const Store& store) {
   std::vector<CacheFolder> items;
   const auto add = [&](Kind kind, const fs::path& folder, const fs::path& guard) {
@@ -123,8 +125,11 @@ std::vector<CacheFolder> list_cache_folders(const Store& store) {
       add(kind, parent / name, guard_of(store, parent / name));
     }
   }
-  for (const fs::path& folder : tool_caches(store)) {
-    add(Kind::tool_cache, folder, guard_of(store, folder));
+  add(Kind::tool_cache, uv_folder(store), guard_of(store, uv_folder(store)));
+  const fs::path sccache = sccache_folder(store);
+  add(Kind::tool_cache, sccache / "bin", guard_of(store, sccache));
+  for (const std::string& name : list_folder(sccache / "results")) {
+    add(Kind::compiler_results, sccache / "results" / name, guard_of(store, sccache));
   }
   return items;
 }

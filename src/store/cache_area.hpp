@@ -52,11 +52,12 @@ class LockedFolder {
 class FoldersInUse : Immovable {
  public:
   explicit FoldersInUse(const Store& store) : store_(store) {}
-  ~FoldersInUse();
+  ~FoldersInUse() { release(); }
 
   /// The folder need not exist: add it first, and look afterwards.
   void add(const fs::path& folder);
-  bool empty();
+  /// Ends the use of all. False if there was none.
+  bool release();
 
  private:
   const Store& store_;
@@ -66,7 +67,7 @@ class FoldersInUse : Immovable {
 };
 
 struct CacheFolder {
-  enum class Kind { source, toolkit, tool_cache };
+  enum class Kind { source, toolkit, compiler_results, tool_cache };
 
   Kind kind = Kind::source;
   fs::path folder;

@@ -44,6 +44,9 @@ void count(const CacheFolder& item, Usage& usage) {
     case CacheFolder::Kind::toolkit:
       ++usage.toolkits;
       break;
+    case CacheFolder::Kind::compiler_results:
+      ++usage.compiler_results;
+      break;
     case CacheFolder::Kind::tool_cache:
       ++usage.tool_caches;
       break;
@@ -124,7 +127,10 @@ class Collector {
   }
 
   void judge_folder(const CacheFolder& item) {
-    if (has_room(item.used_ns, item.bytes) ||
+    // Every build uses uv's folder, which would thus grow until it has pushed all else out.
+    const bool is_outsize = policy_.in_use_since_ns && item.kind == CacheFolder::Kind::tool_cache &&
+                            item.bytes > policy_.max_bytes;
+    if ((!is_outsize && has_room(item.used_ns, item.bytes)) ||
         !try_to([&] { return remove_unless_used(store_, item); })) {
       total_ += item.bytes;
       return;

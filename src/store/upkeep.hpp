@@ -13,7 +13,8 @@ struct Usage {
   std::uint64_t bytes = 0;
   std::size_t sources = 0;  ///< Mirrors of git repositories, and unfinished downloads.
   std::size_t toolkits = 0;
-  std::size_t tool_caches = 0;  ///< uv's, sccache's, micromamba's, and those for containers.
+  std::size_t compiler_results = 0;  ///< One for each name of a source file.
+  std::size_t tool_caches = 0;       ///< uv's, micromamba's, and those for containers.
 };
 
 Usage measure(const Store& store);

@@ -79,6 +79,16 @@ std::vector<Toolkit> find_toolkits(const Host& host) {
   return toolkits;
 }
 
+std::vector<Toolkit> matching_toolkits(const Environment& env, Vendor vendor,
+                                       const std::string& version) {
+  std::vector<Toolkit> toolkits = find_toolkits({env, "/"});
+  std::erase_if(toolkits, [&](const Toolkit& one) {
+    return one.vendor != vendor ||
+           !(version.empty() || (one.version + ".").starts_with(version + "."));
+  });
+  return toolkits;
+}
+
 std::vector<fs::path> library_folders(const Environment& env) {
   std::vector<fs::path> folders;
   for (const ToolkitPlaces& places : toolkit_places) {

@@ -17,7 +17,7 @@ std::optional<Diagnostic> prune_uv_cache(const store::Store& store) {
 
 void keep_cache_to_size(const store::Store& store, store::FoldersInUse& in_use) noexcept {
   try {
-    const bool tools_ran = !in_use.empty();
+    const bool tools_ran = in_use.release();
     if (store.bytes_added() == 0 && !tools_ran) return;
     store::keep_to_size(store, store::chosen_limit(store).value_or(store::usual_limit), tools_ran);
   } catch (const std::exception&) {

@@ -7,10 +7,10 @@
 #include "base/secrets/known.hpp"
 #include "base/system.hpp"
 #include "pipeline/template/holes.hpp"
-#include "python/interpreter.hpp"
 #include "worker/container/images.hpp"
 #include "worker/lineage.hpp"
 #include "worker/oom_kills.hpp"
+#include "worker/toolkits.hpp"
 
 namespace felloe::worker {
 
@@ -83,6 +83,7 @@ void JobContext::fill(bool tolerant) {
   }
   if (!gpus.empty()) gpu::set_visible(env, gpus);
   apply_env(env, keys["env"]);
+  if (!job->spec.in_container) toolkits = give_toolkits(*this, tolerant);
 }
 
 std::optional<Value> JobContext::hole_value(const Strings& path, bool tolerant) const {
@@ -163,6 +164,7 @@ actions::ActionResult JobContext::run_action(actions::Action& action) {
   }
   if (watch_) produced.trace = watch_->finish();
   watch_.reset();
+  if (!toolkits.facts.is_null()) produced.facts.set("toolkits", toolkits.facts);
   if (!obstacle.empty()) produced.trace.blind_spot = obstacle;
   if (const std::int64_t killed = oom_kills() - killed_before;
       killed > 0 && !job->spec.in_container) {
@@ -249,8 +251,7 @@ Value JobContext::masked_value(const Value& value) const {
 }
 
 python::Interpreter JobContext::find_python(const std::string& wanted) {
-  return python::find_interpreter(wanted, paths.project, env,
-                                  [&](const Command& command) { return ask(command); });
+  return find_or_install_python(*this, wanted);
 }
 
 actions::ImageBuilder JobContext::image_builder() {

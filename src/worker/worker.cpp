@@ -7,6 +7,7 @@
 #include "worker/container/container_action.hpp"
 #include "worker/description.hpp"
 #include "worker/omissions.hpp"
+#include "worker/toolkits.hpp"
 
 namespace felloe::worker {
 namespace {
@@ -260,6 +261,19 @@ Outcome run_job(Workspace& workspace, const pipeline::Job& job, const JobSlot& s
 std::optional<Outcome> take_cached(Workspace& workspace, const pipeline::Job& job,
                                    const JobSlot& slot) {
   return JobRunner(workspace, job, slot).take_cached();
+}
+
+void install_toolkits(Workspace& workspace, const pipeline::Job& job, const JobSlot& slot) {
+  if (job.keys["toolkit"].is_null() && !python::as_version(job.spec.action.python)) return;
+  try {
+    const Strings modules = job.keys["modules"].strings();
+    if (!modules.empty()) workspace.with_modules(modules);
+  } catch (const Error&) {
+    return;  // Only the nodes have them, and can tell what they bring.
+  }
+  JobContext context(workspace, job, slot);
+  context.fill(true);
+  install_in_case(context);
 }
 
 void record_skipped(const fs::path& project, std::string_view job, const std::string& log) {

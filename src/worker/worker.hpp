@@ -19,6 +19,9 @@ Outcome run_job(Workspace& workspace, const pipeline::Job& job, const JobSlot& s
 std::optional<Outcome> take_cached(Workspace& workspace, const pipeline::Job& job,
                                    const JobSlot& slot);
 
+/// Installs here what a job that runs on a node would lack: its toolkits and its Python.
+void install_toolkits(Workspace& workspace, const pipeline::Job& job, const JobSlot& slot);
+
 /// Empties the outputs of a job that was not run, so that an `always` job cannot take an earlier
 /// run's for this one's.
 void record_skipped(const fs::path& project, std::string_view job, const std::string& log);

@@ -13,6 +13,7 @@ Value to_value(const store::Usage& usage) {
                        {"blobs", usage.blobs},
                        {"sources", usage.sources},
                        {"toolkits", usage.toolkits},
+                       {"compiler_results", usage.compiler_results},
                        {"tool_caches", usage.tool_caches},
                        {"bytes", usage.bytes}});
 }
@@ -24,6 +25,7 @@ std::string to_text(const store::Usage& usage) {
   };
   add(usage.sources, "mirror or unfinished download", "mirrors or unfinished downloads");
   add(usage.toolkits, "toolkit", "toolkits");
+  add(usage.compiler_results, "compiled file", "compiled files");
   add(usage.tool_caches, "cache of another tool", "caches of other tools");
   return fmt::format("{} and {}{}, {}", counted(usage.entries, "entry", "entries"),
                      counted(usage.blobs, "blob"), folders, format_size(usage.bytes));

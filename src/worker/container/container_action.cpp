@@ -13,6 +13,7 @@
 #include "base/url.hpp"
 #include "exec/container_ledger.hpp"
 #include "worker/container/messages.hpp"
+#include "worker/toolkits.hpp"
 
 namespace felloe::worker {
 namespace {
@@ -69,7 +70,7 @@ class Listener {
 
 /// Each user's containers have caches of their own, since a cached job's umask shuts others out.
 fs::path users_folder(const Workspace& workspace) {
-  return containers_folder(workspace) / fmt::format("cache-{}", ::geteuid());
+  return store::containers_folder(workspace.store) / fmt::format("cache-{}", ::geteuid());
 }
 
 }  // namespace
@@ -85,7 +86,12 @@ void ContainerAction::set_up() {
     mounts_.push_back(exec::parse_mount(text, context_.paths.project));
   }
   image_ = images_.emplace(context_).get(settings["image"].string());
-  if (!context_.slot.only_looks) runtime_.stage(context_.workspace.store.scratch_folder());
+  lent_ = installations_at_hand(context_);
+  if (Workspace& workspace = context_.workspace; !context_.slot.only_looks) {
+    workspace.folders_in_use.add(runtime_.mount().source);
+    workspace.folders_in_use.add(users_folder(workspace));
+    runtime_.stage(workspace.store.scratch_folder());
+  }
   if (!runtime_.is_staged()) {
     throw Error("this felloe has not run in a container yet").rule(std::string(not_set_up));
   }
@@ -218,6 +224,7 @@ Value ContainerAction::describe(const exec::Container& container,
                        {"cpus", context_.cpus},
                        {"gpus", to_value(exec::devices_inside(images_->engine, context_.gpus))},
                        {"partition", context_.partition},
+                       {"toolkits", lent_},
                        {"only_failed", context_.only_failed},
                        {"user", get_env("USER").value_or("felloe")},
                        {"umask", current_umask()},
@@ -280,6 +287,18 @@ ExitStatus ContainerAction::launch(Value task,
 }
 
 Value ContainerAction::converse(std::string_view task) {
+  while (true) {
+    try {
+      return converse_once(task);
+    } catch (const Error& error) {
+      const std::string& name = error.first().hint;
+      if (error.first().rule != not_lent || !lent_[name].is_null()) throw;
+      lent_.set(name, installation(context_, name).to_value());
+    }
+  }
+}
+
+Value ContainerAction::converse_once(std::string_view task) {
   Listener listener(context_);
   std::string complaints;
   const ExitStatus status = launch(Value::table({{"task", task}}), [&](const Command& command) {

@@ -15,7 +15,7 @@ class ContainerAction final : public actions::Action {
  public:
   explicit ContainerAction(JobContext& context)
       : context_(context),
-        runtime_(containers_folder(context.workspace)),
+        runtime_(store::containers_folder(context.workspace.store)),
         shown_(actions::make_action(context)) {}
 
   actions::ActionInputs prepare() override;
@@ -41,8 +41,9 @@ class ContainerAction final : public actions::Action {
   Strings reclaim_arguments(exec::Container container) const;
   /// Starts a container for `task`, through `start`, and cleans up after it.
   ExitStatus launch(Value task, const std::function<ExitStatus(const Command&)>& start);
-  /// The answer to a task; an Error if there is none.
+  /// The answer to a task; an Error if there is none. What the image lacks is installed meanwhile.
   Value converse(std::string_view task);
+  Value converse_once(std::string_view task);
 
   JobContext& context_;
   const exec::Runtime runtime_;
@@ -52,6 +53,7 @@ class ContainerAction final : public actions::Action {
   std::vector<exec::Mount> mounts_;  ///< The step's.
   MountedFiles mounted_;             ///< What those held when the key was taken.
   Strings globs_;                    ///< The action's own inputs, once it is prepared.
+  Value lent_ = Value::table();      ///< The toolkits in the cache that it may use.
 };
 
 /// The job's action, in its container if it has one.

@@ -25,9 +25,14 @@ Digest digest_of(Workspace& workspace, const fs::path& path) {
 Images::Images(JobContext& context)
     : engine(engine_of(context)),
       context_(context),
-      store_{engine, context.paths.project, containers_folder(context.workspace) / "images",
+      store_{engine, context.paths.project,
+             store::containers_folder(context.workspace.store) / "images",
              context.workspace.store.scratch_folder(),
-             [&context](const fs::path& path) { return digest_of(context.workspace, path); }} {}
+             [&context](const fs::path& path) { return digest_of(context.workspace, path); }} {
+  if (engine.kind == exec::ContainerEngine::Kind::apptainer && !context.slot.only_looks) {
+    context.workspace.folders_in_use.add(store_.folder);
+  }
+}
 
 exec::Image Images::get(const std::string& name) const {
   for (const Upstream& other : context_.upstream) {

@@ -8,11 +8,6 @@ namespace felloe::worker {
 /// The rule of an Error that says what a job would first have to do, were it not only looked at.
 inline constexpr std::string_view not_set_up = "not-set-up";
 
-/// Holds what felloe keeps for containers.
-inline fs::path containers_folder(const Workspace& workspace) {
-  return workspace.store.folder() / "containers";
-}
-
 /// A job's container engine, and its images.
 class Images : Immovable {
  public:

@@ -25,6 +25,7 @@ void tell(std::string_view name, Value value) {
 
 Value prepared(JobContext& context) {
   actions::ActionInputs inputs = actions::make_action(context)->prepare();
+  append(inputs.facts, context.toolkits.identities);
   if (context.job->cacheable()) inputs.tools = fingerprint_tools(context, inputs);
   return to_value(inputs);
 }
@@ -89,7 +90,8 @@ int serve_inside(const fs::path& request_file) {
             [](const Diagnostic& warning) { tell("warnings", felloe::to_value({warning})); },
         .relay_log =
             [](std::string_view bytes) { tell("log", http::percent_encode(bytes, " /:=,")); },
-        .relay_details = [](const Value& details) { tell("details", details); }};
+        .relay_details = [](const Value& details) { tell("details", details); },
+        .lent_toolkits = about["toolkits"]};
     JobContext context(workspace, job, slot);
     context.obstacle = about["obstacle"].string();
     if (task == "shell") {
