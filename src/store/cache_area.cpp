@@ -1,5 +1,7 @@
 #include "store/cache_area.hpp"
 
+#include <unistd.h>
+
 #include <array>
 
 #include "base/process/stop.hpp"
@@ -28,6 +30,12 @@ bool has_users(const fs::path& guard) {
   });
 }
 
+/// Only its user can empty the cache of a user's containers.
+bool is_a_teammates(const Store& store, const fs::path& folder) {
+  return ::geteuid() != 0 && folder.filename().native().starts_with("cache-") &&
+         folder.parent_path() == containers_folder(store) && folder != own_containers_cache(store);
+}
+
 CacheFolder measured(Kind kind, const fs::path& folder, const fs::path& guard) {
   CacheFolder item{kind, folder, guard};
   // Each lock adds a generation to the lease's folder. Compiler results share one lease.
@@ -49,6 +57,10 @@ CacheFolder measured(Kind kind, const fs::path& folder, const fs::path& guard) {
 fs::path area_folder(const Store& store, CacheArea area) {
   constexpr std::array names{"git", "downloads", "installs"};
   return store.root() / names.at(static_cast<std::size_t>(area));
+}
+
+fs::path own_containers_cache(const Store& store) {
+  return containers_folder(store) / fmt::format("cache-{}", ::geteuid());
 }
 
 std::vector<fs::path> tool_caches(const Store& store) {
@@ -135,6 +147,7 @@ std::vector<CacheFolder> list_cache_folders(const Store& store) {
 }
 
 bool remove_unless_used(const Store& store, const CacheFolder& item) {
+  if (is_a_teammates(store, item.folder)) return false;
   // The lease's own folder stays: without it, two processes could each take a first generation.
   const auto lease = Lease::take(item.guard / "lease");
   if (!lease || has_users(item.guard)) return false;

@@ -26,6 +26,8 @@ fs::path area_folder(const Store& store, CacheArea area);
 inline fs::path toolkits_folder(const Store& store) { return store.folder() / "toolkits"; }
 /// Holds what felloe keeps for containers, in folders that are used and removed one by one.
 inline fs::path containers_folder(const Store& store) { return store.folder() / "containers"; }
+/// Each user's containers have caches of their own, since a cached job's umask shuts others out.
+fs::path own_containers_cache(const Store& store);
 /// The caches of the tools that build jobs and test jobs run: uv's and sccache's.
 std::vector<fs::path> tool_caches(const Store& store);
 

@@ -6,6 +6,7 @@
 #include "worker/cache/snapshot.hpp"
 #include "worker/container/container_action.hpp"
 #include "worker/description.hpp"
+#include "worker/machine.hpp"
 #include "worker/omissions.hpp"
 #include "worker/toolkits.hpp"
 
@@ -197,7 +198,7 @@ class JobRunner {
 
   /// Whether the key and the footprint say all that the job used. It warns if not.
   bool is_known(const Trace& trace, const Footprint& footprint) {
-    const std::string changed = changed_meanwhile(footprint);
+    const std::string changed = changed_meanwhile(trace, footprint);
     if (!changed.empty()) {
       context_.warn(
           {.message = changed + " changed while it ran, so it was not stored in the cache"});
@@ -212,8 +213,9 @@ class JobRunner {
   }
 
   /// Names something that the job read and that is no longer what it was; empty if all is.
-  std::string changed_meanwhile(const Footprint& footprint) const {
-    if (!copy_was_exact_ || !take_snapshot(context_, inputs_).same_files(snapshot_)) {
+  std::string changed_meanwhile(const Trace& trace, const Footprint& footprint) const {
+    if (!copy_was_exact_ ||
+        !take_snapshot(context_, inputs_).same_files(snapshot_, trace.written)) {
       return "its inputs";
     }
     for (const Upstream& other : context_.upstream) {
@@ -228,6 +230,7 @@ class JobRunner {
     outcome_.error = Error(std::move(faults));
     outcome_.result = {.log = slot_.log};
     try {
+      outcome_.result.machine = describe_machine(context_);
       if (!folder_is_fresh_) reset_folder(context_.folder);
       remove_tree(context_.folder.values());
       write_result(context_.folder, outcome_.result);

@@ -68,11 +68,6 @@ class Listener {
   std::string unread_;
 };
 
-/// Each user's containers have caches of their own, since a cached job's umask shuts others out.
-fs::path users_folder(const Workspace& workspace) {
-  return store::containers_folder(workspace.store) / fmt::format("cache-{}", ::geteuid());
-}
-
 }  // namespace
 
 void ContainerAction::set_up() {
@@ -89,7 +84,7 @@ void ContainerAction::set_up() {
   lent_ = installations_at_hand(context_);
   if (Workspace& workspace = context_.workspace; !context_.slot.only_looks) {
     workspace.folders_in_use.add(runtime_.mount().source);
-    workspace.folders_in_use.add(users_folder(workspace));
+    workspace.folders_in_use.add(store::own_containers_cache(workspace.store));
     runtime_.stage(workspace.store.scratch_folder());
   }
   if (!runtime_.is_staged()) {
@@ -207,7 +202,7 @@ ContainerAction::Caches ContainerAction::caches_of(const exec::Container& contai
   const bool may_lack_group = is_rootless &&
                               images_->engine.kind != exec::ContainerEngine::Kind::apptainer &&
                               ::stat(store.c_str(), &status) == 0 && status.st_gid != ::getegid();
-  const fs::path own = users_folder(context_.workspace);
+  const fs::path own = store::own_containers_cache(context_.workspace.store);
   return {may_lack_group ? own / "felloe" : store, own};
 }
 
@@ -260,7 +255,7 @@ ExitStatus ContainerAction::launch(Value task,
   for (const auto& [folder, is_written] : shown_->host_folders()) {
     if (is_written && task["task"] == "run") make_folders(folder);
   }
-  make_folders(users_folder(context_.workspace));
+  make_folders(store::own_containers_cache(context_.workspace.store));
   // A look leaves the project as it is.
   std::optional<TempFolder> spare;
   if (context_.slot.only_looks) {
