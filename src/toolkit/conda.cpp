@@ -15,7 +15,6 @@ Command create_command(const fs::path& root, const fs::path& target) {
                    target, "--override-channels", "--channel", "conda-forge"}};
   // What can be built does not depend on this machine's driver.
   command.env["CONDA_OVERRIDE_CUDA"] = "";
-  command.env["MAMBA_REGISTER_ENVS"] = "false";
   return command;
 }
 

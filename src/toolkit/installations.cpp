@@ -81,7 +81,8 @@ Installation Installations::install(const Supply& supply, const Value& pins, con
   make_folders(locked.folder());
   {
     const TempFolder holder(locked.folder());
-    const Draft draft{packages, holder.path() / "draft", prefix, run};
+    // micromamba would add a folder of any other name to the user's list of environments.
+    const Draft draft{packages, holder.path() / "skeleton_", prefix, run};
     supply.fill(draft);
     write_file(draft.folder / record_name,
                to_pretty_json(Value::table(

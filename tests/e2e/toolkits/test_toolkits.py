@@ -120,7 +120,8 @@ def test_mistakes_are_found_before_anything_runs(felloe, keys, expected):
 
 
 @slow
-def test_a_matrix_installs_each_version_once_and_then_needs_no_channel(felloe, channel):
+def test_a_matrix_installs_each_version_once_and_then_needs_no_channel(felloe, channel, tmp_path):
+    felloe.env["HOME"] = str(tmp_path)
     felloe.pipeline("""
         axes = { cuda = ["99.1", "99.2"], other = ["a", "b"] }
         [steps.build]
@@ -135,6 +136,7 @@ def test_a_matrix_installs_each_version_once_and_then_needs_no_channel(felloe, c
         assert ("nvtx.h" in said) == (version == "99.2")
     assert channel.downloads.count("cuda-nvcc-impl-99.1-0.tar.bz2") == 1
     assert len(installed(felloe)) == 2
+    assert not (tmp_path / ".conda/environments.txt").exists()
     without_installers(felloe)
     assert set(felloe.states().values()) == {"succeeded"}
 
