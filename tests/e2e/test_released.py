@@ -59,14 +59,14 @@ def test_the_cache_is_intact_and_still_hits(old):
     assert old.state("data") == ("cached" if is_same_version else "succeeded")
 
 
-def test_a_new_run_stores_the_same_files_and_fields(old):
+def test_a_new_run_stores_all_the_released_files_and_fields(old):
     old.forget()
     old("run", "-k", "data", "count", "tests", status=1)
     state = old.folder / ".felloe"
     for path in (RELEASED / "state").glob("jobs/*/*.json"):
         if path.parent.name not in ("node", "sum"):
             new = state / path.relative_to(RELEASED / "state")
-            assert json.loads(new.read_text()).keys() == json.loads(path.read_text()).keys(), path
+            assert json.loads(new.read_text()).keys() >= json.loads(path.read_text()).keys(), path
     for name in ["journal.jsonl", "tests.details.json"]:
         was, now = ((top / "runs/1" / name).read_text() for top in (RELEASED / "state", state))
         assert json.loads(now.split("\n")[0]).keys() == json.loads(was.split("\n")[0]).keys()

@@ -2,6 +2,7 @@
 
 #include <sys/syscall.h>
 
+#include "base/bytes.hpp"
 #include "base/process/tracee.hpp"
 
 namespace felloe {
@@ -36,23 +37,28 @@ Trap RealpathShortcut::trap() {
 }
 
 void RealpathShortcut::offer(const SystemCall& call) {
-  if (call.number != readlink_call || call.arguments[size_argument] != usual_size - 1) return;
+  if (call.number != readlink_call) return;
   const std::uint64_t buffer = call.arguments[size_argument - 1];
-  if (!is_compiler(call.thread, buffer)) return;
+  const std::uint64_t size = call.arguments[size_argument] + 1;
   const Tracee tracee(call.thread);
+  Walk& walk = walks_[call.thread];
+  const bool is_first = size == usual_size;
+  if (is_first) {
+    // On another stack, it is another program under the same pid.
+    if (buffer / mib != walk.first_buffer / mib) {
+      walk.is_compilers = is_one_of(tracee.program_name(), {"cc1", "cc1plus", "f951"});
+    }
+    walk.first_buffer = buffer;
+  }
+  // A buffer that is still growing for one link must be left to do so.
+  const bool has_moved_on = std::exchange(walk.last_size, size) == size;
+  if (!walk.is_compilers || !(is_first || has_moved_on)) return;
   BufferHead head;
+  const std::uint64_t address = walk.first_buffer - sizeof head;
   const auto bytes = std::as_writable_bytes(std::span(&head, 1));
-  if (!tracee.read(buffer - sizeof head, bytes) || head != BufferHead{buffer, usual_size}) return;
-  head.size = least_size;
-  tracee.write(buffer - sizeof head, bytes);
-}
-
-bool RealpathShortcut::is_compiler(pid_t thread, std::uint64_t stack_address) {
-  constexpr std::size_t most_remembered = 4096;
-  if (is_compiler_.size() > most_remembered) is_compiler_.clear();
-  const auto [known, is_new] = is_compiler_.try_emplace({thread, stack_address});
-  if (is_new) known->second = is_one_of(Tracee(thread).program_name(), {"cc1", "cc1plus", "f951"});
-  return known->second;
+  if (!tracee.read(address, bytes) || head != BufferHead{buffer, size}) return;
+  head.size = walk.last_size = least_size;
+  tracee.write(address, bytes);
 }
 
 }  // namespace felloe

@@ -20,14 +20,18 @@ class RealpathShortcut {
   /// For readlink. A call that it lets go by has room for only one byte of a link's target.
   static Trap trap();
 
-  /// Takes any call, and spares the later ones if it is the first of a compiler's realpath.
+  /// Takes any call, and spares later ones if it is part of a compiler's realpath.
   void offer(const SystemCall& call);
 
  private:
-  bool is_compiler(pid_t thread, std::uint64_t stack_address);
+  /// A thread's latest realpath.
+  struct Walk {
+    bool is_compilers = false;
+    std::uint64_t first_buffer = 0;  ///< On the stack. A larger one is on the heap.
+    std::uint64_t last_size = 0;     ///< Of its last call that was seen.
+  };
 
-  /// By thread and place on its stack, since a pid may be used again.
-  std::map<std::pair<pid_t, std::uint64_t>, bool> is_compiler_;
+  std::map<pid_t, Walk> walks_;
 };
 
 }  // namespace felloe

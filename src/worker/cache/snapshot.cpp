@@ -95,11 +95,13 @@ void add_hardware(CacheKey& key, const JobContext& context) {
 
 }  // namespace
 
-bool Snapshot::same_files(const Snapshot& other, const std::set<std::string>& own) const {
-  const auto others = std::views::filter(
-      [&](const store::TreeEntry& file) { return !own.contains(project / file.path); });
-  return source == other.source &&
-         std::ranges::equal(inputs.files | others, other.inputs.files | others);
+bool Snapshot::same_files(const Snapshot& earlier, const std::set<std::string>& own) const {
+  const auto counts = [&](const store::TreeEntry& file) {
+    return !own.contains(project / file.path) ||
+           contains(earlier.inputs.files, file.path, &store::TreeEntry::path);
+  };
+  return source == earlier.source &&
+         std::ranges::equal(inputs.files | std::views::filter(counts), earlier.inputs.files);
 }
 
 Snapshot take_snapshot(const JobContext& context, const actions::ActionInputs& inputs) {

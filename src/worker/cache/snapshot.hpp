@@ -13,8 +13,8 @@ struct Snapshot {
   Inputs inputs;
   fs::path project;
 
-  /// Apart from the job's `own` files, which are given by absolute paths.
-  bool same_files(const Snapshot& other, const std::set<std::string>& own = {}) const;
+  /// Apart from new inputs that are among the job's `own` files, which are absolute paths.
+  bool same_files(const Snapshot& earlier, const std::set<std::string>& own = {}) const;
 };
 
 Snapshot take_snapshot(const JobContext& context, const actions::ActionInputs& inputs);
