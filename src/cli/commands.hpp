@@ -16,6 +16,7 @@ Command init_command();
 Command inspect_command();
 Command internal_command();
 Command list_command();
+Command lock_command();
 Command logs_command();
 Command manual_command();
 Command recipe_command();

@@ -2,6 +2,7 @@
 
 #include "base/json.hpp"
 #include "base/secrets/known.hpp"
+#include "base/url.hpp"
 #include "base/version.hpp"
 #include "worker/lineage.hpp"
 
@@ -44,13 +45,42 @@ void add_dependencies(Value::List& all, const std::string& job, const Value& fac
   for (const Value& base : facts["bases"].items()) all.push_back(image_descriptor(job, base));
 }
 
-fs::path record_path(const fs::path& export_folder, const pipeline::Job& job,
-                     std::string_view mark = {}) {
-  return export_folder / ".provenance" /
-         worker::job_slug(job.id).append(mark).append(provenance_suffix);
+Value package_descriptor(const Value& package, Value notes) {
+  Value described = Value::table({{"name", package["name"]}});
+  const Strings hashes = package["hashes"].strings();
+  described.set("uri", package["url"].string_or(
+                           fmt::format("pkg:pypi/{}@{}", package["name"].string(),
+                                       http::percent_encode(package["version"].string_or("")))));
+  if (!package["sha256"].is_null()) described.set("digest", digest("sha256", package["sha256"]));
+  if (!package["commit"].is_null()) described.set("digest", digest("gitCommit", package["commit"]));
+  if (const auto hash = hashes.size() == 1 ? split_once(hashes[0], ':') : std::nullopt) {
+    described.set("digest", digest(hash->first, hash->second));
+  }
+  if (hashes.size() > 1) notes.set("one_of", hashes);
+  notes.set("version", package["version"]);
+  described.set("annotations", std::move(notes));
+  return described;
+}
+
+void add_pins(Value::List& all, const Value& pins) {
+  for (const auto& [name, packages] : pins["toolkits"].members()) {
+    for (const Value& package : packages.items()) {
+      all.push_back(
+          package_descriptor(package, Value::table({{"kind", "toolkit"}, {"set", name}})));
+    }
+  }
+  for (const Value& package : pins["packages"].items()) {
+    all.push_back(package_descriptor(package, Value::table({{"kind", "requirement"}})));
+  }
 }
 
 }  // namespace
+
+fs::path Provenance::record_path(const fs::path& export_folder, const pipeline::Job& job,
+                                 std::string_view mark) {
+  return export_folder / ".provenance" /
+         worker::job_slug(job.id).append(mark).append(provenance_suffix);
+}
 
 void Provenance::make_way(const pipeline::Job& job, const std::string& variant,
                           const fs::path& export_folder) {
@@ -76,6 +106,14 @@ void Provenance::write(const pipeline::Job& job, const worker::Result& result,
   const Value lineage = worker::lineage(plan_.project, job);
   for (const auto& [id, facts] : lineage.members()) add_dependencies(dependencies, id, facts);
   add_dependencies(dependencies, job.id, result.facts);
+  // Without a lock, the job has told which toolkit packages it had.
+  Value pins = job.pins;
+  for (const auto& [name, used] : result.facts["toolkits"].members()) {
+    Value sets = pins["toolkits"];
+    if (sets[name].is_null() && used["packages"].is_list()) sets.set(name, used["packages"]);
+    pins.set("toolkits", std::move(sets));
+  }
+  add_pins(dependencies, pins);
 
   const Value definition =
       Value::table({{"buildType", "urn:felloe:job:1"},

@@ -26,6 +26,9 @@ class Provenance {
   static void make_way(const pipeline::Job& job, const std::string& variant,
                        const fs::path& export_folder);
 
+  static fs::path record_path(const fs::path& export_folder, const pipeline::Job& job,
+                              std::string_view mark = {});
+
  private:
   const pipeline::Plan& plan_;
   std::optional<Value> checkout_;  ///< Asked of git when it is first needed.

@@ -1,6 +1,8 @@
 // What planning has to know of an action, and of a batch system. Higher layers define them.
 #pragma once
 
+#include <span>
+
 #include "pipeline/job.hpp"
 #include "pipeline/keys.hpp"
 
@@ -20,6 +22,10 @@ struct ActionType {
                                                                         const Value&) {};
   /// For an action with cases: makes its history forget which of them have passed.
   void (*forget_passes)(const std::filesystem::path& history) = nullptr;
+  /// The table of its keys that decide the job's Python environment; null if it makes none.
+  Value (*environment)(const Job& job) = [](const Job&) { return Value(); };
+  /// Sees all jobs of one step together, whichever will be selected, and may add to their keys.
+  void (*tell_apart)(std::span<Job> jobs) = [](std::span<Job>) {};
 };
 
 struct BatchType {

@@ -181,6 +181,7 @@ class Loader {
         folder.replace(0, 1, get_env("HOME", pipeline_.env).value_or("~"));
       pipeline_.options.history = absolute_in(pipeline_.project, folder);
     }
+    pipeline_.options.on_finish = option("on-finish").string_or("");
     for (const auto& document : pipeline_.documents) {
       for (const Node& profile : document->children_of("profiles")) {
         if (!contains(pipeline_.profiles, profile.name)) {

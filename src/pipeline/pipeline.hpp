@@ -39,6 +39,7 @@ struct RunOptions {
   std::string remote_cache_mode;
   std::string report_dir;
   std::string history;  ///< Absolute, or empty.
+  std::string on_finish;
 };
 
 struct Pipeline {
@@ -56,6 +57,7 @@ struct Pipeline {
   Strings profiles;               ///< All that could be chosen.
   std::set<std::string> secrets;  ///< The secrets of all steps and profiles, on or off.
   RunOptions options;
+  bool follows_lock = true;  ///< Whether its plan takes the pins of the lock file, if there is one.
 
   /// Where to look up its steps and params, for messages.
   std::string overview_command() const {

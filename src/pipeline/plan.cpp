@@ -8,6 +8,7 @@
 #include "base/json.hpp"
 #include "base/secrets/known.hpp"
 #include "pipeline/limits.hpp"
+#include "pipeline/lock_file.hpp"
 #include "pipeline/passes.hpp"
 
 namespace felloe::pipeline {
@@ -103,6 +104,9 @@ class Planner {
         points_.push_back(std::move(point));
       }
       jobs_of_[step.name] = {first, plan_.jobs.size()};
+      if (const ActionType* action = pipeline_.schema->action(step.action)) {
+        action->tell_apart(std::span(plan_.jobs).subspan(first));
+      }
     }
     note_plan_secrets(plan_, pipeline_.env);
     errors_.throw_if_any();
@@ -296,7 +300,11 @@ void note_plan_secrets(const Plan& plan, const Environment& env) {
 Plan make_plan(const Pipeline& pipeline) {
   require_params(pipeline);
   refuse_too_many_jobs(pipeline);
-  return Planner(pipeline).plan();
+  Plan plan = Planner(pipeline).plan();
+  if (const auto lock = pipeline.follows_lock ? read_lock(lock_path(plan)) : std::nullopt) {
+    apply_lock(plan, *lock, *pipeline.schema);
+  }
+  return plan;
 }
 
 }  // namespace felloe::pipeline

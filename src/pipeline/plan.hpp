@@ -19,8 +19,8 @@ struct Plan {
   std::vector<std::vector<JobIndex>> needs;  ///< For each job, in the order of Job::needs.
   std::map<JobIndex, std::vector<JobIndex>>
       after;  ///< What a job follows only if it is selected too.
-  std::map<JobIndex, Diagnostic>
-      unplanned;  ///< Jobs that lack a lazy param, and cannot be selected.
+  /// Jobs that cannot be selected: they lack a lazy param, or the lock file does not fit them.
+  std::map<JobIndex, Diagnostic> unplanned;
 };
 
 /// Makes known the values of the plan's `secrets`, and the credentials in its jobs' keys.

@@ -22,6 +22,9 @@ class Felloe:
             **os.environ,
             "FELLOE_CACHE_DIR": str(cache),
             "UV_CACHE_DIR": str(REPO / "build" / "uv-cache"),
+            # No test reaches conda-forge or PyTorch's index unless it says so.
+            "MAMBA_CHANNEL_ALIAS": "file:///nonexistent",
+            "FELLOE_TORCH_INDEX": "file:///nonexistent",
             "XDG_CONFIG_HOME": str(cache.parent / "config"),
         }
         self.program = [BINARY]

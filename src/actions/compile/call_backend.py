@@ -1,7 +1,7 @@
 """Calls a hook of the project's build backend (PEP 517), as pip would.
 
 The arguments are a JSON file that describes the backend, the hook, and where its result goes: a
-folder for the wheel, or a file for the requirements.
+folder for the wheel or its metadata, or a file for the requirements.
 """
 
 import importlib
@@ -25,6 +25,10 @@ settings = request["settings"] or None
 if hook == "build_wheel":
     os.makedirs(result, exist_ok=True)
     backend.build_wheel(result, settings, None)
+elif hook == "prepare_metadata_for_build_wheel":
+    os.makedirs(result, exist_ok=True)
+    if hasattr(backend, hook):
+        backend.prepare_metadata_for_build_wheel(result, settings)
 else:
     requirements = getattr(backend, hook)(settings) if hasattr(backend, hook) else []
     with open(result, "w", encoding="utf-8") as file:

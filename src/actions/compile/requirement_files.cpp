@@ -1,8 +1,10 @@
 #include "actions/compile/requirement_files.hpp"
 
+#include <map>
 #include <set>
 
 #include "base/error.hpp"
+#include "base/url.hpp"
 #include "wheel/installed.hpp"
 #include "wheel/requirement.hpp"
 
@@ -51,6 +53,7 @@ void visit_paths(const Strings& arguments, const fs::path& folder, const fs::pat
   for (const std::string& argument : arguments) {
     const std::string option = std::exchange(before, argument);
     const bool names_list = is_one_of(option, {"-r", "-c"});
+    if (contains(argument, "+file://")) continue;  // A repository is cloned first.
     const std::size_t url = argument.find("file://");
     const std::string item = url == std::string::npos ? argument : argument.substr(url + 7);
     if (!names_list && option != "-f" && !is_local(item)) continue;
@@ -69,6 +72,68 @@ void visit_paths(const Strings& arguments, const fs::path& folder, const fs::pat
 void visit_paths(const Strings& arguments, const fs::path& project, const Visitor& visit) {
   std::set<std::string> lists;
   visit_paths(arguments, project, project, visit, lists);
+}
+
+std::string file_url(const fs::path& path) {
+  return "file://" + http::percent_encode(path.native(), "/");
+}
+
+/// The spelling in a list of each option that says where packages are.
+const std::map<std::string, std::string> index_options{
+    {"-f", "-f"},
+    {"-i", "--index-url"},
+    {"--index-url", "--index-url"},
+    {"--default-index", "--index-url"},
+    {"--index", "--extra-index-url"},
+    {"--extra-index-url", "--extra-index-url"},
+    {"--no-index", "--no-index"},
+};
+
+/// Each option with its value, if it has one, and each requirement with an empty option.
+std::vector<std::pair<std::string, std::string>> paired(const Strings& arguments) {
+  std::vector<std::pair<std::string, std::string>> pairs;
+  bool awaits_value = false;
+  for (const std::string& argument : arguments) {
+    if (std::exchange(awaits_value, false)) {
+      pairs.back().second = argument;
+    } else if (!argument.starts_with('-')) {
+      pairs.emplace_back("", argument);
+    } else if (const auto parts = split_once(argument, '=')) {
+      pairs.emplace_back(parts->first, parts->second);
+    } else {
+      pairs.emplace_back(argument, "");
+      awaits_value = (index_options.contains(argument) && argument != "--no-index") ||
+                     is_one_of(argument, {"-r", "-c", "-e", "-C", "--no-binary", "--only-binary",
+                                          "--trusted-host", "--index-strategy", "--prerelease"});
+    }
+  }
+  return pairs;
+}
+
+/// `folder` is that of the list which has the arguments.
+void read_into(Arguments& all, const Strings& arguments, const fs::path& folder,
+               std::set<std::string>& lists) {
+  for (const auto& [option, value] : paired(arguments)) {
+    const fs::path path = absolute_in(folder, value);
+    if (option.empty() && !is_local(value.substr(0, value.find_first_of(" ;"))) &&
+        (!contains(value, "file://") || contains(value, "+file://"))) {
+      all.requirements.push_back(value);
+    }
+    if (const auto known = index_options.find(option); known != index_options.end()) {
+      const bool is_here = option == "-f" && is_folder(path);
+      all.index_lines.emplace_back(trim(known->second + " " + (is_here ? file_url(path) : value)));
+    }
+    if (option != "-r" || !is_file(path) || !lists.insert(path).second) continue;
+    const std::string text = replace_all(replace_all(read_text(path), "\r\n", "\n"), "\\\n", "");
+    for (const std::string_view whole : lines(text)) {
+      std::string line = " " + join(words(whole), " ");
+      line = std::string(trim(line.substr(0, std::min(line.find(" #"), line.find(" --hash")))));
+      if (line.empty()) continue;
+      Strings parts = split_option(line);
+      if (parts.size() == 1 && line.starts_with('-')) parts = words(line);
+      read_into(all, parts, path.parent_path(), lists);
+    }
+  }
 }
 
 }  // namespace
@@ -103,7 +168,35 @@ void refuse_projects(const Strings& arguments, const fs::path& project) {
   });
 }
 
-Strings projects_in_link_folders(const Strings& arguments, const fs::path& project) {
+Arguments read_arguments(const Strings& arguments, const fs::path& project) {
+  Arguments all;
+  std::set<std::string> lists;
+  read_into(all, arguments, project, lists);
+  return all;
+}
+
+std::pair<Strings, Strings> as_requirement_file(const Strings& arguments) {
+  Strings lines;
+  Strings options;
+  for (const auto& [option, value] : paired(arguments)) {
+    if (option.empty()) {
+      const std::string path = without_extras(value);
+      lines.push_back(value.starts_with('/') ? file_url(path) + value.substr(path.size()) : value);
+    } else if (option == "-r") {
+      options.insert(options.begin(), value);
+    } else {
+      options.push_back(option);
+      if (!value.empty()) options.push_back(value);
+    }
+  }
+  return {lines, options};
+}
+
+Strings projects_in_link_folders(Strings arguments, const Value& pip_options,
+                                 const fs::path& project) {
+  for (const std::string& link : words(pip_options["find-links"].string_or(""))) {
+    append(arguments, {"-f", link});
+  }
   Strings names;
   visit_paths(arguments, project, [&](std::string_view option, const fs::path& path) {
     for (const std::string& file : option == "-f" ? wheel::wheels_in(path) : Strings()) {

@@ -1,5 +1,7 @@
 #include "actions/compile/uv.hpp"
 
+#include <unistd.h>
+
 #include <array>
 
 #include "base/json.hpp"
@@ -42,7 +44,22 @@ std::optional<fs::path> find_uv(const Environment& env) {
   return std::nullopt;
 }
 
+fs::path require_uv(const Environment& env) {
+  if (auto uv = find_uv(env)) return std::move(*uv);
+  throw Error("uv was not found, and is needed to resolve requirements")
+      .fix("run `pip install uv`, and have it on PATH");
+}
+
 fs::path uv_cache(const store::Store& store) { return store.folder() / "uv"; }
+
+bool has_usable_uv_cache(const Context& context) {
+  const auto holds_secret = [](const Value& facts) { return facts["holds_secret"] == true; };
+  if (std::ranges::any_of(context.upstream_facts, holds_secret)) return false;
+  const fs::path folder = get_env("UV_CACHE_DIR", context.env).value_or(uv_cache(*context.store));
+  std::error_code ignored;
+  fs::create_directories(folder, ignored);
+  return ::access(folder.c_str(), W_OK) == 0;
+}
 
 Value pip_options(Context& context, const fs::path& python) {
   const auto answer = context.ask({{python, "-I", "-c", std::string(reader)}, {}, context.env});

@@ -7,8 +7,12 @@ namespace felloe::actions {
 
 /// The one that felloe's package brought, the one beside felloe, or the one on the PATH of `env`.
 std::optional<fs::path> find_uv(const Environment& env);
+/// Throws an Error that says how to get it, if there is none.
+fs::path require_uv(const Environment& env);
 /// Where uv keeps what it has downloaded and unpacked for jobs.
 fs::path uv_cache(const store::Store& store);
+/// False if the job cannot write to uv's cache, or would leave a secret in it.
+bool has_usable_uv_cache(const Context& context);
 
 /// The options that pip has for its commands "install" and "wheel", as a table of texts for each.
 Value pip_options(Context& context, const fs::path& python);

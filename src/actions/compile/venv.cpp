@@ -1,10 +1,9 @@
 #include "actions/compile/venv.hpp"
 
-#include <unistd.h>
-
 #include "actions/compile/build_output.hpp"
 #include "actions/compile/requirement_files.hpp"
 #include "actions/compile/uv.hpp"
+#include "base/secrets/known.hpp"
 #include "base/url.hpp"
 #include "wheel/requirement.hpp"
 
@@ -30,12 +29,6 @@ std::string package_sources(const Value& pip_options, const Environment& env) {
   return join(sources, ", ");
 }
 
-bool can_write_in(const fs::path& folder) {
-  std::error_code ignored;
-  fs::create_directories(folder, ignored);
-  return ::access(folder.c_str(), W_OK) == 0;
-}
-
 }  // namespace
 
 Venv::Venv(Context& context, Use use, std::string python, Strings install)
@@ -50,9 +43,7 @@ Venv::Venv(Context& context, Use use, std::string python, Strings install)
 void Venv::prepare(ActionInputs& inputs) {
   const fs::path& project = context_.paths.project;
   default_to("3");
-  interpreter_ =
-      python::find_interpreter(python_, project, context_.env,
-                               [&](const Command& command) { return context_.ask(command); });
+  interpreter_ = context_.find_python(python_);
   pip_options_ =
       actions::pip_options(context_, interpreter_.path)[is_for_a_build() ? "wheel" : "install"];
   inputs.facts.emplace_back("python", interpreter_.identity);
@@ -74,6 +65,55 @@ void Venv::prepare(ActionInputs& inputs) {
     if (argument.starts_with('/') && is_file(argument)) inputs.globs.push_back(argument);
   }
   append(inputs.globs, local_wheels());
+  if (!is_for_a_build()) take_torch_index_of_upstream(inputs);
+  take_pins(inputs);
+}
+
+void Venv::tell_of_torch(Value& facts) const {
+  if (!torch_.index.empty()) facts.set("torch_index", withhold_secrets(torch_.index));
+}
+
+void Venv::take_torch_index_of_upstream(ActionInputs& inputs) {
+  for (const Value& facts : context_.upstream_facts) {
+    if (facts["torch_index"].is_null()) continue;
+    torch_.index = restore_secrets(facts["torch_index"]).string();
+    // The wheel may come from a cache, and have been built with someone else's login.
+    if (missing_secret(torch_.index)) {
+      const std::size_t host = torch_.index.find("://") + 3;
+      torch_.index.erase(host, torch_.index.rfind('@') + 1 - host);
+      const std::string own = get_env("FELLOE_TORCH_INDEX", context_.env).value_or("");
+      const std::string plain = http::without_credentials(own);
+      if (!own.empty() && torch_.index.starts_with(plain))
+        torch_.index.replace(0, plain.size(), own);
+    }
+    inputs.facts.emplace_back("the index of the build's torch",
+                              http::without_credentials(torch_.index));
+  }
+}
+
+Environment Venv::with_torch_index(Environment env) const {
+  if (torch_.index.empty()) return env;
+  // Of two files with one version, uv takes that from the earlier index.
+  env["UV_INDEX"] = trim(torch_.index + " " + env["UV_INDEX"]);
+  env["PIP_EXTRA_INDEX_URL"] =
+      trim(torch_.index + " " + pip_options_["extra-index-url"].string_or(""));
+  return env;
+}
+
+Resolver Venv::resolver() const {
+  return {context_,
+          {"--python", interpreter_.path},
+          pip_options_,
+          with_torch_index(context_.env),
+          context_.paths.build};
+}
+
+Strings Venv::build_constraints() const {
+  Strings arguments;
+  for (const std::string& path : words(pip_options_["build-constraint"].string_or(""))) {
+    if (is_for_a_build()) append(arguments, {"-c", path});
+  }
+  return arguments;
 }
 
 Strings Venv::requirements() const { return installer_arguments(install_, context_.paths.project); }
@@ -105,19 +145,15 @@ Command Venv::install_command(const Strings& requirements) const {
   if (uses_uv()) {
     configure_like_pip(command, pip_options_);
     // uv takes a wheel in such a folder for the one of that name which it has unpacked before.
-    Strings sources = requirements;
-    for (const std::string& link : words(pip_options_["find-links"].string_or(""))) {
-      append(sources, {"-f", link});
-    }
-    for (const std::string& name : projects_in_link_folders(sources, context_.paths.project)) {
+    for (const std::string& name :
+         projects_in_link_folders(requirements, pip_options_, context_.paths.project)) {
       append(command.argv, {"--refresh-package", name});
     }
   } else {
     command.argv = {python(), "-I", "-m", "pip", "install", "--no-compile"};
   }
-  for (const std::string& path : words(pip_options_["build-constraint"].string_or(""))) {
-    if (is_for_a_build()) append(command.argv, {"-c", path});
-  }
+  command.env = with_torch_index(std::move(command.env));
+  append(command.argv, build_constraints());
   append(command.argv, requirements);
   return command;
 }
@@ -130,9 +166,11 @@ std::vector<Command> Venv::commands(const Strings& more_requirements) const {
 }
 
 void Venv::create(const Strings& more_requirements, bool is_bare) {
+  Strings wanted = requirements();
+  append(wanted, more_requirements);
+  settle_requirements(wanted);
   make_folders(context_.paths.build);
-  if (uv_ &&
-      !can_write_in(get_env("UV_CACHE_DIR", context_.env).value_or(uv_cache(*context_.store)))) {
+  if (uv_ && !has_usable_uv_cache(context_)) {
     context_.env["UV_CACHE_DIR"] = context_.paths.build / "uv";
   }
   context_.require("making the Python environment", make_command());
@@ -150,10 +188,8 @@ void Venv::create(const Strings& more_requirements, bool is_bare) {
   // pip would take a shared package of the same version for the wheel.
   if (Strings wheels = shares_ ? local_wheels() : Strings(); !wheels.empty()) {
     wheels.insert(wheels.begin(), {"--ignore-installed", "--no-deps"});
-    install(wheels);
+    run_installer(install_command(wheels));
   }
-  Strings wanted = requirements();
-  append(wanted, more_requirements);
   install(wanted);
 }
 
@@ -163,19 +199,30 @@ void Venv::install(const Strings& requirements) {
     context_.warn({.message = "uv was not found, so pip gives this job a copy of torch of its own",
                    .fix = "run `pip install uv`, and have it on PATH"});
   }
-  if (!requirements.empty()) {
-    Strings complaint;
-    const ExitStatus status =
-        run_watched(context_, install_command(requirements), [&](std::string_view line) {
-          const bool opens = contains(line, "×") || lower_case(line).starts_with("error");
-          if (opens || !complaint.empty()) complaint.emplace_back(line);
-        });
-    if (!status.ok()) {
-      throw Error("{} {}", uses_uv() ? "uv pip install" : "pip install", status.describe())
-          .note(fmt::format("{:.600}", join(words(join(complaint, " ")), " ")));
-    }
+  Strings arguments = requirements;
+  if (!torch_.version.empty()) arguments.push_back("torch==" + torch_.version);
+  append(requested_, arguments);
+  if (is_locking(context_)) {
+    make_pins();
+    if (!is_for_a_build()) return;  // Only a backend has more to ask for, once it can run.
+  }
+  if (pins_) {
+    install_pinned(arguments);
+  } else if (!arguments.empty()) {
+    run_installer(install_command(arguments));
   }
   shared_files_.protect();
+}
+
+void Venv::run_installer(const Command& command) {
+  Strings complaint;
+  const ExitStatus status = run_watched(context_, command, [&](std::string_view line) {
+    const bool opens = contains(line, "×") || lower_case(line).starts_with("error");
+    if (opens || !complaint.empty()) complaint.emplace_back(line);
+  });
+  if (status.ok()) return;
+  throw Error("{} {}", uses_uv() ? "uv pip install" : "pip install", status.describe())
+      .note(fmt::format("{:.600}", join(words(join(complaint, " ")), " ")));
 }
 
 void Venv::enter(const std::function<void()>& work) {

@@ -1,12 +1,30 @@
 #pragma once
 
 #include "actions/action.hpp"
+#include "actions/compile/resolver.hpp"
 #include "actions/compile/shared_files.hpp"
 #include "python/interpreter.hpp"
 
 namespace felloe::actions {
 
-/// A fresh Python environment in the job's build folder.
+/// The rule for the finding that no torch fits a job's toolkit and Python.
+inline constexpr std::string_view missing_combination = "missing-combination";
+
+/// An index beside the usual ones, which has the job's torch.
+struct TorchSource {
+  std::string index;
+  std::string version;  ///< Empty if something else decides it.
+};
+
+/// Those of these keys of its action that the job sets; null if none.
+Value keys_among(const pipeline::Job& job, const Strings& names);
+/// Whether the job runs for `felloe lock`, and so is to stop once its environment is resolved.
+bool is_locking(const Context& context);
+/// Where such a job leaves its entry for the lock.
+inline fs::path resolved_beside(const fs::path& out) { return out.parent_path() / "resolved.json"; }
+
+/// A fresh Python environment in the job's build folder. Under a lock it gets exactly the job's
+/// pins, and the pipeline's own wheels.
 class Venv {
  public:
   enum class Use { build, install };  ///< Decides which of pip's settings apply.
@@ -25,6 +43,12 @@ class Venv {
   void prepare(ActionInputs& inputs);
   const python::Interpreter& interpreter() const { return interpreter_; }
   const Value& pip_options() const { return pip_options_; }
+
+  bool is_pinned() const { return pins_ && !is_locking(context_); }
+  Resolver resolver() const;
+  void take_torch_from(TorchSource source) { torch_ = std::move(source); }
+  /// Adds to a build's facts what the jobs that install its wheels need to find the same torch.
+  void tell_of_torch(Value& facts) const;
 
   /// What `create` runs, in essence.
   std::vector<Command> commands(const Strings& more_requirements) const;
@@ -56,8 +80,21 @@ class Venv {
   Command make_command() const;
   Command uv_command() const;
   Command install_command(const Strings& requirements) const;
+  Strings build_constraints() const;
+  Environment with_torch_index(Environment env) const;
+  void take_torch_index_of_upstream(ActionInputs& inputs);
+  void run_installer(const Command& command);
   void link_shared_packages() const;
   void drop_setuptools() const;
+
+  // These are in venv_lock.cpp.
+  void take_pins(ActionInputs& inputs);
+  void settle_requirements(const Strings& arguments);
+  void make_pins();
+  Pins resolve_with_uv() const;
+  Pins resolve_with_pip();
+  void install_pinned(const Strings& arguments);
+  void complete_pinned(const Command& command);
 
   Context& context_;
   Use use_;
@@ -69,6 +106,11 @@ class Venv {
   python::Interpreter interpreter_;
   Value pip_options_;
   SharedFiles shared_files_;
+  TorchSource torch_;
+  Strings requested_;           ///< The arguments of all calls of `install`.
+  Strings first_requirements_;  ///< Those of `create`, as the lock records them.
+  std::optional<Pins> pins_;
+  bool has_installed_pins_ = false;
 };
 
 }  // namespace felloe::actions

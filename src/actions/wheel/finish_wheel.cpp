@@ -5,9 +5,9 @@
 #include "actions/compile/build.hpp"
 #include "actions/wheel/check_wheels.hpp"
 #include "actions/wheel/jax_plugin.hpp"
+#include "actions/wheel/local_version.hpp"
 #include "python/runtime.hpp"
 #include "toolkit/toolkit.hpp"
-#include "wheel/edit.hpp"
 #include "wheel/prune.hpp"
 #include "wheel/repair/repair.hpp"
 #include "wheel/scan.hpp"
@@ -38,13 +38,11 @@ Strings torch_requirement(Context& context, const WheelSpec& spec, const fs::pat
 
 fs::path rename(Context& context, const WheelSpec& spec, const fs::path& built,
                 const Strings& requirements) {
-  const wheel::EditOptions options{.out_folder = context.paths.build / "renamed",
-                                   .name = spec.name,
-                                   .version = spec.version,
-                                   .local_version = spec.local_version,
-                                   .requirements = requirements,
-                                   .source_date_epoch = source_date(context),
-                                   .work = work_for(context)};
+  wheel::EditOptions options = renaming(spec, wheel::parse_name(built.filename().native()));
+  options.out_folder = context.paths.build / "renamed";
+  options.requirements = requirements;
+  options.source_date_epoch = source_date(context);
+  options.work = work_for(context);
   const bool changes = options.name || options.version || options.local_version;
   return changes || !requirements.empty() ? wheel::edit(built, options) : built;
 }
@@ -137,6 +135,15 @@ void prune(Context& context, const WheelSpec& spec, Wheels& wheels) {
 }
 
 }  // namespace
+
+wheel::EditOptions renaming(const WheelSpec& spec, const wheel::Name& built) {
+  wheel::EditOptions options{
+      .name = spec.name, .version = spec.version, .local_version = spec.local_version};
+  if (!spec.axis_labels.is_null()) {
+    options.local_version = local_version_for(wheel::edited_name(built, options), spec.axis_labels);
+  }
+  return options;
+}
 
 Work work_for(Context& context) {
   return {.threads = context.cpus,

@@ -2,12 +2,15 @@
 
 #include "actions/compile/build_files.hpp"
 #include "actions/wheel/wheel_spec.hpp"
-#include "base/work.hpp"
+#include "wheel/edit.hpp"
 
 namespace felloe::actions {
 
 /// The job's processors, log and time limit, for the wheel tools.
 Work work_for(Context& context);
+
+/// The name and version that the job gives a wheel which its build has called `built`.
+wheel::EditOptions renaming(const WheelSpec& spec, const wheel::Name& built);
 
 /// Where a job's wheels were built. It is all empty for one that builds nothing.
 struct BuildSite {

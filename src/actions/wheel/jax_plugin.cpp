@@ -1,6 +1,7 @@
 #include "actions/wheel/jax_plugin.hpp"
 
 #include "actions/compile/build.hpp"
+#include "actions/wheel/empty_wheel.hpp"
 #include "actions/wheel/finish_wheel.hpp"
 #include "base/json.hpp"
 #include "wheel/entry_points.hpp"
@@ -206,25 +207,10 @@ class BarePlugin final : public Action {
   fs::path empty_wheel() const {
     const std::string project =
         fmt::format("jax-{}{}-pjrt", spec_.jax_plugin->platform, spec_.jax_plugin->major);
-    const std::string stem = wheel::normal_project_name(project) + "-0";
-    const std::map<std::string, std::string> files{
-        {"METADATA",
-         fmt::format(
-             "Metadata-Version: 2.1\nName: {}\nVersion: 0\nSummary: A PJRT plugin for JAX\n",
-             project)},
-        {"RECORD", ""},
-        {"WHEEL",
-         "Wheel-Version: 1.0\nGenerator: felloe\nRoot-Is-Purelib: true\nTag: py3-none-any\n"}};
-    make_folders(context_.paths.build);
-    fs::path path = context_.paths.build / (stem + "-py3-none-any.whl");
-    const File file = File::create(path);
-    zip::Writer writer(file, {}, 1);
-    for (const auto& member : files) {
-      writer.deflate({fmt::format("{}.dist-info/{}", stem, member.first), member.second.size()},
-                     [&](const ByteSink& sink) { sink(member.second); });
-    }
-    writer.finish();
-    return path;
+    return write_empty_wheel(
+        context_.paths.build,
+        fmt::format("Metadata-Version: 2.1\nName: {}\nVersion: 0\nSummary: A PJRT plugin for JAX\n",
+                    project));
   }
 
   Context& context_;

@@ -21,7 +21,7 @@ void require_same_cuda(const wheel::Torch& torch, const toolkit::Nvcc& nvcc) {
               nvcc.version)
       .note("nvcc is " + nvcc.path.string())
       .fix(fmt::format(
-          "set CUDA_HOME to a CUDA {} toolkit, or take a torch for CUDA {}{}", major, nvcc.major(),
+          R"(set toolkit.cuda = "{}", or take a torch for CUDA {}{})", torch.cuda, nvcc.major(),
           fitting == releases.end() ? ""
                                     : fmt::format(R"(: wheel.torch = "{}")", fitting->version)));
 }
@@ -86,7 +86,7 @@ std::optional<Error> missing_torch_wheel(const Error& failure, const wheel::Requ
   const bool is_known = newest != releases.end() && std::ranges::none_of(releases, has_wheel);
   if (contains(said, "torch") && !is_known && contains(wanted.text(), "+")) {
     return Error(failure).fix(
-        "PyPI has no versions with a label; set PIP_EXTRA_INDEX_URL to PyTorch's index");
+        "PyPI has no versions with a label; set toolkit.cuda, or PIP_EXTRA_INDEX_URL");
   }
   if (!contains(said, "torch") || !(is_known || contains(said, "ABI tag"))) return std::nullopt;
   return Error("{} has no wheel for Python {}", wanted.text(), python.short_version())
@@ -116,8 +116,7 @@ void require_fit(const wheel::Torch& torch, const gpu::Archs& archs,
     const std::string_view toolkit = for_cuda ? "CUDA" : "ROCm";
     throw Error("torch {} is not built for {}, so it cannot compile for {}", torch.version, toolkit,
                 gpu::arch_names(archs))
-        .fix(fmt::format("take one for {} from PyTorch's index, by setting PIP_EXTRA_INDEX_URL",
-                         toolkit));
+        .fix(fmt::format("set toolkit.{}, to get the torch for that toolkit", lower_case(toolkit)));
   }
   if (compiles && for_cuda && !nvcc) {
     throw Error("there is no nvcc to compile {}", project.device_sources.front())

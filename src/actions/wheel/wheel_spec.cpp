@@ -1,8 +1,11 @@
 #include "actions/wheel/wheel_spec.hpp"
 
 #include "actions/compile/build.hpp"
+#include "actions/compile/venv.hpp"
+#include "actions/wheel/local_version.hpp"
 #include "actions/wheel/torch_build.hpp"
 #include "pipeline/template/filters.hpp"
+#include "toolkit/package_sets.hpp"
 #include "wheel/edit.hpp"
 #include "wheel/loader/provider.hpp"
 #include "wheel/repair/target.hpp"
@@ -28,6 +31,7 @@ pipeline::Keys wheel_keys() {
          pipeline::Keys{
              {"python", text, "A version such as 3.12, or an interpreter"},
              {"torch", text, "The torch to build with: a version, a requirement or `installed`"},
+             {"torch-index", text, "The address of PyTorch's index, or `pypi` to do without it"},
              {"config-settings", texts, "KEY=VALUE items for the build backend"},
              {"install", texts, "Requirements and wheels for the build environment"},
              {"isolation", flag,
@@ -104,11 +108,28 @@ void check_value(const std::string& path, const Value& value) {
   const wheel::Name any{.distribution = "any", .version = "1", .platforms = {"any"}};
   if (path == "wheel.archs") gpu::parse_archs(value.strings());
   if (path == "wheel.torch") requested_torch(value.string());
+  if (path == "wheel.torch-index" && !is_one_of(value.string(), {"", "pypi"}) &&
+      !contains(value.string(), "://")) {
+    throw Error("'{}' is not the address of an index", value.string())
+        .fix(R"(write the URL above the folders such as cu126, or "pypi")");
+  }
   if (path == "wheel.add") read_additions(value, "/");
   if (path == "wheel.plat") wheel::requested_platform(any, value.string());
   if (path == "wheel.name") wheel::edited_name(any, {.name = value.string()});
   if (path == "wheel.version") wheel::edited_name(any, {.version = value.string()});
   if (path == "wheel.local-version") wheel::edited_name(any, {.local_version = value.string()});
+}
+
+pipeline::ActionTraits traits(const pipeline::Job& job) {
+  const Value& python = job.settings()["python"];
+  return {.default_export = "wheelhouse",
+          .builds = true,
+          .python = python.is_string() ? python.string() : "",
+          .includes_gpu_libraries = !job.settings()["torch"].is_null()};
+}
+
+Value environment(const pipeline::Job& job) {
+  return keys_among(job, {"python", "torch", "torch-index", "install", "isolation"}).members();
 }
 
 void check(const pipeline::Job& job) {
@@ -128,19 +149,27 @@ void check(const pipeline::Job& job) {
 
 }  // namespace
 
+Naming naming_of(const pipeline::Job& job) {
+  return {keys_among(job, {"source", "subdir", "python", "name", "version", "plat", "jax-plugin"}),
+          job.settings()["torch"], !job.settings()["local-version"].is_null()};
+}
+
 WheelSpec parse_wheel_spec(const Context& context) {
   const Value& keys = context.settings;
   WheelSpec spec{.python = keys["python"].string_or(""),
                  .install = keys["install"].strings(),
                  .isolation = keys["isolation"].boolean_or(true),
                  .names_torch = !keys["torch"].is_null(),
+                 .torch_index = keys["torch-index"].string_or(""),
                  .config_settings = keys["config-settings"].strings(),
                  .command = text_if_set(keys["command"]),
                  .name = text_if_set(keys["name"]),
                  .version = text_if_set(keys["version"]),
                  .local_version = text_if_set(keys["local-version"]),
+                 .axis_labels = keys[axis_labels_key],
                  .repair = keys["repair"].boolean_or(true),
-                 .plat = keys["plat"].string_or("auto"),
+                 .plat = keys["plat"].string_or(
+                     toolkit::platform_tag(context.job->keys["toolkit"]).value_or("auto")),
                  .exclude = keys["exclude"].strings(),
                  .exclude_all = keys["exclude-all"].boolean_or(false),
                  .clear_execstack = keys["clear-execstack"].boolean_or(false),
@@ -162,12 +191,11 @@ WheelSpec parse_wheel_spec(const Context& context) {
 
 pipeline::ActionType wheel_type() {
   return {.key = {"wheel", pipeline::Type::table, "Build, repair and check a wheel", wheel_keys()},
-          .traits =
-              [](const pipeline::Job&) {
-                return pipeline::ActionTraits{.default_export = "wheelhouse", .builds = true};
-              },
+          .traits = traits,
           .check = check,
-          .check_value = check_value};
+          .check_value = check_value,
+          .environment = environment,
+          .tell_apart = label_by_axes};
 }
 
 }  // namespace felloe::actions

@@ -26,11 +26,13 @@ struct WheelSpec {
   bool isolation = false;
   bool names_torch = false;
   std::optional<wheel::Requirement> torch;  ///< Unset for `installed` too.
+  std::string torch_index;                  ///< Empty if it is not set.
   Strings config_settings;
   std::optional<std::string> command;
   std::optional<std::string> name;
   std::optional<std::string> version;
   std::optional<std::string> local_version;
+  Value axis_labels;  ///< See local_version.hpp.
   bool repair = false;
   std::string plat;
   Strings exclude;
@@ -47,6 +49,14 @@ struct WheelSpec {
   std::optional<JaxPluginSpec> jax_plugin;
 };
 
+/// What the plan knows of the name of a job's wheels. Its values may have holes.
+struct Naming {
+  Value keys;  ///< Those that are known to change it.
+  Value torch;
+  bool has_local_version = false;
+};
+
+Naming naming_of(const pipeline::Job& job);
 WheelSpec parse_wheel_spec(const Context& context);
 pipeline::ActionType wheel_type();
 

@@ -38,7 +38,7 @@ def test_parallel_jobs_build_in_private_copies_and_come_from_the_cache(project):
 
 
 def test_different_wheels_under_one_name_are_an_error_that_names_the_fix(project):
-    project.pipeline(MATRIX)
+    project.pipeline(MATRIX + '    wheel.local-version = ""')
     done = project("run", status=1)
     assert "would export different wheels as wheelhouse/demo-1.0-py3-none-any.whl" in done.stderr
     assert "wheel.local-version" in done.stderr
