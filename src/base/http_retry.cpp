@@ -17,12 +17,6 @@ Duration asked_wait(const Response& response) {
   return std::chrono::seconds(std::clamp<std::int64_t>(seconds, 0, year));
 }
 
-/// Keeps clients that failed together from coming back together.
-Duration jitter(Duration most) {
-  std::random_device source;
-  return Duration(std::uniform_int_distribution<Duration::rep>(0, most.count())(source));
-}
-
 }  // namespace
 
 std::string xml_element(std::string_view xml, std::string_view name) {
@@ -51,6 +45,11 @@ bool is_transient(const Response& response) {
          is_throttled(response) ||
          is_one_of(error_code(response),
                    {"RequestTimeout", "RequestTimeoutException", "BadDigest"});
+}
+
+Duration jitter(Duration most) {
+  std::random_device source;
+  return Duration(std::uniform_int_distribution<Duration::rep>(0, most.count())(source));
 }
 
 std::optional<Duration> Backoff::after(const Response& response) {

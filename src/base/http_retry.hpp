@@ -16,6 +16,9 @@ bool is_throttled(const Response& response);
 /// Whether the same request may succeed in a moment.
 bool is_transient(const Response& response);
 
+/// A random wait, which keeps clients that failed together from coming back together.
+Duration jitter(Duration most);
+
 /// The waits between the attempts at one request.
 class Backoff {
  public:

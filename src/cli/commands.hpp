@@ -12,6 +12,7 @@ Command cache_command();
 Command cancel_command();
 Command completion_command();
 Command doctor_command();
+Command index_command();
 Command init_command();
 Command inspect_command();
 Command internal_command();

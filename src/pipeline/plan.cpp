@@ -10,6 +10,7 @@
 #include "pipeline/limits.hpp"
 #include "pipeline/lock_file.hpp"
 #include "pipeline/passes.hpp"
+#include "pipeline/test_gates.hpp"
 
 namespace felloe::pipeline {
 namespace {
@@ -110,6 +111,7 @@ class Planner {
     }
     note_plan_secrets(plan_, pipeline_.env);
     errors_.throw_if_any();
+    await_tests(plan_);
     return std::move(plan_);
   }
 

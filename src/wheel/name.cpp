@@ -90,15 +90,6 @@ std::optional<std::string> normal_local_version(std::string text) {
   return join(parts, ".");
 }
 
-/// Equal for equal versions, such as 1.0 and 1.0.0.
-std::string comparable_version(std::string_view version) {
-  std::string text = normal_version(version).value_or("");
-  std::size_t end = std::min(text.find_first_not_of("0123456789.!"), text.size());
-  if (end > 0 && text[end - 1] == '.') --end;
-  for (; text.substr(0, end).ends_with(".0"); end -= 2) text.erase(end - 2, 2);
-  return text;
-}
-
 }  // namespace
 
 std::string Name::file_name() const {
@@ -174,6 +165,14 @@ std::optional<std::string> normal_version(std::string_view version) {
   const auto release = normal_public_version(parts->first);
   const auto local = normal_local_version(std::string(parts->second));
   return release && local ? std::optional(*release + "+" + *local) : std::nullopt;
+}
+
+std::string comparable_version(std::string_view version) {
+  std::string text = normal_version(version).value_or("");
+  std::size_t end = std::min(text.find_first_not_of("0123456789.!"), text.size());
+  if (end > 0 && text[end - 1] == '.') --end;
+  for (; text.substr(0, end).ends_with(".0"); end -= 2) text.erase(end - 2, 2);
+  return text;
 }
 
 bool is_tagged_pure(const std::string& path) { return path.ends_with("-any.whl"); }

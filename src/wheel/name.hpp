@@ -37,6 +37,8 @@ bool is_project_name(std::string_view text);
 std::string normal_project_name(std::string_view name);
 /// A version in PEP 440's normal form: "1.0-RC.1" is "1.0rc1". Nothing if it is not a version.
 std::optional<std::string> normal_version(std::string_view version);
+/// Equal for equal versions, such as 1.0 and 1.0.0.
+std::string comparable_version(std::string_view version);
 
 /// Whether a wheel's path says that it is for any platform.
 bool is_tagged_pure(const std::string& path);

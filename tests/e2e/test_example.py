@@ -29,6 +29,9 @@ def test_it_builds_repairs_and_tests_and_then_builds_nothing(example):
     assert all("manylinux" in wheel.name for wheel in wheels)
     for note in (job["note"] for job in jobs if job["step"] == "tests"):
         assert note == "4 passed" or "the kernel was not run" in note
+    installs = [job for job in jobs if job["step"] == "install"]
+    assert [job["note"] for job in installs] == ["1 passed"] * len(wheels)
+    assert len(example.json("index", "list", "wheelhouse/index")["wheels"]) == len(wheels)
     assert set(example.states("wheel").values()) == {"cached"}
     assert set(example.clone("elsewhere").states("wheel").values()) == {"cached"}
 

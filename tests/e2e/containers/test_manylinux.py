@@ -36,7 +36,7 @@ def test_the_example_gives_wheels_for_glibc_2_28_that_import_there(contained):
         "--set=gpus=cuda",
         "--set=pythons=" + ",".join(manylinux.PYTHONS),
     ]
-    jobs = contained.run(*options, timeout=1800)
+    jobs = contained.run("tests", "glibc", *options, timeout=1800)
     assert "version 2.28" in log(jobs["glibc"])
     wheels = [path.name for path in (contained.folder / "wheelhouse").glob("*.whl")]
     assert sorted(name.split("-")[2] for name in wheels) == ["cp311", "cp312", "cp313"]

@@ -115,7 +115,7 @@ def test_it_runs_the_example(felloe, prefix):
     shutil.copytree(REPO / "examples", felloe.folder, ignore=local, dirs_exist_ok=True)
     jobs = felloe.run("--set=gpus=cuda", "--set=pythons=3", timeout=1800).values()
     assert {job["step"]: job["state"] for job in jobs} == dict.fromkeys(
-        ["kernels", "wheel", "tests"], "succeeded"
+        ["kernels", "wheel", "tests", "publish", "install"], "succeeded"
     )
     assert len(list(felloe.folder.glob("wheelhouse/*manylinux*.whl"))) == 1
 

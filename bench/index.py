@@ -1,0 +1,129 @@
+"""Adding a large wheel beside a plain upload, and a small one to a large index and a small one."""
+
+import argparse
+import hashlib
+import importlib
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import zipfile
+from base64 import urlsafe_b64encode
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from shared_cache import FELLOE, REPO, measure
+
+MOST_RATIO = 1.5
+MOST_MIB = 64
+MOST_GROWTH = 2
+
+
+def write_wheel(folder: Path, name: str, version: str, data: Iterable[bytes] = ()) -> Path:
+    info = f"{name}-{version}.dist-info"
+    members = {
+        f"{name}/data": data,
+        f"{info}/METADATA": [f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n".encode()],
+        f"{info}/WHEEL": [b"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"],
+    }
+    path = folder / f"{name}-{version}-py3-none-any.whl"
+    record = ""
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for member, pieces in members.items():
+            digest, size = hashlib.sha256(), 0
+            with archive.open(member, "w") as file:
+                for piece in pieces:
+                    digest.update(piece)
+                    size += file.write(piece)
+            encoded = urlsafe_b64encode(digest.digest()).decode().rstrip("=")
+            record += f"{member},sha256={encoded},{size}\n"
+        archive.writestr(f"{info}/RECORD", f"{record}{info}/RECORD,,\n")
+    return path
+
+
+def add(index: str, wheels: list[Path], env: dict[str, str]) -> float:
+    command = [str(FELLOE), "index", "add", index, *(wheel.name for wheel in wheels)]
+    start = time.perf_counter()
+    subprocess.run(
+        command, cwd=wheels[0].parent, env=os.environ | env, check=True, capture_output=True
+    )
+    return time.perf_counter() - start
+
+
+def large_wheel(root: Path, bucket: Any, mib: int, rounds: int) -> bool:
+    """Its bytes do not compress, like fat binaries that nvcc has compressed already."""
+    wheel = write_wheel(root, "large", "1.0+cu128", (os.urandom(1 << 20) for _ in range(mib)))
+    # The plainest upload: one PUT, whose body nobody hashes for the signature.
+    curl = [
+        "x-amz-content-sha256: UNSIGNED-PAYLOAD" if word.startswith("x-amz-") else word
+        for word in bucket.minio.curl_command(f"{bucket.name}/plain")
+    ]
+    samples = []
+    for number in range(rounds):
+        upload, _ = measure([*curl, "--upload-file", wheel.name], root, bucket.env)
+        hashing, _ = measure(["openssl", "dgst", "-sha256", wheel.name], root, {})
+        command = [str(FELLOE), "index", "add", f"{bucket.url}/large{number}", wheel.name]
+        adding, _ = measure(command, root, bucket.env)
+        samples.append((upload.seconds, hashing.seconds, adding.seconds, adding.mib))
+    wheel.unlink()
+    sent, hashed, added, _ = map(statistics.median, zip(*samples, strict=True))
+    ratio, memory = added / (sent + hashed), max(sample[3] for sample in samples)
+    holds = ratio <= MOST_RATIO and memory < MOST_MIB
+    print("| Wheel | curl + hash | felloe | Ratio (at most) | Memory (under) | Holds |")
+    print("|---|---|---|---|---|---|")
+    print(
+        f"| {mib} MiB to MinIO | {sent:.2f} s + {hashed:.2f} s | {added:.2f} s"
+        f" | {ratio:.2f} ({MOST_RATIO}) | {memory:.0f} MiB ({MOST_MIB})"
+        f" | {'yes' if holds else 'NO'} |\n"
+    )
+    return holds
+
+
+def large_index(root: Path, bucket: Any, count: int) -> bool:
+    """All wheels are at one address, and the one that is added has a project to itself."""
+    print(f"| Index | Among {count // 10:,} | Among {count:,} | Ratio (at most) | Holds |")
+    print("|---|---|---|---|---|")
+    newcomers = [write_wheel(root, f"new{n}", "1+cu128") for n in range(15)]
+    holds = True
+    for kind, place, versions in [("Folder", root, 1), ("MinIO", bucket.url, 10)]:
+        wheels = [
+            write_wheel(root, f"p{n // versions}", f"{n % versions}+cu128") for n in range(count)
+        ]
+        small, large = f"{place}/small", f"{place}/large"
+        add(small, wheels[: count // 10], bucket.env)
+        add(large, wheels, bucket.env)
+        os.sync()
+        samples = [[add(index, [new], bucket.env) for index in (small, large)] for new in newcomers]
+        few, many = map(statistics.median, zip(*samples, strict=True))
+        within = many <= MOST_GROWTH * few
+        holds &= within
+        print(
+            f"| {kind}, {versions} to a project | {few * 1000:.0f} ms | {many * 1000:.0f} ms"
+            f" | {many / few:.2f} ({MOST_GROWTH}) | {'yes' if within else 'NO'} |"
+        )
+    return holds
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--mib", type=int, default=1024, help="the size of the large wheel")
+    parser.add_argument("--wheels", type=int, default=10_000, help="in the large index")
+    options = parser.parse_args()
+
+    sys.path.insert(0, str(REPO / "tests" / "e2e"))
+    with (
+        tempfile.TemporaryDirectory(prefix="felloe-bench-") as root,
+        importlib.import_module("s3").running_minio(Path(root)) as minio,
+    ):
+        bucket = minio.make_bucket()
+        holds = large_wheel(Path(root), bucket, options.mib, options.rounds)
+        holds &= large_index(Path(root), bucket, options.wheels)
+    return 0 if holds else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

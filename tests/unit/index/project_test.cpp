@@ -1,0 +1,105 @@
+#include "index/project.hpp"
+
+#include <gmock/gmock.h>
+
+#include "base/error.hpp"
+#include "index/front.hpp"
+
+namespace felloe::index {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+Listing wheel(const std::string& version, const std::string& tags = "py3-none-any") {
+  return {.address = {"nightly", split_version(version).backend},
+          .project = "demo",
+          .version = version,
+          .file = fmt::format("demo-{}-{}.whl", version, tags),
+          .sha256 = sha256(version + tags)};
+}
+
+Project with(const Strings& versions) {
+  Project project{"demo"};
+  for (const std::string& version : versions) project.add(wheel(version));
+  return project;
+}
+
+Strings versions_of(const Listings& listings) { return collect(listings, &Listing::version); }
+
+TEST(Backend, IsTheLabelLessItsCommit) {
+  for (const auto& [version, backend, title] : std::vector<std::array<std::string, 3>>{
+           {"1.0", "any", "Any machine"},
+           {"1.0+cu128", "cu128", "CUDA 12.8"},
+           {"1.0+rocm7.2", "rocm7.2", "ROCm 7.2"},
+           {"1.0+cu126.torch2.10", "cu126.torch2.10", "CUDA 12.6, torch 2.10"},
+           {"1.0+g1a2b3c4.d20260101.cu130", "cu130", "CUDA 13.0"},
+           {"1.0+rocm7.2.0.git1a2b3c4d", "rocm7.2.0", "ROCm 7.2.0"},
+           {"1.0+12.g1a2b3c4.dirty", "any", "Any machine"},
+           {"1.0+cu12torch2.8cxx11abitrue", "cu12torch2.8cxx11abitrue", "CUDA 12, torch 2.8"},
+           {"1.0+pt212cu130", "pt212cu130", "CUDA 13.0, torch 2.12"},
+           {"1.0+cu.12.8.torch.2.11", "cu.12.8.torch.2.11", "CUDA 12.8, torch 2.11"},
+           {"1.0+cuda", "cuda", "CUDA"},
+           {"1.0+custom", "custom", "custom"}}) {
+    EXPECT_EQ(split_version(version).backend, backend);
+    EXPECT_EQ(backend_title(backend), title);
+  }
+}
+
+TEST(Project, PrunesInTheOrderOfVersionsForEachBackend) {
+  Project project = with({"1.10", "1.9", "1.10rc1", "1.10.post1", "1.11.dev1", "0.1+cu128"});
+  EXPECT_THAT(versions_of(project.prune("nightly", 3)), ElementsAre("1.9", "1.10rc1"));
+  EXPECT_THAT(project.prune("stable", 1), IsEmpty());
+}
+
+TEST(Project, TakesTheLaterArrivalForTheNewerCommit) {
+  Project project = with({"1.0+gfffffff.cu128", "1.0+g0000000.cu128"});
+  EXPECT_THAT(versions_of(project.prune("nightly", 1)), ElementsAre("1.0+gfffffff.cu128"));
+}
+
+TEST(Project, CountsNoYankedReleaseAmongThoseThatItKeeps) {
+  Project project = with({"1", "2", "3"});
+  project.yank({"demo", "3"}, "nightly", "");
+  EXPECT_THAT(versions_of(project.newest_at({"nightly", "any"})), ElementsAre("2"));
+  EXPECT_THAT(versions_of(project.prune("nightly", 1)), ElementsAre("1"));
+}
+
+TEST(Project, KeepsAReleaseYankedWhateverIsAddedToIt) {
+  Project project = with({"1"});
+  project.yank({"demo", "1.0"}, "nightly", "wrong");
+  EXPECT_EQ(project.add(wheel("1")).listing.yanked, "wrong");
+  EXPECT_EQ(project.add(wheel("1", "py2-none-any")).listing.yanked, "wrong");
+  EXPECT_THROW(project.promote({"demo", "1"}, "nightly", "stable"), Error);
+}
+
+TEST(Project, RefusesOtherBytesUnderAnySpellingOfANameEvenAfterPruning) {
+  Project project = with({"2"});
+  const std::string path = project.add(wheel("1.0", "py2.py3-none-any")).listing.path;
+  project.prune("nightly", 1);
+  EXPECT_THROW(project.add(wheel("1.0.0", "py3.py2-none-any")), Error);
+  EXPECT_NE(project.add(wheel("1.0", "py2.py3-none-any")).listing.path, path);
+}
+
+TEST(Project, SurvivesItsRecord) {
+  Project project = with({"1", "2", "2+cu128"});
+  project.yank({"demo", "2+cu128"}, "nightly", "\"\n\xff");
+  project.prune("nightly", 1);
+  EXPECT_EQ(Project::parse("demo", project.text()), project);
+  EXPECT_THROW(Project::parse("demo", replace_all(project.text(), "files/", "files/../")), Error);
+}
+
+TEST(Front, DoesNotGrowWithTheProjects) {
+  Front front;
+  Project project = with({"1"});
+  for (std::size_t count = 0; count <= Front::most_projects; ++count) {
+    EXPECT_FALSE(front.is_partial);
+    project.name = std::to_string(count);
+    front.show(project);
+  }
+  EXPECT_TRUE(front.is_partial);
+  EXPECT_EQ(front.projects.size(), Front::most_projects);
+  EXPECT_EQ(Front::parse(front.text()), front);
+}
+
+}  // namespace
+}  // namespace felloe::index
