@@ -99,4 +99,8 @@ std::optional<std::string> Regex::replace(std::string_view text, std::string_vie
   }
 }
 
+std::vector<Regex> regexes(const Strings& patterns) {
+  return collect<std::vector<Regex>>(patterns, std::identity());
+}
+
 }  // namespace felloe::actions

@@ -35,4 +35,6 @@ class Regex {
   std::shared_ptr<const Compiled> compiled_;
 };
 
+std::vector<Regex> regexes(const Strings& patterns);
+
 }  // namespace felloe::actions

@@ -36,9 +36,8 @@ constexpr std::string_view without_install =
 constexpr std::string_view with_ctest =
     R"(cmake.install = false   # the output is the build tree, which CTest needs
 
+# Each of CTest's tests is a case.
 [steps.tests]
-test.cases = ["ctest"]
-test.command = "ctest --test-dir {{ steps.build.out }} --output-on-failure --output-junit {{ junit }}"
 )";
 
 constexpr std::string_view install_step = R"(
@@ -58,19 +57,18 @@ bool calls(const fs::path& folder, std::initializer_list<std::string_view> comma
       });
 }
 
-/// An indented enable_testing() is behind an option, which may be off.
-bool has_ctest(const fs::path& folder) {
-  const std::string top = "\n" + lower_case(read_text(folder / "CMakeLists.txt"));
-  return contains_any(top, {"\nenable_testing", "\ninclude(ctest)"}) &&
-         calls(folder,
-               {"add_test", "catch_discover_tests", "gtest_add_tests", "gtest_discover_tests"});
-}
-
 std::string cmake_starter(const fs::path& folder) {
   const bool installs = calls(folder, {"install"});
   std::string text(cmake_steps);
-  if (!has_ctest(folder)) return text.append(installs ? with_install : without_install);
+  const auto tests = starter_ctest(folder);
+  if (!tests) return text.append(installs ? with_install : without_install);
+  for (const std::string& name : tests->switches) {
+    text +=
+        commented(fmt::format("cmake.defines.{} = true", name), "the tests are behind this option");
+  }
   text += with_ctest;
+  text += fmt::format("test.ctest = \"{{{{ steps.build.out }}}}{}\"\n",
+                      tests->folder.empty() ? "" : "/" + tests->folder);
   return installs ? text.append(install_step).append(with_install) : text;
 }
 

@@ -14,6 +14,13 @@ std::string starter_file(const fs::path& folder);
 // The parts of a starter file; each is defined in the file of its name.
 std::string starter_wheel(const fs::path& folder, const Strings& files, const Value& pyproject);
 
+/// Where a CMake project's tests are.
+struct CtestSetup {
+  std::string folder;  ///< The one that enables testing, from the top; empty for the top itself.
+  Strings switches;    ///< The options that have to be turned on for them.
+};
+std::optional<CtestSetup> starter_ctest(const fs::path& folder);
+
 /// What the test step has to know of the wheel step.
 struct StarterBuild {
   bool needs_gpu = false;

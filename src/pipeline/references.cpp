@@ -101,7 +101,8 @@ class NameChecker {
       check_step_field(path);
     } else if (const auto own = of_actions.find(name); own != of_actions.end()) {
       if (place.path != own->second) throw Error("'{}' exists only in {}", name, own->second);
-    } else if (!is_one_of(name, {"out", "work", "job.cpus", "job.gpus", "job.ranks"})) {
+    } else if (!is_one_of(name, {"out", "work", "job.cpus", "job.cpus-per-rank", "job.gpus",
+                                 "job.ranks"})) {
       throw unknown_placeholder(name);
     }
     if (!place.late) {
@@ -151,7 +152,7 @@ class NameChecker {
   }
 
   Error unknown_placeholder(const std::string& name) const {
-    Strings known{"out", "work", "job.cpus", "job.gpus", "job.ranks"};
+    Strings known{"out", "work", "job.cpus", "job.cpus-per-rank", "job.gpus", "job.ranks"};
     for (const auto& own : pipeline_.schema->placeholders) known.push_back(own.first);
     for (const Axis& axis : pipeline_.axes) known.push_back(axis.name);
     for (const Param& param : pipeline_.params) known.push_back("params." + param.name);

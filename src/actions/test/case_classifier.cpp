@@ -5,24 +5,10 @@
 #include <cstring>
 
 #include "actions/test/gpu_wait.hpp"
-#include "pipeline/template/holes.hpp"
+#include "actions/test/outer_failure.hpp"
 
 namespace felloe::actions {
 namespace {
-
-bool promises_report(const Value& script) {
-  return std::ranges::any_of(pipeline::holes_in(script), [](const pipeline::Placeholder& hole) {
-    return hole.name() == "junit" && hole.quoting != pipeline::Quoting::comment;
-  });
-}
-
-bool runs_only_pytest(const Value& script) {
-  if (script.is_null()) return false;
-  const Strings programs = programs_of(script);
-  const std::string text = join(pipeline::to_template(script).literals, " ");
-  return programs.size() == 1 &&
-         (programs.front().ends_with("pytest") || contains(text, " -m pytest"));
-}
 
 /// The signal that killed a command, or 0. A shell reports that of its child as a status.
 int fatal_signal(const ExitStatus& status) {
@@ -38,29 +24,14 @@ std::string abridged(std::string_view text, std::size_t kept_at_each_end) {
                      code_point_slice(text, count - kept_at_each_end, kept_at_each_end));
 }
 
-}  // namespace
-
-CaseClassifier::CaseClassifier(const Context& context)
-    : context_(context),
-      promises_report_(promises_report(context.job->settings()["command"])),
-      runs_only_pytest_(runs_only_pytest(context.job->settings()["command"])),
-      waits_for_gpu_(context.settings["wait-for-gpu"].boolean_or(false) && context.gpus.empty()) {}
-
-void CaseClassifier::judge(Attempt& attempt, const CaseOutput& output,
-                           const std::optional<OpenFailure>& before) {
-  Reports reports = read_reports(output.reports);
-  CaseOutput weighed = output;
-  if (waits_for_gpu_ && put_off_for_gpu(reports.tests, output.status, output.tail)) {
-    weighed.status = {};
-    reports.exist = true;
-  }
-  std::tie(attempt.verdict, attempt.reason) = weigh(weighed, reports);
-  attempt.tests = std::move(reports.tests);
-  if (before) uphold(attempt, *before);
-}
-
 /// A failure may bring its GPU down, and the tests that need one then skip themselves.
-void CaseClassifier::uphold(Attempt& attempt, const OpenFailure& before) const {
+void uphold(Attempt& attempt, const OpenFailure& before, std::string_view tail) {
+  const std::string open = before.outer ? left_open(*before.outer, attempt.tests, tail) : "";
+  if (before.outer && attempt.outer) {
+    attempt.outer = combined(*before.outer, *attempt.outer);
+  } else if (!open.empty()) {
+    attempt.outer = before.outer;
+  }
   uphold_failures(attempt.tests, before.tests);
   if (is_failure(attempt.verdict)) return;
   const auto upheld = std::ranges::find_if(attempt.tests, &TestResult::is_failure);
@@ -68,18 +39,61 @@ void CaseClassifier::uphold(Attempt& attempt, const OpenFailure& before) const {
     attempt.reason = describe_failure(*upheld);
   } else if (!is_pass(attempt.verdict)) {
     attempt.reason = "failed before, and has run no test since";
-  } else if (before.tests.empty() && !context_.gpus.empty() &&
-             std::ranges::any_of(attempt.tests, misses_gpu)) {
-    attempt.reason = "failed before, and its tests have found no GPU since";
+    attempt.outer = before.outer;
+  } else if (!open.empty()) {
+    attempt.reason = open;
   } else {
     return;
   }
   attempt.verdict = Verdict::failed;
 }
 
-CaseClassifier::Reports CaseClassifier::read_reports(const std::vector<fs::path>& files) {
+}  // namespace
+
+CaseClassifier::CaseClassifier(const Context& context, const Expectations& expectations)
+    : context_(context),
+      expectations_(expectations),
+      waits_for_gpu_(context.settings["wait-for-gpu"].boolean_or(false) && context.gpus.empty()) {}
+
+bool CaseClassifier::judge(Attempt& attempt, const Case& one, const CaseOutput& output,
+                           const std::optional<OpenFailure>& before) {
+  Reports reports = read_reports(output);
+  CaseOutput weighed = output;
+  if (waits_for_gpu_ && put_off_for_gpu(reports.tests, output.status, output.tail)) {
+    weighed.status = {};
+    weighed.objection.clear();
+    reports.exist = true;
+  }
+  std::tie(attempt.verdict, attempt.reason) = weigh(weighed, reports);
+  attempt.tests = std::move(reports.tests);
+  const bool has_run = attempt.verdict != Verdict::empty && output.launch_fault.empty();
+  if (attempt.verdict == Verdict::empty && one.is_named) {
+    attempt.verdict = Verdict::failed;
+    attempt.reason = "ran no test";
+  }
+  check_output(attempt, output);
+  if (output.is_one_test && attempt.verdict != Verdict::skipped) {
+    attempt.tests.clear();
+  } else if (is_failure(attempt.verdict) &&
+             (attempt.verdict != Verdict::failed || count_tests(attempt.tests).failed == 0)) {
+    attempt.outer = outer_failure_of(attempt.tests, output.tail);
+  }
+  if (before) uphold(attempt, *before, output.tail);
+  return has_run;
+}
+
+void CaseClassifier::check_output(Attempt& attempt, const CaseOutput& output) const {
+  if (is_failure(attempt.verdict)) return;
+  attempt.reason = expectations_.rejected_in(output.text);
+  if (attempt.reason.empty() && attempt.verdict == Verdict::passed && !output.is_aside) {
+    attempt.reason = expectations_.missing_from(output.text);
+  }
+  if (!attempt.reason.empty()) attempt.verdict = Verdict::failed;
+}
+
+CaseClassifier::Reports CaseClassifier::read_reports(const CaseOutput& output) {
   Reports reports;
-  for (const fs::path& file : files) {
+  for (const fs::path& file : output.reports) {
     try {
       auto tests = read_junit(file, [this](TestResult& test) { make_storable(test); });
       reports.exist |= tests.has_value();
@@ -88,6 +102,9 @@ CaseClassifier::Reports CaseClassifier::read_reports(const std::vector<fs::path>
       reports.fault = context_.masked(error.what());
     }
   }
+  if (reports.exist || !output.tests) return reports;
+  reports.exist = true;
+  reports.tests = *output.tests;
   return reports;
 }
 
@@ -113,28 +130,28 @@ void CaseClassifier::make_storable(TestResult& test) {
 }
 
 std::pair<Verdict, std::string> CaseClassifier::weigh(const CaseOutput& output,
-                                                      const Reports& reports) const {
+                                                      const Reports& reports) {
   using enum Verdict;
   const ExitStatus& status = output.status;
   const TestResults& tests = reports.tests;
   if (!output.launch_fault.empty()) return {failed, output.launch_fault};
-  if (status.timed_out) {
-    return {timed_out, "timed out after " + context_.settings["timeout"].string()};
-  }
+  if (status.timed_out) return {timed_out, "timed out after " + output.timeout};
   if (const int signal = fatal_signal(status); signal != 0) {
     return {crashed, fmt::format("crashed with signal {} ({}){}", signal, ::strsignal(signal),
                                  output.culprit)};
   }
+  if (!output.objection.empty()) return {failed, output.objection};
   if (const auto bad = std::ranges::find_if(tests, &TestResult::is_failure); bad != tests.end()) {
+    if (output.is_one_test) return {failed, describe_failure({.message = bad->message})};
     return {failed, (status.ok() ? "exited with status 0, but " : "") + describe_failure(*bad)};
   }
   // For other programs than pytest, 5 is a failure like any other.
   const bool may_have_no_tests =
-      reports.exist ? tests.empty() : !promises_report_ && runs_only_pytest_;
+      reports.exist ? tests.empty() : !output.owes_report && output.is_pytest;
   if (status.code == 5 && may_have_no_tests) return {empty, ""};
   if (!status.ok()) return {failed, status.describe() + output.culprit};
   if (!reports.fault.empty()) return {failed, reports.fault};
-  if (!reports.exist && promises_report_ && !output.is_builtin) {
+  if (!reports.exist && output.owes_report) {
     return {failed, "exited with status 0, but wrote no JUnit file"};
   }
   if (!reports.exist || count_tests(tests).passed > 0) return {passed, ""};

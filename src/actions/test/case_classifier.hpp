@@ -4,25 +4,19 @@
 #include <atomic>
 
 #include "actions/action.hpp"
-#include "actions/test/case_result.hpp"
+#include "actions/test/case.hpp"
+#include "actions/test/expectations.hpp"
 
 namespace felloe::actions {
 
-struct CaseOutput {
-  ExitStatus status;
-  std::string culprit;            ///< Whose exit status it is: " on rank 3".
-  std::string launch_fault;       ///< Overrules all else.
-  std::vector<fs::path> reports;  ///< JUnit files, which need not exist.
-  std::string tail;               ///< The end of what it printed.
-  bool is_builtin = false;        ///< It ran a script of felloe's own instead of `test.command`.
-};
-
 class CaseClassifier {
  public:
-  explicit CaseClassifier(const Context& context);
+  CaseClassifier(const Context& context, const Expectations& expectations);
 
-  /// Sets the attempt's verdict, reason and tests. Safe from several threads.
-  void judge(Attempt& attempt, const CaseOutput& output, const std::optional<OpenFailure>& before);
+  /// Sets the attempt's verdict, reason and tests. Returns false if the case has not come to run
+  /// any test. Safe from several threads.
+  bool judge(Attempt& attempt, const Case& one, const CaseOutput& output,
+             const std::optional<OpenFailure>& before);
 
  private:
   struct Reports {
@@ -31,14 +25,13 @@ class CaseClassifier {
     TestResults tests;
   };
 
-  Reports read_reports(const std::vector<fs::path>& files);
+  Reports read_reports(const CaseOutput& output);
   void make_storable(TestResult& test);
-  void uphold(Attempt& attempt, const OpenFailure& before) const;
-  std::pair<Verdict, std::string> weigh(const CaseOutput& output, const Reports& reports) const;
+  static std::pair<Verdict, std::string> weigh(const CaseOutput& output, const Reports& reports);
+  void check_output(Attempt& attempt, const CaseOutput& output) const;
 
   const Context& context_;
-  bool promises_report_;
-  bool runs_only_pytest_;
+  const Expectations& expectations_;
   bool waits_for_gpu_;
   std::atomic<std::size_t> text_bytes_ = 0;  ///< Of all the tests read so far.
 };

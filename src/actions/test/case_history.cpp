@@ -1,7 +1,7 @@
 #include "actions/test/case_history.hpp"
 
 #include <numeric>
-#include <set>
+#include <unordered_set>
 
 #include "base/json.hpp"
 
@@ -19,8 +19,8 @@ std::string settings_of(const pipeline::Job& job) {
     digest.field(to_json(job.keys[key]));
   }
   for (const auto& [key, value] : job.settings().members()) {
-    const bool only_selects =
-        is_one_of(key, {"cases", "cases-from", "exclude", "files", "imports"});
+    const bool only_selects = is_one_of(
+        key, {"cases", "cases-from", "exclude", "exclude-labels", "files", "imports", "labels"});
     if (only_selects || is_one_of(key, {"retries", "timeout"})) continue;
     digest.field(key).field(to_json(value));
   }
@@ -60,10 +60,12 @@ std::map<std::string, OpenFailure> CaseHistory::open_failures() const {
 std::vector<std::size_t> CaseHistory::longest_first(const Strings& cases) const {
   std::vector<Duration> times;
   for (const std::string& name : cases) {
-    times.push_back(entries_.contains(name) ? entries_.at(name).time : Entry().time);
+    const auto entry = entries_.find(name);
+    times.push_back(entry == entries_.end() ? Entry().time : entry->second.time);
   }
   std::vector<std::size_t> order(cases.size());
   std::iota(order.begin(), order.end(), 0);
+  if (std::ranges::is_sorted(times, std::greater())) return order;
   std::ranges::sort(order, {}, [&](std::size_t at) { return std::pair(-times[at], at); });
   return order;
 }
@@ -102,7 +104,7 @@ void CaseHistory::record(const std::vector<CaseResult>& results) {
 }
 
 void CaseHistory::keep_only(const Strings& cases) {
-  const std::set<std::string_view> wanted(cases.begin(), cases.end());
+  const std::unordered_set<std::string_view> wanted(cases.begin(), cases.end());
   for (auto& [name, entry] : entries_) {
     if (wanted.contains(name)) continue;
     std::erase_if(entry.outcomes, [&](const Outcome& one) { return one.settings == settings_; });
@@ -134,7 +136,13 @@ CaseHistory::Entries CaseHistory::load(const fs::path& file, const std::string& 
       for (const Value& outcome : described["outcomes"].items()) {
         entry.outcomes.push_back({outcome["settings"].string(),
                                   verdict_named(outcome["verdict"].string()),
-                                  {collect<TestResults>(outcome["failed"].items(), test_from)}});
+                                  {collect<TestResults>(outcome["failed"].items(), test_from),
+                                   outer_failure_from(outcome["outer"])}});
+      }
+    }
+    for (const auto& [under, names] : stored["instant"].members()) {
+      for (const Value& name : names.items()) {
+        entries[name.string()] = {Duration::zero(), {{under, Verdict::passed}}};
       }
     }
     return entries;
@@ -145,7 +153,15 @@ CaseHistory::Entries CaseHistory::load(const fs::path& file, const std::string& 
 
 void CaseHistory::save(const fs::path& file, const Entries& entries) {
   Value::Table cases;
+  // A suite may have thousands of cases that pass in no time. They are only listed, by settings.
+  std::map<std::string, Value::List> instant;
   for (const auto& [name, entry] : entries) {
+    if (entry.time == Duration::zero() && entry.outcomes.empty()) continue;
+    if (entry.time == Duration::zero() && entry.outcomes.size() == 1 &&
+        entry.outcomes.front().verdict == Verdict::passed) {
+      instant[entry.outcomes.front().settings].emplace_back(name);
+      continue;
+    }
     Value::List outcomes;
     for (const auto& [settings, verdict, failure] : entry.outcomes) {
       Value::List failed;
@@ -153,12 +169,16 @@ void CaseHistory::save(const fs::path& file, const Entries& entries) {
       outcomes.push_back(
           Value::table({{"settings", settings}, {"verdict", verdict_name(verdict)}}));
       outcomes.back().set("failed", std::move(failed));
+      if (failure.outer) outcomes.back().set("outer", to_value(failure.outer));
     }
     cases.push_back({name, Value::table({{"ms", entry.time.count()}})});
     cases.back().value.set("outcomes", std::move(outcomes));
   }
   Value stored = Value::table({{"format", format}});
   stored.set("cases", std::move(cases));
+  Value::Table lists;
+  for (auto& [settings, names] : instant) lists.push_back({settings, std::move(names)});
+  if (!lists.empty()) stored.set("instant", std::move(lists));
   write_file_atomically(file, to_json(stored));
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <unordered_map>
 
 #include "actions/action.hpp"
 #include "actions/test/case_result.hpp"
@@ -40,7 +41,7 @@ class CaseHistory {
     Duration time = Duration::max();
     std::vector<Outcome> outcomes;  ///< The latest first.
   };
-  using Entries = std::map<std::string, Entry>;
+  using Entries = std::unordered_map<std::string, Entry>;
 
   static Entries load(const fs::path& file, const std::string& settings);
   static void save(const fs::path& file, const Entries& entries);

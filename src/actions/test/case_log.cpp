@@ -7,6 +7,13 @@ constexpr std::size_t tail_bytes = 16'000;
 
 }  // namespace
 
+std::string tail_of(std::string_view text) {
+  if (text.size() <= tail_bytes) return std::string(text);
+  const std::string_view last = text.substr(text.size() - tail_bytes);
+  const std::size_t line_end = last.substr(0, tail_bytes / 2).find('\n');
+  return std::string(line_end == std::string_view::npos ? last : last.substr(line_end + 1));
+}
+
 CaseLog::CaseLog(Context& context, const std::optional<fs::path>& hold) : context_(context) {
   if (hold) held_ = File::create(*hold);
 }
@@ -25,13 +32,6 @@ void CaseLog::write(std::string_view bytes) {
 void CaseLog::start_run(bool keeps_all) {
   recent_.clear();
   keeps_all_ = keeps_all;
-}
-
-std::string CaseLog::tail() const {
-  if (recent_.size() <= tail_bytes) return recent_;
-  const std::string_view last = std::string_view(recent_).substr(recent_.size() - tail_bytes);
-  const std::size_t line_end = last.substr(0, tail_bytes / 2).find('\n');
-  return std::string(line_end == std::string_view::npos ? last : last.substr(line_end + 1));
 }
 
 void CaseLog::finish(std::mutex& order) {

@@ -6,6 +6,9 @@
 
 namespace felloe::actions {
 
+/// The last lines of a long text.
+std::string tail_of(std::string_view text);
+
 /// What one attempt at a case prints, on its way into the job's log.
 class CaseLog {
  public:
@@ -21,7 +24,7 @@ class CaseLog {
   void start_run(bool keeps_all);
   const std::string& text() const { return recent_; }
   /// The last lines of the case's output.
-  std::string tail() const;
+  std::string tail() const { return tail_of(recent_); }
   /// `order` is shared by the cases of a job.
   void finish(std::mutex& order);
 

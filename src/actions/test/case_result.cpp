@@ -10,7 +10,7 @@
 namespace felloe::actions {
 namespace {
 
-constexpr int format = 1;
+constexpr int format = 2;
 
 constexpr auto verdict_names =
     std::to_array<std::string_view>({"passed", "flaky", "xpassed", "skipped", "xfailed", "empty",
@@ -63,6 +63,13 @@ void require_no_failure(const CaseResults& results) {
                : "see the log; with --failed, the same command runs only the failed cases again");
 }
 
+/// Growing would cost more than filling it.
+Value table_for(std::size_t members) {
+  Value::Table table;
+  table.reserve(members);
+  return table;
+}
+
 /// Most of a large suite's fields are empty, and are not stored.
 void set_if_any(Value& table, std::string_view name, const std::string& text) {
   if (!text.empty()) table.set(name, text);
@@ -80,10 +87,11 @@ Value to_value(const Attempt& attempt) {
   }
   Value::List tests;
   for (const TestResult& test : attempt.tests) tests.push_back(to_value(test));
-  Value value = Value::table({{"verdict", verdict_name(attempt.verdict)},
-                              {"started_ms", attempt.started_ms},
-                              {"seconds", in_seconds(attempt.time)},
-                              {"places", std::move(places)}});
+  Value value = table_for(8);
+  value.set("verdict", verdict_name(attempt.verdict));
+  value.set("started_ms", attempt.started_ms);
+  value.set("seconds", in_seconds(attempt.time));
+  value.set("places", std::move(places));
   set_if_any(value, "reason", attempt.reason);
   set_if_any(value, "output", attempt.output);
   set_if_any(value, "metrics", attempt.metrics);
@@ -107,6 +115,31 @@ Attempt attempt_from(const Value& value) {
   }
   for (const Value& test : value["tests"].items()) attempt.tests.push_back(test_from(test));
   return attempt;
+}
+
+/// Most of a large suite's cases have nothing to tell but when they ran, and are stored as lists.
+Value stored_form(const CaseResult& result) {
+  const Attempt& attempt = result.last();
+  const bool is_bare = result.attempts.size() == 1 && attempt.verdict == Verdict::passed &&
+                       result.labels.empty() && attempt.places.empty() && attempt.output.empty() &&
+                       attempt.tests.empty() && attempt.metrics.is_null() &&
+                       attempt.values.is_null();
+  if (!is_bare) return to_value(result);
+  return Value::List{result.name, attempt.started_ms, attempt.time.count()};
+}
+
+CaseResult case_from(const Value& value) {
+  if (value.is_table()) {
+    return {value["name"].string(),
+            collect<std::vector<Attempt>>(value["attempts"].items(), attempt_from),
+            value["labels"].strings()};
+  }
+  const Value::List& parts = value.items();
+  if (parts.size() != 3) throw Error("a case has {} parts", parts.size());
+  return {parts[0].string(),
+          {{.verdict = Verdict::passed,
+            .started_ms = parts[1].integer(),
+            .time = Duration(parts[2].integer())}}};
 }
 
 }  // namespace
@@ -279,37 +312,32 @@ std::optional<OuterFailure> outer_failure_from(const Value& value) {
 Value to_value(const CaseResult& result) {
   Value::List attempts;
   for (const Attempt& attempt : result.attempts) attempts.push_back(to_value(attempt));
-  Value value = Value::table({{"name", result.name}, {"verdict", verdict_name(result.verdict())}});
+  Value value = table_for(4);
+  value.set("name", result.name);
+  value.set("verdict", verdict_name(result.verdict()));
   if (!result.labels.empty()) value.set("labels", result.labels);
   value.set("attempts", std::move(attempts));
   return value;
 }
 
 Value to_value(const CaseResults& results) {
-  Value::List cases;
-  for (const CaseResult& result : results.cases) cases.push_back(to_value(result));
   Value details = Value::table({{"format", format},
                                 {"nodes", results.nodes},
                                 {"ranks", results.ranks},
                                 {"left_out", results.left_out}});
   set_if_any(details, "scaling", results.scaling);
-  details.set("cases", std::move(cases));
+  details.set("cases", collect<Value::List>(results.cases, stored_form));
   return details;
 }
 
 CaseResults case_results_from(const Value& details) {
-  if (details["format"] != format || details["cases"].is_null()) return {};
+  if ((details["format"] != 1 && details["format"] != format) || details["cases"].is_null())
+    return {};
   CaseResults results{.nodes = static_cast<int>(details["nodes"].integer()),
                       .ranks = static_cast<int>(details["ranks"].integer()),
                       .left_out = static_cast<std::size_t>(details["left_out"].integer()),
                       .scaling = details["scaling"]};
-  for (const Value& value : details["cases"].items()) {
-    CaseResult& result = results.cases.emplace_back(
-        CaseResult{.name = value["name"].string(), .labels = value["labels"].strings()});
-    for (const Value& attempt : value["attempts"].items()) {
-      result.attempts.push_back(attempt_from(attempt));
-    }
-  }
+  results.cases = collect<std::vector<CaseResult>>(details["cases"].items(), case_from);
   return results;
 }
 

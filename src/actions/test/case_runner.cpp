@@ -1,35 +1,9 @@
 #include "actions/test/case_runner.hpp"
 
-#include "base/secrets/known.hpp"
 #include "base/threads.hpp"
-#include "pipeline/template/holes.hpp"
-#include "store/tree.hpp"
 
 namespace felloe::actions {
 namespace {
-
-Strings device_names(gpu::Vendor vendor, Strings selectors) {
-  for (std::string& name : selectors) name = fmt::format("{}:{}", gpu::vendor_name(vendor), name);
-  return selectors;
-}
-
-Strings device_names(const gpu::Devices& devices) {
-  const Strings selectors = collect(devices, &gpu::Device::selector);
-  return devices.empty() ? selectors : device_names(devices.front().vendor, selectors);
-}
-
-std::string heading(const CaseResult& result, const Strings& gpus) {
-  Strings remarks;
-  if (!gpus.empty()) remarks.push_back("on " + join(gpus, ", "));
-  if (result.attempts.size() > 1) remarks.push_back(fmt::format("try {}", result.attempts.size()));
-  return "case " + result.name + (remarks.empty() ? "" : " (" + join(remarks, "; ") + ")");
-}
-
-std::string ending(const Attempt& attempt) {
-  if (is_failure(attempt.verdict)) return attempt.reason;
-  if (attempt.verdict == Verdict::empty) return "has no tests";
-  return fmt::format("{} in {}", verdict_name(attempt.verdict), format_duration(attempt.time));
-}
 
 void require_gpus(const Context& context) {
   const int wanted = gpus_per_case(context);
@@ -39,196 +13,267 @@ void require_gpus(const Context& context) {
       .fix(fmt::format("give the step `gpus = {}` or more", wanted));
 }
 
+void mark_stopped(Attempt& attempt) {
+  attempt.verdict = Verdict::unfinished;
+  attempt.reason = "was stopped with its job";
+  if (attempt.started_ms > 0) attempt.time = Duration(now_ms() - attempt.started_ms);
+}
+
+/// Stands for the run of a case that is disabled, or that has a fault.
+CaseOutput not_run(const Case& one, std::string fault) {
+  if (!one.is_disabled) return {.launch_fault = std::move(fault)};
+  return {.tests = TestResults{
+              {.name = one.name, .outcome = TestResult::Outcome::skipped, .message = "disabled"}}};
+}
+
 }  // namespace
 
-CaseRunner::CaseRunner(Context& context, Command shell_setup, BuiltinCases builtin)
+CaseRunner::CaseRunner(Context& context, const Suite& suite, const Cases& cases,
+                       CaseResults& results, const std::map<std::string, OpenFailure>& earlier,
+                       Checkpoint checkpoint)
     : context_(context),
-      settings_(context.settings),
-      shell_setup_(std::move(shell_setup)),
-      builtin_(std::move(builtin)),
-      classifier_(context),
-      meter_(context) {
-  if (context.job->spec.action.launches_ranks) launcher_.emplace(context);
+      suite_(suite),
+      cases_(cases),
+      results_(results),
+      earlier_(earlier),
+      checkpoint_(std::move(checkpoint)),
+      expectations_(context.settings),
+      classifier_(context, expectations_),
+      executor_(context, suite),
+      meter_(context),
+      tries_left_(cases.size(), 1 + context.settings["retries"].integer_or(0)) {
+  for (const Case& one : cases) shares_.push_back(share_of(one));
 }
 
-void CaseRunner::run(CaseResults& results, const std::vector<std::size_t>& order,
-                     const std::map<std::string, OpenFailure>& earlier,
-                     const Checkpoint& checkpoint) {
+void CaseRunner::run(const Command& setup, std::vector<std::size_t> order) {
   require_gpus(context_);
-  if (launcher_) {
-    launcher_->adapt(shell_setup_);
-    context_.log(fmt::format("--- each case runs under {}\n", shell_line(launcher_->argv())));
-    results.ranks = launcher_->plan().count;
+  executor_.prepare(setup);
+  if (context_.job->spec.action.launches_ranks) results_.ranks = context_.job->spec.ranks();
+  at_once_ = cases_at_once();
+  // The ranks' lines are mixed up, and a benchmark should have a process to itself.
+  if (suite_.has_batches() && !executor_.has_launcher() && !meter_.reads_output() &&
+      meter_.repeats() == 1) {
+    run_batches();
   }
-  make_folders(context_.paths.out / "junit");
-  if (context_.job->cacheable()) store::settle_permissions(context_.paths.out);
-  case_count_ = order.size();
-  side_by_side_ = cases_at_once() > 1 && order.size() > 1;
-  std::mutex mutex;
-  Clock::time_point saved = Clock::now();
-  bool any_failed = false;
-  parallel_for(order.size(), cases_at_once(), [&](std::size_t at) {
-    // Apart from `results`, which a checkpoint may read meanwhile.
-    CaseResult result = results.cases[order[at]];
-    std::optional<OpenFailure> before;
-    if (earlier.contains(result.name)) before = earlier.at(result.name);
-    if (!result.attempts.empty()) before = failure_of(result.last());
-    std::exception_ptr stop;
-    try {
-      run_case(result, order[at], std::move(before));
-    } catch (const std::exception&) {
-      stop = std::current_exception();
-    }
-    const std::scoped_lock lock(mutex);
-    const bool is_news = is_failure(result.verdict()) && !std::exchange(any_failed, true);
-    results.cases[order[at]] = std::move(result);
-    if (stop) std::rethrow_exception(stop);
-    if (!is_news && elapsed_since(saved) < std::chrono::seconds(5)) return;
-    checkpoint(results);
-    saved = Clock::now();
-  });
-  meter_.record(results);
+  std::erase_if(order, [&](std::size_t index) { return tries_left_[index] == 0; });
+  if (at_once_ == 1 && suite_.keeps_order()) std::ranges::sort(order);
+  run_singly(order);
+  meter_.record(results_);
 }
 
-Command CaseRunner::preview(const std::string& name, std::size_t index) const {
-  Command command = command_for(name, junit_path(name, index));
-  if (launcher_) {
-    std::string& script = command.argv.back();
-    script = fmt::format("{} bash -c {}", shell_line(launcher_->argv()), shell_word(script));
-  }
-  return command;
+/// Cases on GPUs are limited by those alone, unless they say what processors they need.
+Share CaseRunner::share_of(const Case& one) const {
+  const int gpus = std::min<int>(one.gpus.value_or(gpus_per_case(context_)),
+                                 static_cast<int>(context_.gpus.size()));
+  const int cpus = one.cpus.value_or(gpus > 0 ? 0 : context_.job->spec.action.ranks_per_node);
+  return {std::clamp(cpus, gpus > 0 ? 0 : 1, context_.cpus), gpus};
 }
 
 int CaseRunner::cases_at_once() const {
-  if (launcher_ && !launcher_->allows_several_at_once()) return 1;
-  const int gpus_each = gpus_per_case(context_);
-  if (gpus_each > 0 && !context_.gpus.empty()) {
-    return static_cast<int>(context_.gpus.size()) / gpus_each;
+  if (!executor_.allows_several_at_once()) return 1;
+  Share most;
+  for (const auto [cpus, gpus] : shares_) {
+    if (gpus == 0) most.cpus = std::max(most.cpus, context_.cpus / cpus);
+    if (gpus > 0) most.gpus = std::max(most.gpus, static_cast<int>(context_.gpus.size()) / gpus);
   }
-  return context_.cpus / context_.job->spec.action.ranks_per_node;
+  return std::min(most.cpus + most.gpus, static_cast<int>(cases_.size()));
 }
 
-void CaseRunner::run_case(CaseResult& result, std::size_t index,
-                          std::optional<OpenFailure> before) {
-  std::int64_t retries = settings_["retries"].integer_or(0);
-  const fs::path hold = context_.paths.build / fmt::format("case-{}.log", index + 1);
-  for (bool again = true; again;) {
-    CaseLog log(context_, side_by_side_ ? std::optional(hold) : std::nullopt);
-    Attempt& attempt = result.attempts.emplace_back();
+void CaseRunner::run_batches() {
+  std::vector<std::size_t> indices;
+  for (std::size_t index = 0; index < cases_.size(); ++index) {
+    if (!cases_[index].is_disabled && cases_[index].fault.empty()) indices.push_back(index);
+  }
+  // Several for each thread, since they will not take equally long.
+  const std::size_t count = std::min<std::size_t>(at_once_ == 1 ? 1 : 4 * at_once_, indices.size());
+  const auto start = [&](std::size_t batch) { return indices.size() * batch / count; };
+  parallel_for(count, at_once_, [&](std::size_t batch) {
+    run_batch(std::span(indices).subspan(start(batch), start(batch + 1) - start(batch)));
+  });
+}
+
+void CaseRunner::run_batch(std::span<const std::size_t> indices) {
+  CaseLog log(context_, hold_file(indices.front()));
+  std::vector<Place> places;
+  const int gpus = shares_[indices.front()].gpus;
+  const auto on_lent = [&](const gpu::Devices& devices) { places = places_of(devices, gpus); };
+  const auto start = [&](const Command& command, const ByteSink& sink, const auto& deadline) {
+    return context_.run(command, {.gpus = gpus, .on_lent = on_lent, .deadline = deadline},
+                        {[&](std::string_view bytes) {
+                          log.write(bytes);
+                          sink(bytes);
+                        }});
+  };
+  const auto on_case = [&](const Case& one, Duration time, const CaseOutput* output) {
+    const auto index = static_cast<std::size_t>(&one - cases_.data());
+    CaseResult result = result_at(index);
+    const auto before = open_failure(result);
+    Attempt& attempt = result.attempts.emplace_back(
+        Attempt{.started_ms = now_ms() - time.count(), .time = time, .places = places});
+    if (output == nullptr) {
+      mark_stopped(attempt);
+    } else {
+      conclude(index, result, classifier_.judge(attempt, one, *output, before), output->tail);
+      if (is_failure(attempt.verdict)) log.remark(ending(result));
+    }
+    publish(index, std::move(result));
+  };
+  try {
+    suite_.run_batch({collect<std::vector<const Case*>>(
+                          indices, [&](std::size_t index) { return &cases_[index]; }),
+                      expectations_.reads_output(), start, on_case,
+                      [&](const CaseOutput& output) { take_rest(output); }});
+  } catch (const std::exception&) {
+    log.finish(log_order_);
+    throw;
+  }
+  log.finish(log_order_);
+}
+
+void CaseRunner::take_rest(const CaseOutput& output) {
+  const Case rest{.name = std::string(outside_the_cases)};
+  Attempt attempt{.started_ms = now_ms(), .output = output.tail};
+  classifier_.judge(attempt, rest, output, std::nullopt);
+  const std::scoped_lock lock(mutex_);
+  if (is_failure(attempt.verdict) && results_.cases.size() == cases_.size()) {
+    results_.cases.push_back({rest.name, {std::move(attempt)}});
+  }
+}
+
+void CaseRunner::run_singly(const std::vector<std::size_t>& order) {
+  if (order.empty()) return;
+  CaseQueue queue(cases_, shares_, order, {context_.cpus, static_cast<int>(context_.gpus.size())});
+  parallel_for(at_once_, at_once_, [&](std::size_t) {
     try {
-      make_attempt(result, index, log, before);
-    } catch (const std::exception&) {
-      attempt.verdict = Verdict::unfinished;
-      attempt.reason = "was stopped with its job";
-      if (attempt.started_ms > 0) {
-        attempt.time = Duration(now_ms() - attempt.started_ms);
+      while (const auto index = queue.take()) {
+        queue.finish(*index, run_case(*index, queue.failed_setup(cases_[*index])));
       }
-      attempt.output = log.tail();
-      log.finish(log_order_);
+    } catch (const std::exception&) {
+      queue.close();
       throw;
     }
-    const bool failed = is_failure(attempt.verdict);
-    again = failed && retries-- > 0;
-    if (failed || meter_.reads_output() || meter_.repeats() > 1) attempt.output = log.tail();
-    if (again) before = failure_of(attempt);
-    if (again) std::erase_if(attempt.tests, std::not_fn(&TestResult::is_failure));
-    log.remark(fmt::format("{} {} [{}/{}]", result.name, ending(attempt),
-                           again ? ended_.load() : ++ended_, case_count_));
-    log.finish(log_order_);
-  }
+  });
 }
 
-void CaseRunner::make_attempt(CaseResult& result, std::size_t index, CaseLog& log,
+/// Returns whether the case has failed, even if that was expected.
+bool CaseRunner::run_case(std::size_t index, const std::string& failed_setup) {
+  const Case& one = cases_[index];
+  const std::string fault = fault_of(one, failed_setup);
+  CaseResult result = result_at(index);
+  while (tries_left_[index] > 0) {
+    CaseLog log(context_, hold_file(index));
+    const auto before = open_failure(result);
+    Attempt& attempt = result.attempts.emplace_back();
+    bool has_run = false;
+    try {
+      if (one.is_disabled || !fault.empty()) {
+        classifier_.judge(attempt, one, not_run(one, fault), before);
+        tries_left_[index] = 1;
+      } else {
+        has_run = make_attempt(index, result, log, before);
+      }
+    } catch (const std::exception&) {
+      mark_stopped(attempt);
+      attempt.output = log.tail();
+      log.finish(log_order_);
+      publish(index, std::move(result));
+      throw;
+    }
+    if (attempt.started_ms == 0) attempt.started_ms = now_ms();
+    conclude(index, result, has_run, log.tail());
+    log.remark(ending(result));
+    log.finish(log_order_);
+  }
+  const Verdict verdict = result.verdict();
+  publish(index, std::move(result));
+  return is_failure(verdict) || verdict == Verdict::xfailed;
+}
+
+/// Returns whether the case has run a test.
+bool CaseRunner::make_attempt(std::size_t index, CaseResult& result, CaseLog& log,
                               const std::optional<OpenFailure>& before) {
+  const Case& one = cases_[index];
   Attempt& attempt = result.attempts.back();
   Strings outputs;
   std::vector<Duration> times;
   while (std::ssize(times) < meter_.repeats()) {
-    log.start_run(meter_.reads_output());
-    classifier_.judge(attempt, try_case(result, index, log), before);
-    if (attempt.verdict != Verdict::passed) return;
-    outputs.push_back(log.text());
+    log.start_run(one.reads_output || expectations_.reads_output() || meter_.reads_output());
+    const bool has_run =
+        classifier_.judge(attempt, one, executor_.run(one, index, result, log), before);
+    if (attempt.verdict != Verdict::passed) return has_run;
+    outputs.push_back(meter_.reads_output() ? log.text() : "");
     times.push_back(attempt.time);
   }
   std::ranges::sort(times);
   attempt.time = times[times.size() / 2];
   meter_.judge(result.name, attempt, outputs);
+  return true;
 }
 
-CaseOutput CaseRunner::try_case(CaseResult& result, std::size_t index, CaseLog& log) {
+std::string CaseRunner::fault_of(const Case& one, const std::string& failed_setup) const {
+  if (!failed_setup.empty()) {
+    return fmt::format("did not run, since {} failed to set up its fixture", failed_setup);
+  }
+  if (one.gpus > std::ssize(context_.gpus)) {
+    return fmt::format("needs {}, and the job has {}", counted(*one.gpus, "GPU"),
+                       context_.gpus.size());
+  }
+  return one.fault;
+}
+
+std::optional<OpenFailure> CaseRunner::open_failure(const CaseResult& result) const {
+  if (!result.attempts.empty()) return failure_of(result.last());
+  const auto found = earlier_.find(result.name);
+  return found == earlier_.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::optional<fs::path> CaseRunner::hold_file(std::size_t index) const {
+  if (at_once_ == 1) return std::nullopt;
+  return context_.paths.build / fmt::format("case-{}.log", index + 1);
+}
+
+/// A copy, since a checkpoint may read the results meanwhile.
+CaseResult CaseRunner::result_at(std::size_t index) {
+  const std::scoped_lock lock(mutex_);
+  return results_.cases[index];
+}
+
+/// Finishes the result's last attempt, and decides whether another follows.
+void CaseRunner::conclude(std::size_t index, CaseResult& result, bool has_run,
+                          std::string_view tail) {
   Attempt& attempt = result.attempts.back();
-  const fs::path junit = junit_path(result.name, index);
-  remove_tree(junit);
-  std::optional<TempFolder> ranks;
-  if (launcher_) ranks.emplace(context_.paths.build);
-  const Command command =
-      ranks ? launcher_->launch(
-                  command_for(result.name, ranks->path() / fmt::format("{}.xml", rank_name_token)),
-                  ranks->path())
-            : command_for(result.name, junit);
-
-  const int gpus = gpus_per_case(context_);
-  Clock::time_point began;
-  const auto on_lent = [&](const gpu::Devices& devices) {
-    const Strings names = gpus > 0 ? device_names(devices) : Strings();
-    if (!names.empty()) attempt.places = {{.gpus = names}};
-    log.remark(heading(result, names));
-    if (attempt.started_ms == 0) attempt.started_ms = now_ms();
-    began = Clock::now();
-  };
-  const ExitStatus status =
-      context_.run(command, {parse_duration(settings_["timeout"].string_or("")), gpus, on_lent},
-                   {[&](std::string_view bytes) { log.write(bytes); }});
-  attempt.time = elapsed_since(began);
-  CaseOutput output = ranks ? question_ranks(ranks->path(), junit, status, attempt)
-                            : CaseOutput{.status = status, .reports = {junit}};
-  output.tail = log.tail();
-  output.is_builtin = builtin_.contains(result.name);
-  for (const fs::path& report : output.reports) mask_file(report);
-  return output;
-}
-
-CaseOutput CaseRunner::question_ranks(const fs::path& folder, const fs::path& junit,
-                                      const ExitStatus& status, Attempt& attempt) const {
-  const RankPlan& plan = launcher_->plan();
-  const std::vector<Rank> ranks = read_ranks(folder);
-  CaseOutput output{.status = status};
-  if (!status.timed_out) {
-    output.launch_fault = launch_fault(folder, plan, ranks, status);
-    if (const Rank* culprit = culprit_among(ranks)) {
-      output.status = {.code = *culprit->status};
-      output.culprit = fmt::format(" on rank {}", culprit->number.value_or(culprit - ranks.data()));
-    }
+  if (is_failure(attempt.verdict) || meter_.reads_output() || meter_.repeats() > 1) {
+    attempt.output = tail;
   }
-  attempt.places.clear();
-  for (const Rank& rank : ranks) {
-    const Place place{rank.host, plan.vendor ? device_names(*plan.vendor, rank.gpus) : Strings()};
-    if (!contains(attempt.places, place)) attempt.places.push_back(place);
-    const fs::path written = folder / (rank.name + ".xml");
-    const fs::path kept =
-        fs::path(junit).replace_extension(fmt::format(".rank{}.xml", &rank - ranks.data()));
-    remove_tree(kept);
-    if (is_file(written)) fs::rename(written, output.reports.emplace_back(kept));
+  if (has_run) expectations_.apply_xfail(result.name, attempt);
+  tries_left_[index] = is_failure(attempt.verdict) ? tries_left_[index] - 1 : 0;
+  if (tries_left_[index] == 0) {
+    ++ended_;
+  } else {
+    std::erase_if(attempt.tests, std::not_fn(&TestResult::is_failure));
   }
-  return output;
 }
 
-fs::path CaseRunner::junit_path(const std::string& name, std::size_t index) const {
-  std::string stem = fs::path(context_.masked(name)).stem().string().substr(0, 60);
-  std::ranges::replace_if(stem, std::not_fn(is_word_char), '_');
-  return context_.paths.out / "junit" / fmt::format("{}-{}.xml", index + 1, stem);
+std::string CaseRunner::ending(const CaseResult& result) const {
+  const Attempt& attempt = result.last();
+  std::string how = attempt.verdict == Verdict::empty ? "has no tests" : attempt.reason;
+  if (how.empty()) {
+    how = fmt::format("{} in {}", verdict_name(attempt.verdict), format_duration(attempt.time));
+  }
+  return fmt::format("{} {} [{}/{}]", result.name, how, ended_.load(), cases_.size());
 }
 
-Command CaseRunner::command_for(const std::string& name, const fs::path& junit) const {
-  const auto lookup = [&](const Strings& path) {
-    return path[0] == "case" ? Value(name) : Value(junit);
-  };
-  Command command = shell_setup_;
-  const auto builtin = builtin_.find(name);
-  command.argv.back() = builtin != builtin_.end()
-                            ? builtin->second
-                            : pipeline::fill_holes(settings_["command"], lookup).string();
-  return command;
+void CaseRunner::publish(std::size_t index, CaseResult result) {
+  const std::scoped_lock lock(mutex_);
+  const Verdict verdict = result.verdict();
+  results_.cases[index] = std::move(result);
+  const bool is_news = is_failure(verdict) && !std::exchange(any_failed_, true);
+  if (verdict == Verdict::unfinished ||
+      (!is_news && elapsed_since(saved_) < std::chrono::seconds(5))) {
+    return;
+  }
+  checkpoint_(results_);
+  saved_ = Clock::now();
 }
 
 }  // namespace felloe::actions

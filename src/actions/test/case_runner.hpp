@@ -3,52 +3,71 @@
 #include <atomic>
 
 #include "actions/test/case_classifier.hpp"
-#include "actions/test/case_log.hpp"
-#include "actions/test/import_cases.hpp"
-#include "actions/test/launcher.hpp"
+#include "actions/test/case_executor.hpp"
+#include "actions/test/case_queue.hpp"
 #include "actions/test/metrics.hpp"
 
 namespace felloe::actions {
 
-/// Runs a test job's cases, each with its GPUs, its timeout and its retries, and judges them.
+/// The name of a further case, which a job has only if a process of many cases fails outside them.
+inline constexpr std::string_view outside_the_cases = "(outside the tests)";
+
+/// Takes each of a test job's cases to its verdict, through its repeats and retries, and runs as
+/// many at once as the job has room for.
 class CaseRunner {
  public:
-  /// `shell_setup` is an empty script with the cases' folder and environment.
-  CaseRunner(Context& context, Command shell_setup, BuiltinCases builtin);
-
   /// Gets the cases that have ended, every few seconds and at the first failure.
   using Checkpoint = std::function<void(const CaseResults&)>;
 
-  /// Starts the cases in this order, and adds to their attempts. A case passes only if it makes
-  /// good its last attempt, or else its failure in an `earlier` run. It throws only if the job
-  /// itself cannot go on.
-  void run(CaseResults& results, const std::vector<std::size_t>& order,
-           const std::map<std::string, OpenFailure>& earlier, const Checkpoint& checkpoint);
-  /// What `run` would start for one case.
-  Command preview(const std::string& name, std::size_t index) const;
+  /// `results` has an item for each of `cases`. A case passes only if it makes good its last
+  /// attempt there, or else its failure in an `earlier` run.
+  CaseRunner(Context& context, const Suite& suite, const Cases& cases, CaseResults& results,
+             const std::map<std::string, OpenFailure>& earlier, Checkpoint checkpoint);
+
+  /// Prefers to start the cases in this order, and adds to their attempts. `setup` is an empty
+  /// script with their folder and environment. It throws only if the job itself cannot go on.
+  void run(const Command& setup, std::vector<std::size_t> order);
 
  private:
+  Share share_of(const Case& one) const;
   int cases_at_once() const;
-  void run_case(CaseResult& result, std::size_t index, std::optional<OpenFailure> before);
-  void make_attempt(CaseResult& result, std::size_t index, CaseLog& log,
+
+  void run_batches();
+  void run_batch(std::span<const std::size_t> indices);
+  void take_rest(const CaseOutput& output);
+
+  void run_singly(const std::vector<std::size_t>& order);
+  bool run_case(std::size_t index, const std::string& failed_setup);
+  bool make_attempt(std::size_t index, CaseResult& result, CaseLog& log,
                     const std::optional<OpenFailure>& before);
-  CaseOutput try_case(CaseResult& result, std::size_t index, CaseLog& log);
-  CaseOutput question_ranks(const fs::path& folder, const fs::path& junit, const ExitStatus& status,
-                            Attempt& attempt) const;
-  fs::path junit_path(const std::string& name, std::size_t index) const;
-  Command command_for(const std::string& name, const fs::path& junit) const;
+
+  std::string fault_of(const Case& one, const std::string& failed_setup) const;
+  std::optional<OpenFailure> open_failure(const CaseResult& result) const;
+  std::optional<fs::path> hold_file(std::size_t index) const;
+  CaseResult result_at(std::size_t index);
+  void conclude(std::size_t index, CaseResult& result, bool has_run, std::string_view tail);
+  std::string ending(const CaseResult& result) const;
+  void publish(std::size_t index, CaseResult result);
 
   Context& context_;
-  const Value& settings_;
-  const Command shell_setup_;
-  const BuiltinCases builtin_;
+  const Suite& suite_;
+  const Cases& cases_;
+  CaseResults& results_;
+  const std::map<std::string, OpenFailure>& earlier_;
+  const Checkpoint checkpoint_;
+  const Expectations expectations_;
   CaseClassifier classifier_;
+  CaseExecutor executor_;
   Meter meter_;
-  std::optional<Launcher> launcher_;
-  bool side_by_side_ = false;
-  std::size_t case_count_ = 0;
+  std::vector<Share> shares_;
+  std::vector<std::int64_t> tries_left_;  ///< 0 once a case has its verdict.
+  int at_once_ = 1;
   std::atomic<std::size_t> ended_ = 0;
   std::mutex log_order_;
+
+  std::mutex mutex_;  ///< For `results_` and these two.
+  Clock::time_point saved_ = Clock::now();
+  bool any_failed_ = false;
 };
 
 }  // namespace felloe::actions

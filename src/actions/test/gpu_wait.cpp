@@ -74,14 +74,6 @@ bool put_off_for_gpu(TestResults& tests, const ExitStatus& status, std::string_v
   return any && (status.code == 1 || (status.code == 2 && is_collection));
 }
 
-bool misses_gpu(const TestResult& test) {
-  return skips_for_gpu(test) &&
-         (tells_of_no_gpu(test.message) ||
-          contains_any(lower_case(test.message),
-                       {"no gpu", "no cuda", "gpu not available", "gpu is not available",
-                        "cuda not available", "cuda is not available", "cuda unavailable"}));
-}
-
 bool is_waiting(const TestResult& test) {
   return test.outcome == TestResult::Outcome::skipped && test.message.starts_with(waiting_mark);
 }

@@ -14,7 +14,4 @@ bool put_off_for_gpu(TestResults& tests, const ExitStatus& status, std::string_v
 
 bool is_waiting(const TestResult& test);
 
-/// Whether it was skipped because it found no GPU at all.
-bool misses_gpu(const TestResult& test);
-
 }  // namespace felloe::actions

@@ -217,7 +217,8 @@ void uphold_failures(TestResults& tests, const TestResults& failed_before) {
 
 std::string describe_failure(const TestResult& test) {
   const std::string cause = gist(test);
-  return fmt::format("failed in {}{}{}", test.name, cause.empty() ? "" : ": ", cause);
+  return "failed" + (test.name.empty() ? "" : " in " + test.name) +
+         (cause.empty() ? "" : ": " + cause);
 }
 
 }  // namespace felloe::actions

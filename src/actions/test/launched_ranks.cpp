@@ -1,9 +1,11 @@
 #include "actions/test/launched_ranks.hpp"
 
+#include <array>
 #include <csignal>
 #include <map>
 #include <set>
 
+#include "actions/regex.hpp"
 #include "gpu/detect/detect_vendors.hpp"
 #include "gpu/detect/devices.hpp"
 
@@ -166,6 +168,24 @@ std::vector<Rank> read_ranks(const fs::path& folder) {
   return ranks;
 }
 
+bool take_abort(std::vector<Rank>& ranks, std::string_view output) {
+  static const Regex message(
+      R"((?|Abort\((-?\d+)\) on node (\d+)|called MPI_Abort\(.*, (-?\d+)\) - process (\d+)))");
+  const auto match = message.find(output);
+  const auto has_left_well = [](const Rank& rank) { return rank.status == 0; };
+  if (!match || std::ranges::all_of(ranks, has_left_well)) return false;
+  const auto caller = std::ranges::find(ranks, parse_int(match->groups[1]), &Rank::number);
+  const Rank* culprit = culprit_among(ranks);
+  // A rank that has failed by itself may be why the other one gave up.
+  if (caller == ranks.end() || (culprit != nullptr && culprit->status != 128 + SIGKILL))
+    return false;
+  for (Rank& rank : ranks) rank.was_ended = &rank != &*caller;
+  // An abort is a failure whatever its code.
+  const auto code = static_cast<unsigned char>(parse_int(match->groups[0]).value_or(1));
+  caller->status = code == 0 ? 1 : code;
+  return true;
+}
+
 std::string launch_fault(const fs::path& folder, const RankPlan& plan,
                          const std::vector<Rank>& ranks, const ExitStatus& launcher) {
   if (ranks.empty()) return "started no rank: its launcher " + launcher.describe();
@@ -196,6 +216,13 @@ const Rank* culprit_among(const std::vector<Rank>& ranks) {
   const auto worst = std::ranges::max_element(
       ranks, {}, [&](const Rank& rank) { return std::pair(guilt(rank), -rank.ended_us); });
   return worst == ranks.end() || guilt(*worst) == 0 ? nullptr : &*worst;
+}
+
+ExitStatus status_of(const Rank& culprit) {
+  const int code = culprit.status.value_or(0);
+  const bool is_signal =
+      contains(std::array{SIGILL, SIGABRT, SIGBUS, SIGFPE, SIGKILL, SIGSEGV}, code - 128);
+  return is_signal ? ExitStatus{.signal = code - 128} : ExitStatus{.code = code};
 }
 
 }  // namespace felloe::actions

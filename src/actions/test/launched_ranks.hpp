@@ -41,11 +41,17 @@ fs::path write_rank_script(const fs::path& folder, const RankPlan& plan, const C
 /// The records in that folder, in the order of their numbers.
 std::vector<Rank> read_ranks(const fs::path& folder);
 
+/// On MPI_Abort, MPICH has every rank killed at once, and only its `output` says which one asked
+/// for that. This gives that rank the status that it asked for, and returns whether there was one.
+bool take_abort(std::vector<Rank>& ranks, std::string_view output);
+
 /// What was wrong with the launch itself, to follow the case's name; empty if nothing was.
 std::string launch_fault(const fs::path& folder, const RankPlan& plan,
                          const std::vector<Rank>& ranks, const ExitStatus& launcher);
 
 /// The rank that made the case fail, rather than one that followed it; null if none did.
 const Rank* culprit_among(const std::vector<Rank>& ranks);
+/// How such a rank ended.
+ExitStatus status_of(const Rank& culprit);
 
 }  // namespace felloe::actions

@@ -29,7 +29,7 @@ Strings launcher_words(const Context& context) {
 
 RankPlan plan_ranks(const Context& context) {
   const int per_node = context.job->spec.action.ranks_per_node;
-  RankPlan plan{.count = context.nodes * per_node,
+  RankPlan plan{.count = context.job->spec.ranks(),
                 .index_variable = context.settings["rank-var"].string_or("")};
   if (context.gpus.empty()) return plan;
   const int lent = gpus_per_case(context);
@@ -39,6 +39,8 @@ RankPlan plan_ranks(const Context& context) {
 }
 
 }  // namespace
+
+bool starts_own_ranks(const Value& settings) { return settings["launcher"] == Strings{"false"}; }
 
 int gpus_per_case(const Context& context) {
   const int of_ranks = context.job->spec.action.gpus_for_ranks;
@@ -111,7 +113,8 @@ void Launcher::adapt_mpirun(const Command& shell_setup) {
 }
 
 Command Launcher::launch(Command command, const fs::path& folder) const {
-  const Strings rank{command.argv.front(), "--norc", write_rank_script(folder, plan_, command)};
+  const Strings rank{context_.script("").argv.front(), "--norc",
+                     write_rank_script(folder, plan_, command)};
   command.env["SLURM_EXPORT_ENV"] = "ALL";  // For the srun that mpirun starts.
   // Its one daemon serves all of a node's ranks.
   if (kind_ == Kind::mpirun) command.env.erase("SRUN_CPUS_PER_TASK");

@@ -38,6 +38,9 @@ class Launcher {
   RankPlan plan_;
 };
 
+/// Whether the action's keys have `launcher = false`.
+bool starts_own_ranks(const Value& settings);
+
 /// The devices that one case needs on each node: `test.gpus`, else those of its ranks, else all
 /// that the job has.
 int gpus_per_case(const Context& context);

@@ -1,10 +1,11 @@
-#include <set>
-
-#include "actions/action.hpp"
 #include "actions/compile/venv.hpp"
+#include "actions/test/build_tree.hpp"
 #include "actions/test/case_history.hpp"
 #include "actions/test/case_runner.hpp"
+#include "actions/test/case_values.hpp"
 #include "actions/test/import_guard.hpp"
+#include "actions/test/selection.hpp"
+#include "actions/test/test_keys.hpp"
 #include "base/glob.hpp"
 #include "wheel/requirement.hpp"
 
@@ -24,8 +25,11 @@ class Test final : public Action {
 
   ActionInputs prepare() override {
     ActionInputs inputs;
-    for (const std::string& file : matches("files")) {
+    for (const std::string& file : matching_files(context_, "files")) {
       inputs.globs.push_back(context_.paths.cwd / file);
+    }
+    if (const auto tree = build_tree(); tree && !output_holding(context_, *tree)) {
+      append(inputs.globs, {*tree / "**" / "*", "!" + (*tree / "Testing").string()});
     }
     if (!venv_ && settings_["imports"] == true) {
       throw Error("test.imports has nothing to import").fix("name the wheels in test.install");
@@ -43,59 +47,61 @@ class Test final : public Action {
     const auto earlier =
         context_.only_failed ? history.open_failures() : std::map<std::string, OpenFailure>();
     const auto tried = failed_attempts();
-    CaseRunner runner(context_, shell_setup(), imports());
+    const auto suite = make_suite();
 
-    // Only a script that lists the cases needs the environment before they are known.
-    const bool has_listing = !settings_["cases-from"].is_null();
+    // Only a program that lists the cases needs the environment before they are known.
+    const bool has_listing = !settings_["cases-from"].is_null() || suite->listing();
     if (venv_ && has_listing) venv_->create(torch_);
-    const Strings all = find_cases();
-    if (has_listing) {
-      require_listed(collect(earlier, [](const auto& entry) { return entry.first; }), all);
-      require_listed(collect(tried, [](const auto& entry) { return entry.first; }), all);
-    }
+    Strings failed = collect(earlier, [](const auto& entry) { return entry.first; });
+    for (const auto& entry : tried) add_once(failed, entry.first);
+    Cases cases = find_cases(*suite, has_listing ? failed : Strings());
+    const Strings all = collect(cases, &Case::name);
     history.keep_only(all);
-    const Strings chosen = context_.only_failed ? history.unsettled(all) : all;
+    if (context_.only_failed) cases = with_prerequisites(std::move(cases), history.unsettled(all));
     CaseResults results{.nodes = context_.nodes,
-                        .left_out = all.size() - chosen.size(),
+                        .left_out = all.size() - cases.size(),
                         .scaling = settings_["scaling"]};
-    for (const std::string& name : chosen) {
-      const auto found = tried.find(context_.masked(name));
-      results.cases.push_back({name, found == tried.end() ? Attempts() : found->second});
+    for (const Case& one : cases) {
+      const auto found = tried.empty() ? tried.end() : tried.find(context_.masked(one.name));
+      results.cases.push_back(
+          {one.name, found == tried.end() ? Attempts() : found->second, one.labels});
     }
-    if (!chosen.empty()) {
+    if (!cases.empty()) {
       if (venv_ && !has_listing) venv_->create(torch_);
-      guard_imports(all);
-      const auto order = history.longest_first(chosen);
-      run_and_record(history, results,
-                     [&](const auto& save) { runner.run(results, order, earlier, save); });
+      guard_imports(suite->listing() ? Strings() : all);
+      run_and_record(*suite, cases, results, history, earlier);
     }
-
-    for (const std::string& name : waiting_tests(results)) {
-      context_.log(fmt::format("waited for a GPU: {}\n", name));
-    }
-    const std::string remark = report_source_imports();
-    const std::string note = context_.masked(judge(results) + metrics_remark(results) + remark);
-    context_.log(note + "\n");
-    return {.note = note, .partial = results.left_out > 0};
+    return {.note = report(results), .partial = results.left_out > 0};
   }
 
   std::vector<Command> commands() const override {
     std::vector<Command> steps = venv_ ? venv_->commands(torch_) : std::vector<Command>();
-    Strings cases = without_excluded(listed_cases());
-    if (!settings_["cases-from"].is_null()) {
-      steps.push_back(script(settings_["cases-from"].string()));
+    const auto suite = make_suite();
+    const bool has_script = !settings_["cases-from"].is_null();
+    if (has_script) steps.push_back(script(settings_["cases-from"].string()));
+    Cases cases;
+    if (const auto listing = suite->listing()) {
+      steps.push_back(*listing);
+    } else {
+      cases = select_cases(context_, suite->list(settings_["cases"].strings()), std::nullopt);
     }
-    if (!settings_["command"].is_null() && (!settings_["cases-from"].is_null() || cases.empty())) {
-      cases.emplace_back("<case>");
-    }
-    const CaseRunner runner(context_, shell_setup(), imports());
+    const bool only_imports = settings_["command"].is_null() && !suite->listing();
+    if (!only_imports && (has_script || cases.empty())) cases.push_back({.name = "<case>"});
+    const CaseExecutor executor(context_, *suite);
     for (std::size_t at = 0; at < cases.size(); ++at) {
-      steps.push_back(runner.preview(cases[at], at));
+      steps.push_back(executor.preview(cases[at], at));
     }
     return steps;
   }
 
-  std::vector<HostFolder> host_folders() const override { return history_folders(context_); }
+  std::vector<HostFolder> host_folders() const override {
+    std::vector<HostFolder> folders = history_folders(context_);
+    if (const auto tree = build_tree(); tree && !output_holding(context_, *tree)) {
+      folders.push_back({*tree, !context_.job->cacheable()});
+    }
+    return folders;
+  }
+
   Command shell_setup() const override { return script(""); }
   void enter(const std::function<void()>& shell) override { venv_ ? venv_->enter(shell) : shell(); }
 
@@ -127,6 +133,17 @@ class Test final : public Action {
                                                  : BuiltinCases();
   }
 
+  std::optional<fs::path> build_tree() const {
+    if (settings_["ctest"].is_null()) return std::nullopt;
+    return absolute_in(context_.paths.cwd, settings_["ctest"].string());
+  }
+
+  std::unique_ptr<Suite> make_suite() const {
+    if (build_tree()) return ctest_suite(context_, shell_setup());
+    if (!settings_["gtest"].is_null()) return gtest_suite(context_, shell_setup());
+    return script_suite(context_, shell_setup(), imports());
+  }
+
   /// Those of the step's earlier attempts, by the masked names of their cases.
   std::map<std::string, Attempts> failed_attempts() const {
     std::map<std::string, Attempts> failed;
@@ -140,34 +157,60 @@ class Test final : public Action {
     return failed;
   }
 
-  /// A script may list the cases of a GPU only while that is up.
-  void require_listed(const Strings& failed, const Strings& cases) const {
+  /// The cases of a GPU may be listed only while that is up.
+  void require_listed(Strings failed, const Cases& offered) const {
     if (failed.empty()) return;
-    std::set<std::string> listed;
-    for (const std::string& name : cases) listed.insert(context_.masked(name));
-    Strings missing = without_excluded(failed);
-    std::erase_if(missing, [&](const std::string& name) { return listed.contains(name); });
-    if (missing.empty()) return;
-    throw Error("test.cases-from no longer lists what has failed: {}", some_of(missing))
+    const Exclusions exclusions(context_);
+    std::set<std::string> listed{std::string(outside_the_cases)};
+    for (const Case& one : offered) listed.insert(context_.masked(one.name));
+    for (const std::string& name : settings_["cases"].strings()) listed.insert(name);
+    std::erase_if(failed,
+                  [&](const auto& name) { return listed.contains(name) || exclusions.has(name); });
+    if (failed.empty()) return;
+    throw Error("{} no longer lists what has failed: {}",
+                settings_["command"].is_null() ? "the suite" : "test.cases-from", some_of(failed))
         .fix("if it is gone for good, run again without --failed");
   }
 
   /// What was learnt is kept even if the job is interrupted, runs out of time, or is killed.
-  void run_and_record(CaseHistory& history, const CaseResults& results,
-                      const std::function<void(const CaseRunner::Checkpoint&)>& run_cases) const {
+  void run_and_record(Suite& suite, const Cases& cases, CaseResults& results, CaseHistory& history,
+                      const std::map<std::string, OpenFailure>& earlier) const {
     const auto save = [&](const CaseResults& so_far) {
       history.record(so_far.cases);
+      // A failure outside the cases is made good only by running them all again.
+      if (so_far.cases.size() > cases.size()) history.unsettle();
       const auto has_started = [](const CaseResult& result) { return !result.attempts.empty(); };
       if (std::ranges::any_of(so_far.cases, has_started)) context_.set_details(to_value(so_far));
     };
     std::exception_ptr stop;
     try {
-      use_environment([&] { run_cases(save); });
+      use_environment([&] {
+        CaseRunner(context_, suite, cases, results, earlier, save)
+            .run(shell_setup(), history.longest_first(collect(cases, &Case::name)));
+        suite.finish();
+      });
     } catch (const std::exception&) {
       stop = std::current_exception();
     }
     save(results);
     if (stop) std::rethrow_exception(stop);
+  }
+
+  /// Returns the job's note, or throws an Error if it has failed.
+  std::string report(const CaseResults& results) const {
+    for (const std::string& name : waiting_tests(results)) {
+      context_.log(fmt::format("waited for a GPU: {}\n", name));
+    }
+    for (const CaseResult& result : results.cases) {
+      if (result.verdict() != Verdict::xpassed) continue;
+      context_.warn({.message = result.name + " " + result.last().reason,
+                     .fix = "if it is mended, take it out of test.xfail"});
+    }
+    merge_values(context_, results);
+    const std::string remark = report_source_imports();
+    std::string note = context_.masked(judge(results) + metrics_remark(results) + remark);
+    context_.log(note + "\n");
+    return note;
   }
 
   Command script(const std::string& text) const {
@@ -190,63 +233,62 @@ class Test final : public Action {
     return command;
   }
 
-  /// The files that match the globs of a key.
-  Strings matches(std::string_view key) const {
-    const fs::path& cwd = context_.paths.cwd;
-    Strings files;
-    for (const std::string& pattern : settings_[key].strings()) {
-      for (const fs::path file : expand_glob(cwd, pattern, is_hidden)) {
-        files.push_back(pattern.starts_with('/') ? file : file.lexically_relative(cwd));
-      }
+  /// Those of `test.cases` and `test.cases-from`.
+  Strings named_cases() const {
+    Strings names = settings_["cases"].strings();
+    if (!settings_["cases-from"].is_null()) {
+      Strings known = matching_files(context_, "files");
+      append(known, names);
+      guard_imports(known);
+      const std::string text =
+          printed_by(context_, "test.cases-from", script(settings_["cases-from"].string()));
+      append(names, collect(lines(text), trim));
     }
-    return files;
+    std::erase(names, "");
+    return names;
   }
 
-  Strings listed_cases() const {
-    Strings cases;
-    for (const auto& [name, script] : imports()) cases.push_back(name);
-    append(cases, matches("files"));
-    for (std::string& name : settings_["cases"].strings()) cases.push_back(std::move(name));
+  Cases find_cases(Suite& suite, const Strings& failed) const {
+    Strings named;
+    Cases offered;
+    const auto list = [&] { offered = suite.list(named = named_cases()); };
+    settings_["cases-from"].is_null() && !suite.listing() ? list() : use_environment(list);
+    require_listed(failed, offered);
+    warn_of_idle_keys(offered);
+    const bool has_any = !offered.empty();
+    const bool names_choose =
+        suite.listing() && !(settings_["cases"].is_null() && settings_["cases-from"].is_null());
+    Cases cases = select_cases(context_, std::move(offered),
+                               names_choose ? std::optional(named) : std::nullopt);
+    if (cases.empty()) throw Error("there are no test cases").fix(why_no_cases(has_any));
     return cases;
   }
 
-  Strings printed_cases(const Strings& listed) const {
-    if (settings_["cases-from"].is_null()) return {};
-    guard_imports(listed);
-    const fs::path listing = context_.paths.build / "cases";
-    // Through a file, so that its complaints still reach the log.
-    const std::string redirect = fmt::format("exec >{}\n", shell_word(listing.native()));
-    use_environment([&] {
-      context_.require("test.cases-from", script(redirect + settings_["cases-from"].string()));
-    });
-    const std::string text = read_text(listing);
-    return collect(lines(text), trim);
-  }
-
-  /// Also without repeats and blanks.
-  Strings without_excluded(Strings cases) const {
-    std::set<std::string> seen{""};
-    for (const Strings& excluded : {matches("exclude"), settings_["exclude"].strings()}) {
-      seen.insert(excluded.begin(), excluded.end());
-    }
-    std::erase_if(cases, [&](const std::string& name) { return !seen.insert(name).second; });
-    return cases;
-  }
-
-  Strings find_cases() const {
-    Strings found = listed_cases();
-    for (std::string& name : printed_cases(found)) found.push_back(std::move(name));
-    Strings cases = without_excluded(found);
-    if (cases.empty()) throw Error("there are no test cases").fix(why_no_cases(found));
+  void warn_of_idle_keys(const Cases& offered) const {
+    if (offered.empty()) return;
     for (const std::string& pattern : settings_["files"].strings()) {
       if (!expand_glob(context_.paths.cwd, pattern, is_hidden).empty()) continue;
       context_.warn({.message = fmt::format("'{}' in test.files matches no file", pattern)});
     }
-    return cases;
+    for (const Member& item : settings_["xfail"].members()) {
+      const auto is_meant = [&](const Case& one) { return matches_name(item.name, one.name); };
+      if (std::ranges::any_of(offered, is_meant)) continue;
+      context_.warn({.message = fmt::format("'{}' in test.xfail is no case", item.name),
+                     .hint = suggestion(item.name, collect(offered, &Case::name))});
+    }
   }
 
-  std::string why_no_cases(const Strings& found) const {
-    if (!found.empty() && !settings_["exclude"].is_null()) return "test.exclude leaves none";
+  std::string why_no_cases(bool has_any) const {
+    if (has_any) {
+      Strings keys;
+      for (const char* key : {"labels", "exclude", "exclude-labels"}) {
+        if (!settings_[key].is_null()) keys.push_back(fmt::format("test.{}", key));
+      }
+      if (keys.empty()) return "check test.cases and test.cases-from";
+      return join(keys, " with ") + " leaves none";
+    }
+    if (build_tree()) return "ctest lists none; configure with the project's option for tests";
+    if (!settings_["gtest"].is_null()) return "the program lists none for --gtest_list_tests";
     if (settings_["command"].is_null()) return "test.imports needs wheels in test.install";
     if (settings_["files"].is_null()) return "check test.cases and test.cases-from";
     return fmt::format("nothing in {} matches {}", context_.paths.cwd.string(),
@@ -289,81 +331,8 @@ class Test final : public Action {
   Strings torch_;
 };
 
-pipeline::Keys test_keys() {
-  using enum pipeline::Type;
-  return {
-      {"files", texts, "Globs; each file is a case"},
-      {"cases", texts, "The cases, by name"},
-      {"cases-from", script, "Prints a case on each line"},
-      {"imports", flag, "Adds a case that imports each package and module of the installed wheels"},
-      {"wait-for-gpu", flag,
-       "Without a GPU, tests that fail for lack of one are listed as waiting"},
-      {"exclude", texts, "Globs and names of cases to leave out"},
-      {"command", script, "Runs for each case"},
-      {"python", text, "The interpreter for a fresh environment"},
-      {"install", texts, "Requirements and wheels for a fresh environment"},
-      {"timeout", duration, "The limit for one case"},
-      pipeline::from_zero("retries", "Further tries for a failed case"),
-      pipeline::from_zero("gpus", "The devices that each case borrows"),
-      {"ranks-per-node", count, "Runs each case under a launcher, with so many ranks on each node"},
-      {"launcher", texts, "srun, mpirun or a command of your own, with its options"},
-      pipeline::from_zero("gpus-per-rank", "The devices that each rank sees"),
-      {"rank-var", text, "The variable that holds a rank's index on its node"},
-  };
-}
-
-pipeline::ActionTraits traits(const pipeline::Job& job) {
-  const Value& keys = job.settings();
-  const int ranks = static_cast<int>(keys["ranks-per-node"].integer_or(1));
-  const auto is_for_mpi = [](const Member& key) {
-    return is_one_of(key.name, {"ranks-per-node", "launcher", "gpus-per-rank", "rank-var"});
-  };
-  return {.why_uncached = without_inputs(job),
-          .has_cases = true,
-          .launches_ranks = std::ranges::any_of(keys.members(), is_for_mpi),
-          .ranks_per_node = ranks,
-          .gpus_for_ranks = ranks * static_cast<int>(keys["gpus-per-rank"].integer_or(0)),
-          .gpus_per_case = static_cast<int>(keys["gpus"].integer_or(0))};
-}
-
-void check(const pipeline::Job& job) {
-  check_metrics(job);
-  const Value& keys = job.settings();
-  const bool names_cases =
-      !keys["files"].is_null() || !keys["cases"].is_null() || !keys["cases-from"].is_null();
-  const bool imports = keys["imports"] == true;
-  if (keys["command"].is_null() && (names_cases || !imports)) {
-    throw Error("the step '{}' has no test.command", job.step)
-        .fix(R"(add test.command = "pytest {{ case }}")");
-  }
-  if (!names_cases && !imports) {
-    throw Error("the step '{}' has no test cases", job.step)
-        .fix("add test.files, test.cases or test.cases-from");
-  }
-  const pipeline::ActionTraits& needs = job.spec.action;
-  if (!keys["gpus"].is_null() && needs.gpus_for_ranks > needs.gpus_per_case) {
-    throw Error("in the step '{}', {} with {} each need more than the {} of test.gpus", job.step,
-                counted(needs.ranks_per_node, "rank"),
-                counted(keys["gpus-per-rank"].integer(), "GPU"), needs.gpus_per_case)
-        .fix("leave test.gpus out");
-  }
-  const std::string name = keys["rank-var"].string_or("");
-  if (!std::ranges::all_of(name, is_word_char) || name.find_first_of("0123456789") == 0) {
-    throw Error("'{}' in test.rank-var is not the name of a variable", name)
-        .fix("write it without $, as in \"SLURM_LOCALID\"");
-  }
-}
-
 }  // namespace
 
-Definition define_test() {
-  return {{.key = {"test", pipeline::Type::table, "Run a command for each test case",
-                   test_keys() + metric_keys()},
-           .placeholders = {{"case", "test.command"}, {"junit", "test.command"}},
-           .traits = traits,
-           .check = check,
-           .forget_passes = CaseHistory::forget_passes},
-          make<Test>};
-}
+Definition define_test() { return {test_type(), make<Test>}; }
 
 }  // namespace felloe::actions

@@ -21,6 +21,7 @@ int main(int argc, char **argv) {
   if (rank == size - 1) {
     if (!strcmp(argv[1], "crash")) raise(SIGSEGV);
     if (!strcmp(argv[1], "fail")) exit(3);
+    if (!strcmp(argv[1], "abort")) MPI_Abort(MPI_COMM_WORLD, 3);
     if (!strcmp(argv[1], "leave")) exit(0);
     if (!strcmp(argv[1], "hang")) {
       FILE *file = fopen("hung.pid", "w");

@@ -143,8 +143,9 @@ def test_only_the_failed_cases_run_again_and_that_is_never_cached(felloe):
 
 
 def test_running_again_does_not_turn_a_job_without_tests_green(felloe):
+    felloe.write("a", "")
     felloe.pipeline("""
-        steps.t.test = { cases = ["a"], command = "echo '<testsuite/>' > {{ junit }}" }
+        steps.t.test = { files = ["a"], command = "echo '<testsuite/>' > {{ junit }}" }
     """)
     for options in ([], ["--failed"]):
         assert "no test ran" in felloe.run(*options, status=1)["t"]["reason"]

@@ -25,7 +25,11 @@ def launch(felloe, programs):
     def run(*args, mpi="openmpi", step="", status=0, env=None, **keys):
         command = f"{programs[mpi]} {{{{ case }}}} {{{{ job.ranks }}}}"
         keys = {"cases": ["a"], "command": command, "ranks_per_node": 2, "timeout": "2m"} | keys
-        lines = [f"test.{key.replace('_', '-')} = {json.dumps(keys[key])}" for key in keys]
+        lines = [
+            f"test.{key.replace('_', '-')} = {json.dumps(keys[key])}"
+            for key in keys
+            if keys[key] is not None
+        ]
         felloe.pipeline("\n".join(["[steps.t]", step, *lines]))
         return felloe.run(*args, status=status, env=env)["t"]
 
@@ -68,6 +72,23 @@ def test_the_rank_that_fails_is_named_and_the_other_cases_go_on(launch):
         "fail exited with status 3 on rank 1"
     )
     assert seen(log(job)) == ["a 0/2 - - -", "a 1/2 - - -"]
+
+
+@pytest.mark.parametrize("mpi", ["openmpi", "mpich"])
+def test_an_abort_is_an_exit_of_its_rank(launch, mpi):
+    job = launch(mpi=mpi, launcher=f"mpirun.{mpi}", cases=["abort"], status=1)
+    assert job["reason"].endswith("abort exited with status 3 on rank 1")
+
+
+def test_reject_sees_every_rank(launch):
+    job = launch(ranks_per_node=None, ranks=3, expect="a 0/3", reject="a 2/3", status=1)
+    assert "of test.reject: seen a 2/3" in job["reason"]
+
+
+def test_without_a_launcher_the_command_runs_once(launch, programs):
+    ranks = f"mpirun.mpich -n {{{{ job.ranks }}}} {programs['mpich']} {{{{ job.cpus-per-rank }}}} 2"
+    job = launch("-j6", step="cpus = 6", launcher=False, command=ranks)
+    assert seen(log(job)) == ["3 0/2 - - -", "3 1/2 - - -"]
 
 
 def test_a_rank_that_the_launcher_ended_is_not_blamed(launch):
@@ -181,6 +202,20 @@ def test_on_slurm_each_rank_takes_a_gpu_of_its_own_node(slurm, launch, mpi, laun
         f"a 2/4 {second} 0 -",
         f"a 3/4 {second} 1 -",
     ]
+
+
+@pytest.mark.parametrize("launcher", [[], False])
+def test_on_slurm_ranks_need_not_divide_by_the_nodes(slurm, launch, programs, launcher):
+    command = ("srun --mpi=pmix " if launcher is False else "") + f"{programs['openmpi']} a 3"
+    job = launch(ranks=3, launcher=launcher, command=command)
+    first, second = job["hosts"]
+    places = [line.split()[1:3] for line in seen(log(job))]
+    assert places == [["0/3", first], ["1/3", first], ["2/3", second]]
+
+
+def test_on_slurm_mpichs_abort_is_an_exit_of_its_rank(slurm, launch):
+    job = launch(mpi="mpich", launcher="srun --mpi=pmi2", cases=["abort"], status=1)
+    assert job["reason"].endswith("abort exited with status 3 on rank 1")
 
 
 def test_on_slurm_the_wrong_plugin_does_not_pass(slurm, launch):

@@ -52,10 +52,40 @@ def test_a_steps_next_attempt_remembers_the_failure_in_a_new_container(contained
 
 
 @pytest.mark.slow
-def test_a_crash_is_not_cleared_by_tests_that_have_lost_their_gpu(felloe):
-    scripted(felloe, ["crash", SKIPS] * 2, "test.retries = 1\ngpus = { min = 0, max = 1 }")
-    assert "found no GPU since" in felloe.run("--gpus=cuda:1", status=1)["t"]["reason"]
-    assert felloe.state("--gpus=cuda:0") == "succeeded"
+def test_a_crash_is_not_cleared_while_a_test_that_may_have_crashed_is_skipped(felloe):
+    other = "<testcase name='other'><failure/></testcase>"
+    mended = "<testcase name='other'/>"
+    scripted(
+        felloe, ["crash", SKIPS + other, SKIPS + mended, SKIPS, PASSES + mended], "test.retries = 2"
+    )
+    assert "perhaps in gpu, which was skipped since" in felloe.run(status=1)["t"]["reason"]
+    assert felloe.run("--failed")["t"]["note"] == "3 passed, flaky: c"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("then", "status"), [("pass", 0), ("pytest.skip()", 1)])
+def test_pytests_crash_is_cleared_by_the_test_that_crashed(felloe, then, status):
+    felloe.write(
+        "test_a.py",
+        f"""
+        import os, pytest
+        def test_plain(): pass
+        def test_never(): pytest.skip()
+        @pytest.mark.parametrize("n", [1])
+        def test_kernel(n):
+            if not os.path.exists("tried"):
+                open("tried", "w").close()
+                os.abort()
+            {then}
+        """,
+    )
+    felloe.pipeline("""
+        steps.t.test.files = "test_a.py"
+        steps.t.test.command = "pytest {{ case }} --junitxml {{ junit }}"
+        steps.t.test.retries = 1
+    """)
+    said = felloe("run", status=status).stderr
+    assert ("before in test_kernel, which was skipped" if status else "flaky: test_a.py") in said
 
 
 @pytest.mark.slow

@@ -1,0 +1,161 @@
+"""`test.gtest`, with a real GoogleTest program."""
+
+import subprocess
+
+import pytest
+from suites import cases_of, verdicts
+
+from harness import log
+
+pytestmark = pytest.mark.slow
+
+# $MODE chooses what goes wrong outside the tests.
+SOURCE = r"""
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <fstream>
+
+static bool mode(const std::string& name) { return getenv("MODE") && getenv("MODE") == name; }
+static bool is_first(const char* file) { return access(file, F_OK) && std::ofstream(file); }
+
+TEST(Good, Plain) { std::ofstream("ran", std::ios::app) << "x"; }
+TEST(Good, Unfinished) { printf("residual 0"); }
+TEST(Good, Skips) { GTEST_SKIP() << "not today"; }
+TEST(Good, DISABLED_Off) { FAIL(); }
+TEST(Bad, Fails) { FAIL() << "wrong sum"; }
+TEST(Bad, Crashes) { raise(SIGSEGV); }
+TEST(Bad, Leaves) { exit(0); }
+TEST(Bad, Hangs) { sleep(600); }
+TEST(Bad, Last) {}
+TEST(Flaky, Once) { if (is_first("once")) abort(); }
+TEST(Flaky, ThenSkips) { if (is_first("skips")) abort(); GTEST_SKIP(); }
+
+struct Sized : testing::TestWithParam<int> {};
+TEST_P(Sized, Even) { EXPECT_EQ(GetParam() % 2, 0); }
+INSTANTIATE_TEST_SUITE_P(N, Sized, testing::Values(2, 3));
+template <typename T> struct Typed : testing::Test {};
+TYPED_TEST_SUITE(Typed, testing::Types<unsigned int>);
+TYPED_TEST(Typed, Works) {}
+
+struct Shared : testing::Test {
+  static void SetUpTestSuite() { if (mode("setup")) abort(); }
+  static void TearDownTestSuite() { EXPECT_FALSE(mode("teardown")); }
+};
+TEST_F(Shared, A) {}
+TEST_F(Shared, B) {}
+
+struct Empty : testing::Test { void TestBody() override {} };
+
+int main(int argc, char** argv) {
+  testing::InitGoogleTest(&argc, argv);
+  for (int n = 0; mode("many") && n < 10000; ++n) {
+    const std::string name = "with-a-rather-long-name" + std::to_string(n);
+    testing::RegisterTest("Many", name.c_str(), nullptr, nullptr, "", 0, [n]() -> Empty* {
+      if (n == 17) abort();
+      return new Empty;
+    });
+  }
+  auto& listeners = testing::UnitTest::GetInstance()->listeners();
+  if (mode("quiet")) delete listeners.Release(listeners.default_result_printer());
+  const int status = RUN_ALL_TESTS();
+  if (mode("exit") && !testing::GTEST_FLAG(list_tests)) abort();
+  return status;
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("gtest")
+    (folder / "t.cpp").write_text(SOURCE)
+    subprocess.run(["c++", "t.cpp", "-o", "t", "-lgtest", "-pthread"], cwd=folder, check=True)
+    return folder / "t"
+
+
+@pytest.fixture
+def run(felloe, program):
+    def run(keys, *args, mode="", status=0):
+        felloe.pipeline(f'[steps.t]\ntest.gtest = "{program}"\n{keys}')
+        return felloe.run(*args, env={"MODE": mode}, status=status)["t"]
+
+    return run
+
+
+@pytest.mark.parametrize(("mode", "cpus"), [("", 1), ("", 2), ("quiet", 1)])
+def test_each_test_is_a_case_and_a_crash_ends_only_its_own(felloe, run, mode, cpus):
+    keys = f'cpus = {cpus}\ntest.exclude = ["Flaky.*", "Bad.Hangs"]'
+    job = run(keys, "-j2", mode=mode, status=1)
+    assert verdicts(felloe) == {
+        "Good.Plain": "passed",
+        "Good.Unfinished": "passed",
+        "Good.Skips": "skipped",
+        "Good.DISABLED_Off": "skipped",
+        "Bad.Fails": "failed",
+        "Bad.Crashes": "crashed",
+        "Bad.Leaves": "failed",
+        "Bad.Last": "passed",
+        "Typed/0.Works": "passed",
+        "Shared.A": "passed",
+        "Shared.B": "passed",
+        "N/Sized.Even/0": "passed",
+        "N/Sized.Even/1": "failed",
+    }
+    assert "Bad.Crashes crashed with signal 11" in job["reason"]
+    assert mode == "quiet" or (felloe.folder / "ran").read_text() == "x"
+
+
+def test_the_timeout_is_that_of_one_test(felloe, run):
+    run('test.cases = ["Good.Plain", "Bad.Hangs", "Bad.Last"]\ntest.timeout = "3s"', status=1)
+    assert list(verdicts(felloe).values()) == ["passed", "timed-out", "passed"]
+
+
+def test_only_a_pass_clears_a_crash(felloe, run):
+    run('test.cases = "Flaky.*"\ntest.retries = 1', status=1)
+    assert verdicts(felloe) == {"Flaky.Once": "flaky", "Flaky.ThenSkips": "failed"}
+
+
+def test_a_crash_in_a_command_is_cleared_only_by_the_test_that_crashed(felloe, program):
+    felloe.pipeline(f"""
+        [steps.t.test]
+        cases = ["Good.*:Flaky.Once", "Good.*:Flaky.ThenSkips"]
+        command = "{program} --gtest_filter={{{{ case }}}} --gtest_output=xml:{{{{ junit }}}}"
+        retries = 2
+    """)
+    assert "before in Flaky.ThenSkips, which was skipped" in felloe.run(status=1)["t"]["reason"]
+    assert list(verdicts(felloe).values()) == ["flaky", "failed"]
+
+
+@pytest.mark.parametrize("mode", ["teardown", "exit"])
+def test_a_failure_outside_the_tests_fails_the_job_until_all_have_run_again(felloe, run, mode):
+    keys = 'test.cases = ["Shared.*", "Bad.Fails"]\ntest.xfail."Bad.Fails" = "known"'
+    assert "failed: (outside the tests) " in run(keys, mode=mode, status=1)["reason"]
+    run(keys, "--failed", mode=mode, status=1)
+    assert run(keys, "--failed")["note"] == "2 passed, failed as expected: Bad.Fails"
+
+
+def test_a_crash_in_a_suites_setup_is_that_of_its_tests(felloe, run):
+    run('test.cases = ["Good.Plain", "Shared.*"]', mode="setup", status=1)
+    assert list(verdicts(felloe).values()) == ["passed", "crashed", "crashed"]
+
+
+def test_expect_sees_the_output_of_its_own_test(felloe, run):
+    run('test.cases = "Good.*"\ntest.expect = "residual 0"\ntest.reject = "OK|Plain"', status=1)
+    assert list(verdicts(felloe).values()) == ["failed", "passed", "skipped", "skipped"]
+    assert cases_of(felloe)["Good.Plain"]["attempts"][0]["reason"].startswith("printed no match")
+
+
+def test_ten_thousand_tests_take_a_few_processes_and_are_remembered(run):
+    job = run('test.cases = "Many.*"', mode="many", status=1)
+    assert job["reason"].startswith("1 of 10000 cases failed: Many.with-a-rather-long-name17 cr")
+    assert log(job).count("Global test environment set-up") < 6
+    assert (
+        "1 of 1 case" in run('test.cases = "Many.*"', "--failed", mode="many", status=1)["reason"]
+    )
+
+
+def test_what_is_no_googletest_program(felloe):
+    for name, expected in {"true": "there are no test cases", "./x": "is no program"}.items():
+        felloe.pipeline(f'steps.t.test.gtest = "{name}"')
+        assert expected in felloe.run(status=1)["t"]["reason"]
