@@ -41,6 +41,10 @@ class Test final : public Action {
   }
 
   ActionResult run() override {
+    if (venv_ && is_locking(context_)) {
+      venv_->create(torch_);
+      return {};
+    }
     make_folders(context_.paths.build);
     CaseHistory history(context_);
     if (!context_.only_failed) history.unsettle();

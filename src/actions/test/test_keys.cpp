@@ -1,5 +1,6 @@
 #include "actions/test/test_keys.hpp"
 
+#include "actions/compile/venv.hpp"
 #include "actions/regex.hpp"
 #include "actions/test/case_history.hpp"
 #include "actions/test/metrics.hpp"
@@ -61,6 +62,8 @@ pipeline::ActionTraits traits(const pipeline::Job& job) {
           .gpus_per_case = static_cast<int>(keys["gpus"].integer_or(0)),
           .python = keys["python"].is_string() ? keys["python"].string() : ""};
 }
+
+Value environment(const pipeline::Job& job) { return keys_among(job, {"python", "install"}); }
 
 void check_suite(const pipeline::Job& job, std::string_view kind) {
   for (const std::string_view key : {"command", "files", "gtest", "imports"}) {
@@ -152,7 +155,8 @@ pipeline::ActionType test_type() {
           .traits = traits,
           .check = check,
           .check_value = check_value,
-          .forget_passes = CaseHistory::forget_passes};
+          .forget_passes = CaseHistory::forget_passes,
+          .environment = environment};
 }
 
 }  // namespace felloe::actions
