@@ -8,7 +8,7 @@ QUICK := not (service or download or slow or proof or gpu)
 THREADED := $(addprefix tests/e2e/,engine cache shared_cache sources reports actions/test_cases.py \
 	wheel_tools/test_wheel_output.py wheel_tools/test_wheel_repair.py wheel_tools/test_wheel_prune.py)
 NVCC := $(if $(shell command -v nvcc),,nvcc)
-BENCHMARKS := engine cases gtest torch_builds wheels device_code prune shared_cache doctor watch index
+BENCHMARKS := engine cases gtest torch_builds matrix wheels device_code prune shared_cache doctor watch index
 
 .PHONY: all demo check sanitize test lint proof bench clean
 .NOTPARALLEL:

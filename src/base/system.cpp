@@ -6,6 +6,7 @@
 
 #include <array>
 
+#include "base/cgroup.hpp"
 #include "base/file.hpp"
 #include "base/text.hpp"
 
@@ -39,7 +40,8 @@ std::string os_release(std::string_view field) {
 }
 
 std::uint64_t physical_memory() {
-  return static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES)) * ::sysconf(_SC_PAGESIZE);
+  const auto all = static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES)) * ::sysconf(_SC_PAGESIZE);
+  return std::min<std::uint64_t>(all, Cgroups::own().memory_limit().value_or(all));
 }
 
 mode_t current_umask() {

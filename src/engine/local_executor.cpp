@@ -244,6 +244,7 @@ void take_outcome(JobRecord& record, const worker::Outcome& outcome) {
   record.note = outcome.error ? "" : outcome.result.note;
   record.log = outcome.result.log;
   record.attempts = outcome.attempts;
+  record.machine = outcome.result.machine;
 }
 
 }  // namespace felloe::engine

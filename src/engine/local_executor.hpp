@@ -30,6 +30,7 @@ class LocalExecutor : Immovable {
                           const std::function<void(const gpu::Devices&)>& on_lent = {});
   /// For a job that runs elsewhere: nothing unless it is known here to be cached.
   std::optional<worker::Outcome> take_cached(std::size_t task, worker::JobSlot slot);
+  worker::Workspace& workspace() { return workspace_; }
 
   /// Empties the outputs of the skipped jobs among `needs`, once each, before an `always` job runs.
   void clear_skipped(const std::vector<JobRecord>& needs);

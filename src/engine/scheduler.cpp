@@ -1,5 +1,7 @@
 #include "engine/scheduler.hpp"
 
+#include "base/system.hpp"
+
 namespace felloe::engine {
 namespace {
 
@@ -11,6 +13,7 @@ Scheduler::Scheduler(std::vector<Task> tasks, Capacity capacity, bool keep_going
     : tasks_(std::move(tasks)),
       progress_(tasks_.size()),
       free_(std::move(capacity)),
+      memory_per_cpu_(std::min(memory_per_compile, free_.memory)),
       keep_going_(keep_going),
       unsettled_(tasks_.size()) {
   for (std::size_t index = tasks_.size(); index-- > 0;) {
@@ -47,7 +50,7 @@ std::optional<Scheduler::Start> Scheduler::next_of(Ready& ready) {
       candidate = ready.erase(candidate);
       continue;
     }
-    const bool fits = task.cpus <= free_.cpus && task.memory <= free_.memory;
+    const bool fits = task.cpus <= free_.cpus && memory_for(task, task.cpus) <= free_.memory;
     if (auto gpus = fits ? take_gpus(task) : std::nullopt) {
       ready.erase(candidate);
       return start(index, std::move(*gpus));
@@ -72,14 +75,20 @@ std::optional<gpu::Devices> Scheduler::take_gpus(const Task& task) {
                          std::clamp(static_cast<int>(takers), 1, free_.cpus / task.cpus));
 }
 
+std::uint64_t Scheduler::memory_for(const Task& task, int cpus) const {
+  return task.elastic && !task.queued && task.memory == 0 ? cpus * memory_per_cpu_ : task.memory;
+}
+
 Scheduler::Start Scheduler::start(std::size_t task, gpu::Devices gpus) {
   const int share = free_.cpus / static_cast<int>(ready_.size() + 1);
-  const int cpus = std::max(tasks_[task].cpus, tasks_[task].elastic ? share : 0);
+  int cpus = std::max(tasks_[task].cpus, tasks_[task].elastic ? share : 0);
+  while (cpus > tasks_[task].cpus && memory_for(tasks_[task], cpus) > free_.memory) --cpus;
   progress_[task].started = true;
   progress_[task].granted_cpus = cpus;
+  progress_[task].granted_memory = memory_for(tasks_[task], cpus);
   progress_[task].granted_gpus = gpus;
   free_.cpus -= cpus;
-  free_.memory -= tasks_[task].memory;
+  free_.memory -= progress_[task].granted_memory;
   free_.queue -= tasks_[task].queued ? 1 : 0;
   held_locks_.insert(tasks_[task].locks.begin(), tasks_[task].locks.end());
   return {task, cpus, std::move(gpus)};
@@ -114,7 +123,7 @@ std::vector<Scheduler::Skip> Scheduler::finish(std::size_t task,
 
 void Scheduler::release(std::size_t task) {
   free_.cpus += progress_[task].granted_cpus;
-  free_.memory += tasks_[task].memory;
+  free_.memory += progress_[task].granted_memory;
   free_.queue += tasks_[task].queued ? 1 : 0;
   free_.gpus.give_back(progress_[task].granted_gpus);
   for (const std::string& lock : tasks_[task].locks) held_locks_.extract(lock);

@@ -11,7 +11,9 @@ namespace felloe::engine {
 struct Task {
   std::vector<std::size_t> needs;  ///< Earlier tasks.
   int cpus = 1;
-  bool elastic = false;  ///< Takes its share of whatever else is free when it starts.
+  /// It compiles, and takes its share of whatever else is free when it starts. Unless it has
+  /// `memory`, each of its processors comes with the memory for one compiler.
+  bool elastic = false;
   std::uint64_t memory = 0;
   Strings locks;
   pipeline::GpuDemand gpus;
@@ -65,6 +67,7 @@ class Scheduler {
     std::size_t waiting_for = 0;
     int chain = 0;
     int granted_cpus = 0;
+    std::uint64_t granted_memory = 0;
     gpu::Devices granted_gpus;
     bool started = false;  ///< Or skipped.
   };
@@ -75,6 +78,8 @@ class Scheduler {
   void make_ready(std::size_t task) { ready_for(task).emplace(-progress_[task].chain, task); }
   std::optional<Start> next_of(Ready& ready);
   std::optional<gpu::Devices> take_gpus(const Task& task);
+  /// What the task takes if it gets so many processors.
+  std::uint64_t memory_for(const Task& task, int cpus) const;
   Start start(std::size_t task, gpu::Devices gpus);
   void release(std::size_t task);
   void wake_lock_waiters();
@@ -84,6 +89,7 @@ class Scheduler {
   std::vector<Task> tasks_;
   std::vector<Progress> progress_;
   Capacity free_;
+  std::uint64_t memory_per_cpu_;
   bool keep_going_;
   std::optional<std::size_t> stopped_by_;
   std::size_t unsettled_;

@@ -1,6 +1,7 @@
 #include "actions/action.hpp"
 #include "actions/compile/build.hpp"
 #include "actions/compile/build_output.hpp"
+#include "actions/compile/compiler_cache.hpp"
 #include "pipeline/template/filters.hpp"
 
 namespace felloe::actions {
@@ -32,11 +33,15 @@ class Cmake final : public Action {
   ActionResult run() override {
     keep_ccache_from_nvcc(context_);
     maps_prefixes_ = maps_prefixes(context_, named_compilers());
-    const std::vector<Command> steps = commands();
+    const bool has_own_sccache = file_name_of(settings_["launcher"].string_or("")) == "sccache";
+    const CompilerCache cache(context_, {.source = source_folder(),
+                                         .tree = build_folder(),
+                                         .is_possible = maps_prefixes_ && !has_own_sccache});
+    const std::vector<Command> steps = commands_for(cache.parallel_level());
     if (in_place()) forget_other_configuration(steps[0]);
-    context_.require("configuring with CMake", steps[0]);
-    compile(context_, "the build", steps[1]);
-    if (installs()) context_.require("installing", steps[2]);
+    context_.require("configuring with CMake", cache.applied_to(steps[0]));
+    compile(context_, "the build", cache.applied_to(steps[1]));
+    if (installs()) context_.require("installing", cache.applied_to(steps[2]));
     if (installs() && list_folder(context_.paths.out).empty()) {
       context_.warn(
           {.message = "the project installs nothing, so this job has no outputs",
@@ -45,18 +50,7 @@ class Cmake final : public Action {
     return {};
   }
 
-  std::vector<Command> commands() const override {
-    const Environment env = environment();
-    Strings build = step("--build");
-    build.insert(build.end(), {"--parallel", std::to_string(context_.cpus)});
-    for (const std::string& target : settings_["targets"].strings()) {
-      build.insert(build.end(), {"--target", target});
-    }
-    const fs::path cwd = context_.job->keys["cwd"].is_null() ? source_folder() : context_.paths.cwd;
-    std::vector<Command> steps{{configure_arguments(), cwd, env}, {build, cwd, env}};
-    if (installs()) steps.push_back({step("--install"), cwd, env});
-    return steps;
-  }
+  std::vector<Command> commands() const override { return commands_for(context_.cpus); }
 
   std::vector<HostFolder> host_folders() const override {
     if (!in_place()) return {{named_source(context_)}};
@@ -68,6 +62,19 @@ class Cmake final : public Action {
  private:
   bool in_place() const { return !settings_["build-dir"].is_null(); }
   bool installs() const { return settings_["install"].boolean_or(true); }
+
+  std::vector<Command> commands_for(int parallel_level) const {
+    const Environment env = environment();
+    Strings build = step("--build");
+    build.insert(build.end(), {"--parallel", std::to_string(parallel_level)});
+    for (const std::string& target : settings_["targets"].strings()) {
+      build.insert(build.end(), {"--target", target});
+    }
+    const fs::path cwd = context_.job->keys["cwd"].is_null() ? source_folder() : context_.paths.cwd;
+    std::vector<Command> steps{{configure_arguments(), cwd, env}, {build, cwd, env}};
+    if (installs()) steps.push_back({step("--install"), cwd, env});
+    return steps;
+  }
 
   /// A build tree refers to its source, so where that is the output they stay together.
   fs::path copy() const { return installs() ? context_.paths.work : context_.paths.out / "source"; }
@@ -115,9 +122,9 @@ class Cmake final : public Action {
   }
 
   std::string compile_flags() const {
-    return std::string(trim(
-        sanitizer_flag() + " " +
-        (in_place() || !maps_prefixes_ ? "" : prefix_map_flags(context_.paths.project, copy()))));
+    return std::string(
+        trim(sanitizer_flag() + " " +
+             (in_place() || !maps_prefixes_ ? "" : prefix_map_flags(context_, copy()))));
   }
 
   Environment environment() const {

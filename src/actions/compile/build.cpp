@@ -1,11 +1,23 @@
 #include "actions/compile/build.hpp"
 
+#include "base/system.hpp"
+#include "store/cache_area.hpp"
+
 namespace felloe::actions {
 namespace {
 
 constexpr std::string_view ccache_prefix =
 #include "ccache_prefix.sh.inc"
     ;
+
+/// The later map wins.
+Strings prefix_maps(const Context& context, const fs::path& copy) {
+  Strings maps{context.paths.project.native() + "=.", copy.native() + "=."};
+  if (!context.job->keys["toolkit"].is_null()) {
+    maps.push_back(store::toolkits_folder(*context.store).native() + "=/toolkits");
+  }
+  return collect(maps, [](const std::string& map) { return "-ffile-prefix-map=" + map; });
+}
 
 }  // namespace
 
@@ -15,6 +27,7 @@ pipeline::Keys build_keys() {
       {"source", text, "The folder to copy and build; the pipeline file's by default"},
       {"subdir", text, "Where the project is inside that folder"},
       {"git-version", flag, "Whether the build reads a version from git"},
+      {"compiler-cache", flag, "Whether compiles go through sccache; on by default"},
   };
 }
 
@@ -60,22 +73,41 @@ bool maps_prefixes(Context& context, Strings compilers) {
   });
 }
 
-std::string prefix_map_flags(const fs::path& project, const fs::path& copy) {
-  // The later map wins.
-  return shell_line({"-ffile-prefix-map=" + project.string() + "=.",
-                     "-ffile-prefix-map=" + copy.string() + "=."});
+std::string prefix_map_flags(const Context& context, const fs::path& copy) {
+  return shell_line(prefix_maps(context, copy));
 }
+
+int compiles_asked_for(const Context& context) {
+  constexpr std::int64_t most = 4096;
+  std::int64_t asked = 0;
+  for (const char* name : {"CMAKE_BUILD_PARALLEL_LEVEL", "MAX_JOBS"}) {
+    asked = std::max(asked, parse_int(get_env(name, context.env).value_or("")).value_or(0));
+  }
+  return static_cast<int>(std::min(asked, most));
+}
+
+int fitted_to_memory(const Context& context, int count) {
+  const std::uint64_t all = physical_memory();
+  const std::uint64_t memory = std::min(all, context.job->spec.memory.value_or(all));
+  const auto fitting = static_cast<int>(memory / memory_per_compile);
+  return std::max(1, std::min(count, std::max(fitting, compiles_asked_for(context))));
+}
+
+int compiles_at_once(const Context& context) { return fitted_to_memory(context, context.cpus); }
 
 Environment build_environment(const Context& context, bool maps_prefixes) {
   Environment env = context.env;
   env.emplace("SOURCE_DATE_EPOCH", "315532800");  // 1980, the earliest that a zip can hold.
-  env.emplace("CMAKE_BUILD_PARALLEL_LEVEL", std::to_string(context.cpus));
-  env.emplace("MAX_JOBS", std::to_string(context.cpus));
+  for (const char* name : {"CMAKE_BUILD_PARALLEL_LEVEL", "MAX_JOBS"}) {
+    env.emplace(name, std::to_string(compiles_at_once(context)));
+  }
+  env["TORCH_NO_COMPILER_WRAPPER"] = "1";  // It would put a ccache that is on PATH before nvcc.
   env.erase("DESTDIR");
-  // nvcc splits this at commas and spaces, and hands the pieces to a shell.
-  const std::string project = context.paths.project;
-  if (maps_prefixes && shell_word(project) == project) {
-    append_flags(env, "NVCC_APPEND_FLAGS", "-Xcompiler=-ffile-prefix-map=" + project + "=.");
+  for (const std::string& map : prefix_maps(context, context.paths.work)) {
+    // nvcc splits this at commas and spaces, and hands the pieces to a shell.
+    if (maps_prefixes && shell_word(map) == map && !contains(map, ",")) {
+      append_flags(env, "NVCC_APPEND_FLAGS", "-Xcompiler=" + map);
+    }
   }
   if (context.job->cacheable()) {
     // The copy lies inside the checkout, whose repository is not in the key.

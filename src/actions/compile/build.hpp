@@ -5,7 +5,7 @@
 
 namespace felloe::actions {
 
-/// The keys that all builds share: `source`, `subdir` and `git-version`.
+/// The keys that all builds share: `source`, `subdir`, `git-version` and `compiler-cache`.
 pipeline::Keys build_keys();
 /// The source folder as it is named, whether or not it exists.
 fs::path named_source(const Context& context);
@@ -17,8 +17,16 @@ fs::path project_in(const Context& context, const fs::path& copy);
 /// Whether the job's C and C++ compilers know -ffile-prefix-map, which GCC 7 does not. `compilers`
 /// are those that its keys name.
 bool maps_prefixes(Context& context, Strings compilers = {});
-/// Flags that keep the checkout's path out of what is compiled, quoted for a shell.
-std::string prefix_map_flags(const fs::path& project, const fs::path& copy);
+/// Flags that keep the checkout's and the cache's paths out of what is compiled, quoted for a
+/// shell.
+std::string prefix_map_flags(const Context& context, const fs::path& copy);
+
+/// MAX_JOBS or CMAKE_BUILD_PARALLEL_LEVEL as the user has set it; 0 if neither is.
+int compiles_asked_for(const Context& context);
+/// `count`, or as many compilers as the job's memory holds if those are fewer; at least 1.
+int fitted_to_memory(const Context& context, int count);
+/// How many compilers the job's processors and memory allow.
+int compiles_at_once(const Context& context);
 
 /// The job's environment for a reproducible build on its share of the processors.
 Environment build_environment(const Context& context, bool maps_prefixes);

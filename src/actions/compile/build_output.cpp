@@ -1,5 +1,7 @@
 #include "actions/compile/build_output.hpp"
 
+#include "base/cgroup.hpp"
+
 namespace felloe::actions {
 namespace {
 
@@ -12,6 +14,13 @@ bool is_compiler_error(std::string_view line) {
       line, {": error: ", ": error #", ": fatal error: ", ": fatal error ", "nvcc fatal",
              "ptxas error", "ptxas fatal", "nvlink error", "nvcc error", ": cannot find -l",
              ": undefined reference to", "CMake Error", ": ERROR: "});
+}
+
+/// How GCC, clang, nvcc, sh and felloe's launcher tell of a program that got SIGKILL.
+bool tells_of_a_kill(std::string_view line) {
+  return trim(line) == "Killed" ||
+         contains_any(line, {"Killed signal terminated program", ": Killed", "signal 9 (Kill",
+                             "signal 9 [Killed]"});
 }
 
 /// As in `RuntimeError: it failed` and `subprocess.CalledProcessError: …`.
@@ -31,6 +40,7 @@ class FirstError {
       is_open_ = line.starts_with(' ') && compiler_.size() < lines_per_error;
       if (is_open_) compiler_.emplace_back(line);
     }
+    if (kill_.empty() && tells_of_a_kill(line)) kill_ = line;
     if (is_exception(line) || line.starts_with("error: ")) exception_ = line;
   }
 
@@ -39,8 +49,13 @@ class FirstError {
     Diagnostic failure{.message = fmt::format("{} {}", what, status.describe()),
                        .notes = compiler_};
     if (compiler_.empty() && !exception_.empty()) failure.notes = {exception_};
-    if (!compiler_.empty() && contains(compiler_.front(), "Killed")) {
-      failure.fix = R"(memory may have run out; set env.MAX_JOBS = "1", or lower `cpus`)";
+    const bool is_certain = oom_kills() > oom_kills_before_;
+    if (!kill_.empty() || (is_certain && compiler_.empty())) {
+      failure.message += fmt::format(": a compiler was killed{} for lack of memory",
+                                     is_certain ? "" : ", most likely");
+      if (!kill_.empty()) failure.notes = {kill_};
+      failure.fix =
+          R"(run fewer at once with `cpus = 1` or `felloe run -j N`, or give it more memory)";
     }
     const Strings quoted = split(exception_, '\'');
     if (fix_for_module && contains(exception_, "No module named '") && quoted.size() > 1) {
@@ -53,6 +68,8 @@ class FirstError {
   Strings compiler_;
   bool is_open_ = false;
   std::string exception_;
+  std::string kill_;
+  const std::int64_t oom_kills_before_ = oom_kills();
 };
 
 }  // namespace

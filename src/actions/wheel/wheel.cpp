@@ -2,6 +2,7 @@
 #include "actions/compile/backend.hpp"
 #include "actions/compile/build.hpp"
 #include "actions/compile/build_output.hpp"
+#include "actions/compile/compiler_cache.hpp"
 #include "actions/compile/venv.hpp"
 #include "actions/wheel/arch_variables.hpp"
 #include "actions/wheel/finish_wheel.hpp"
@@ -68,9 +69,7 @@ class Wheel final : public Action {
     }
 
     const Command build = build_command();
-    venv_.use([&] {
-      compile(context_, spec_.command ? "wheel.command" : "the build", build, fix_for_module);
-    });
+    run_build(build);
     ActionResult result =
         finish_wheels(context_, spec_, add_jax_plugin(context_, spec_, take_built_wheels()),
                       {venv_.site_folders(), project_, build.env});
@@ -162,6 +161,17 @@ class Wheel final : public Action {
     venv_.install(more);
   }
 
+  void run_build(const Command& build) {
+    const CompilerCache cache(context_, {.source = context_.paths.work,
+                                         .tree = context_.paths.build,
+                                         .site_folder = venv_.site_folder(),
+                                         .is_possible = maps_prefixes_});
+    venv_.use([&] {
+      compile(context_, spec_.command ? "wheel.command" : "the build", cache.applied_to(build),
+              fix_for_module);
+    });
+  }
+
   Strings hook(const std::string& name, const fs::path& result) const {
     Strings argv = Backend::hook(hooks_folder(), name, result);
     argv.insert(argv.begin(), venv_.python());
@@ -181,8 +191,7 @@ class Wheel final : public Action {
     const Strings variables =
         backend_.is_setuptools() ? Strings{"CPPFLAGS"} : Strings{"CFLAGS", "CXXFLAGS", "HIPFLAGS"};
     for (const std::string& name : maps_prefixes_ ? variables : Strings()) {
-      append_flags(command.env, name,
-                   prefix_map_flags(context_.paths.project, context_.paths.work));
+      append_flags(command.env, name, prefix_map_flags(context_, context_.paths.work));
     }
     return command;
   }

@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include "base/cgroup.hpp"
 #include "base/file.hpp"
 #include "base/text.hpp"
 
@@ -70,8 +71,11 @@ fs::path xdg_folder(std::string_view variable, std::string_view fallback) {
 
 int usable_cpus() {
   cpu_set_t set;
-  if (::sched_getaffinity(0, sizeof set, &set) == 0) return CPU_COUNT(&set);
-  return static_cast<int>(std::max(1L, ::sysconf(_SC_NPROCESSORS_ONLN)));
+  const int cpus = ::sched_getaffinity(0, sizeof set, &set) == 0
+                       ? CPU_COUNT(&set)
+                       : static_cast<int>(std::max(1L, ::sysconf(_SC_NPROCESSORS_ONLN)));
+  static const std::optional<int> limit = Cgroups::own().cpu_limit();
+  return std::min(cpus, limit.value_or(cpus));
 }
 
 }  // namespace felloe

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <random>
 
+#include "base/system.hpp"
+
 namespace felloe::engine {
 namespace {
 
@@ -19,6 +21,18 @@ TEST(Scheduler, ElasticTasksShareWhatIsFree) {
   EXPECT_EQ(scheduler.next()->cpus, 3);
   EXPECT_EQ(scheduler.next()->cpus, 3);
   EXPECT_EQ(scheduler.next()->cpus, 1);
+}
+
+TEST(Scheduler, BuildsGetNoMoreProcessorsThanMemoryHoldsCompilers) {
+  const Capacity machine{.cpus = 64, .memory = 3 * memory_per_compile};
+  Scheduler scheduler({{.elastic = true}, {.elastic = true}}, machine, false);
+  EXPECT_EQ(scheduler.next().value_or(Scheduler::Start()).cpus, 3);
+  EXPECT_FALSE(scheduler.next());
+  scheduler.finish(0, std::nullopt);
+  EXPECT_EQ(scheduler.next().value_or(Scheduler::Start()).cpus, 3);
+
+  Scheduler tiny({{.elastic = true}}, {.cpus = 8, .memory = 1}, false);
+  EXPECT_EQ(tiny.next().value_or(Scheduler::Start()).cpus, 1);
 }
 
 TEST(Scheduler, ASmallTaskPassesALargeOneThatHasToWait) {

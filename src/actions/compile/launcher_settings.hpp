@@ -1,0 +1,46 @@
+// What a job tells the launcher that stands before each of its compilers (worker/launcher).
+#pragma once
+
+#include "base/value.hpp"
+
+namespace felloe::actions {
+
+/// felloe's first argument when it is that launcher. The settings' file and the compile follow.
+inline constexpr std::string_view launcher_command = "internal-compile";
+
+struct LauncherSettings {
+  std::string sccache;
+  std::string results;      ///< The folder of all results, in the cache.
+  std::string job_folder;   ///< It holds the private copy and the build's own files.
+  std::string site_folder;  ///< Of the build's Python environment; empty without one.
+  std::string toolkits;     ///< The folder of the toolkits and Pythons that felloe installs.
+  int slots = 1;            ///< How many of the job's compiles run at once.
+  bool recompiles = false;  ///< Results are stored, but not used.
+
+  /// Files beside the settings' own.
+  static constexpr std::string_view wrapper_file = "compiler";
+  static constexpr std::string_view slots_file = "slots";
+  static constexpr std::string_view tally_file = "tally";  ///< A line of JSON for each compile.
+
+  Value to_value() const {
+    return Value::table({{"sccache", sccache},
+                         {"results", results},
+                         {"job_folder", job_folder},
+                         {"site_folder", site_folder},
+                         {"toolkits", toolkits},
+                         {"slots", slots},
+                         {"recompiles", recompiles}});
+  }
+
+  static LauncherSettings from(const Value& value) {
+    return {.sccache = value["sccache"].string(),
+            .results = value["results"].string(),
+            .job_folder = value["job_folder"].string(),
+            .site_folder = value["site_folder"].string(),
+            .toolkits = value["toolkits"].string(),
+            .slots = static_cast<int>(value["slots"].integer()),
+            .recompiles = value["recompiles"].boolean()};
+  }
+};
+
+}  // namespace felloe::actions

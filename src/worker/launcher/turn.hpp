@@ -1,0 +1,28 @@
+#pragma once
+
+#include "base/process/lease.hpp"
+
+namespace felloe::worker {
+
+/// The right to compile one file now, for as long as this lives.
+class Turn {
+ public:
+  /// Waits for one of the job's `slots`, which are locks on the bytes of `slots_file`. Where the
+  /// file system has no locks, only the build tool's own limit holds.
+  Turn(fs::path slots_file, int slots);
+
+  /// If another job holds `lease`, as it does while it compiles the same file, waits for that one
+  /// and leaves the slot to other files meanwhile. Its result may be of no use, so those that have
+  /// waited then all go ahead.
+  void follow(const fs::path& lease);
+
+ private:
+  void take_slot();
+
+  fs::path slots_file_;
+  int slots_;
+  Descriptor slot_;
+  std::optional<Lease> lease_;
+};
+
+}  // namespace felloe::worker

@@ -1,0 +1,65 @@
+#include "worker/launcher/compile_call.hpp"
+
+#include <gtest/gtest.h>
+
+namespace felloe::worker {
+namespace {
+
+class Calls : public testing::Test {
+ protected:
+  Calls() {
+    for (const char* name : {"gcc", "nvcc", "mpicc"}) File::create(at(name), 0755).write("\177ELF");
+    File::create(at("g++"), 0755).write("#!/bin/sh\n");
+    env["PATH"] = folder_.path();
+  }
+  std::string at(const std::string& name) const { return folder_.path() / name; }
+  std::optional<CompileCall> parse(const std::string& line) const {
+    return CompileCall::parse(words(line), env);
+  }
+  CompileCall call(const std::string& line) const { return parse(line).value_or(CompileCall()); }
+
+  Environment env;
+
+ private:
+  TempFolder folder_;
+};
+
+TEST_F(Calls, PathsGetTheirAliasesAndMacrosDoNot) {
+  const CompileCall same =
+      call("gcc -c /job/a.c -I/job/env/t -isystem /job -I/job2 -DDATA=/job/d -o a.o")
+          .with({{"/job/env", "/E", ""}, {"/job", "/J", ""}});
+  EXPECT_EQ(same.arguments, words("-c /J/a.c -I/E/t -isystem /J -I/job2 -DDATA=/job/d -o a.o"));
+  EXPECT_EQ(same.source, "/J/a.c");
+}
+
+TEST_F(Calls, OnlyThePrefixMapsThatMatterStay) {
+  CompileCall same = call("gcc -c a.c -o a.o -ffile-prefix-map=/p=. -ffile-prefix-map=/job/w=.")
+                         .with({{"/job", "/J", ""}});
+  same.drop_idle_maps(R"(# 1 "/J/w/a.h")");
+  EXPECT_EQ(same.arguments, words("-c a.c -o a.o -ffile-prefix-map=/J/w=."));
+}
+
+TEST_F(Calls, NvccsVariablesAndResponseFilesAreSpelledOut) {
+  write_file(at("includes.rsp"), "-I/a -I\"/b c\"\n");
+  env["NVCC_PREPEND_FLAGS"] = "-ccbin " + at("gcc");
+  env["NVCC_APPEND_FLAGS"] = "--threads 2";
+  const CompileCall whole = call("nvcc -optf " + at("includes.rsp") + " -MD -dc /k.cu -o d/k.o");
+  EXPECT_EQ(join(whole.arguments, "|"),
+            "-ccbin|" + at("gcc") + "|-I/a|-I/b c|-MD|-dc|/k.cu|-o|d/k.o|--threads|2");
+  EXPECT_EQ(whole.depfile, "d/k.d");
+}
+
+TEST_F(Calls, WhatSccacheWouldOverlookIsNotCached) {
+  write_file(at("list.txt"), "");
+  ASSERT_TRUE(parse("gcc -c a.c -o a.o -I/my-coverage -include " + at("list.txt")));
+  for (const std::string& line :
+       Strings{"mpicc -c a.c -o a.o", "g++ -c a.cc -o a.o", "gcc -c a.c", "gcc -c a.S -o a.o",
+               "gcc -c a.c -o a.o --coverage", "gcc -c a.c -o a.o -B/bin",
+               "nvcc -c /a.cu -o a.o --keep",
+               "gcc -c a.c -o a.o -fsanitize-ignorelist=" + at("list.txt")}) {
+    EXPECT_FALSE(parse(line)) << line;
+  }
+}
+
+}  // namespace
+}  // namespace felloe::worker
