@@ -5,9 +5,11 @@
 #include "actions/compile/compiler_cache.hpp"
 #include "actions/compile/venv.hpp"
 #include "actions/wheel/arch_variables.hpp"
+#include "actions/wheel/empty_wheel.hpp"
 #include "actions/wheel/finish_wheel.hpp"
 #include "actions/wheel/jax_plugin.hpp"
 #include "actions/wheel/torch_build.hpp"
+#include "actions/wheel/torch_source.hpp"
 #include "base/json.hpp"
 #include "base/url.hpp"
 #include "store/tree.hpp"
@@ -30,6 +32,8 @@ class Wheel final : public Action {
     if (!spec_.isolation || takes_installed_torch()) venv_.share_installed_packages();
   }
 
+  void look_ahead() override { require_torch_to_exist(context_, spec_); }
+
   ActionInputs prepare() override {
     ActionInputs inputs{.source = source_of(context_, spec_.command.value_or("")), .builds = true};
     const fs::path project = project_in(context_, inputs.source->folder);
@@ -42,6 +46,7 @@ class Wheel final : public Action {
     if (spec_.torch && spec_.torch->url.starts_with("file://")) {
       inputs.globs.push_back(http::percent_decode(spec_.torch->url.substr(7)));
     }
+    prepare_torch_source(context_, spec_, inputs);
     prepare_jax_plugin(context_, spec_, inputs);
     prepare_finish(spec_, inputs);
     return inputs;
@@ -66,6 +71,10 @@ class Wheel final : public Action {
     if (is_for_torch) {
       require_allowed(exactly(*torch), backend_.dependencies(project(), asked_ns),
                       venv_.interpreter());
+    }
+    if (is_locking(context_) &&
+        outline_wheel(context_, spec_, venv_, build_command(), hooks_folder())) {
+      return {.facts = is_for_torch ? facts_of(*torch) : Value()};
     }
 
     const Command build = build_command();
@@ -110,6 +119,7 @@ class Wheel final : public Action {
     if (!is_within(torch.folder.native(), context_.paths.build.native())) {
       facts.set("torch_installed_for", venv_.interpreter().path);
     }
+    venv_.tell_of_torch(facts);
     return facts;
   }
 
@@ -119,7 +129,9 @@ class Wheel final : public Action {
     if (!spec_.names_torch || !spec_.isolation) return requirements;
     // torch's builder imports setuptools, and without ninja it compiles one file at a time.
     if (spec_.command && backend_.is_setuptools()) requirements.emplace_back("setuptools>=70.1");
-    if (!find_program("ninja", context_.env)) requirements.emplace_back("ninja");
+    // A lock has to fit every machine, with a ninja or without.
+    const bool has_lock = is_locking(context_) || venv_.is_pinned();
+    if (has_lock || !find_program("ninja", context_.env)) requirements.emplace_back("ninja");
     return requirements;
   }
 
@@ -137,6 +149,7 @@ class Wheel final : public Action {
     if (torch && spec_.isolation && !spec_.command) {
       require_allowed(*torch, backend_.requirements(), venv_.interpreter());
     }
+    choose_torch_source(context_, spec_, venv_);
     try {
       venv_.create(build_requirements(), !spec_.command);
     } catch (const Error& error) {
