@@ -1,5 +1,7 @@
 #include "worker/toolkits.hpp"
 
+#include <set>
+
 #include "actions/compile/uv.hpp"
 #include "python/supplies.hpp"
 #include "toolkit/cuda.hpp"
@@ -180,8 +182,9 @@ class Giver {
     });
     auto root = matching.empty() ? from_cache(title, name) : from_machine(title, matching.front());
     if (!root) return root;
-    for (const char* variable : {"CUDA_HOME", "CUDA_PATH", "CUDAToolkit_ROOT"})
+    for (const char* variable : {"CUDA_HOME", "CUDA_PATH", "CUDAToolkit_ROOT"}) {
       set(variable, *root);
+    }
     if (!step_sets("CUDACXX")) set("CUDACXX", *root / "bin/nvcc");
     put_first("PATH", *root / "bin");
     put_first("LD_LIBRARY_PATH", *root / (is_folder(*root / "lib64") ? "lib64" : "lib"));
@@ -190,15 +193,16 @@ class Giver {
 
   /// False if nvcc would refuse one of the compilers that a build may hand to it.
   bool give_own_compiler(const fs::path& cuda) {
-    if (step_sets("CC") || step_sets("CXX") || step_sets("CUDAHOSTCXX")) return true;
+    const auto accepts = [&](const std::string& compiler) {
+      return toolkit::accepts_compiler(cuda, compiler, env_, ask_in(context_));
+    };
     const std::string cxx = get_env("CXX", env_).value_or("g++");
     const std::string host = get_env("CUDAHOSTCXX", env_).value_or(cxx);
-    for (const std::string& compiler :
-         std::set<std::string>{cxx, host, get_env("CC", env_).value_or(cxx)}) {
-      if (!toolkit::accepts_compiler(cuda, compiler, env_, ask_in(context_))) return false;
-    }
+    const std::set<std::string> all{cxx, host, get_env("CC", env_).value_or(cxx)};
+    const bool is_named = step_sets("CC") || step_sets("CXX") || step_sets("CUDAHOSTCXX");
+    if (!is_named && !std::ranges::all_of(all, accepts)) return false;
     // By itself nvcc takes gcc. It takes no launcher before a compiler.
-    if (host != "g++" && find_program(host, env_)) {
+    if (host != "g++" && find_program(host, env_) && accepts(host)) {
       env_.emplace("CUDAHOSTCXX", host);
       env_.emplace("NVCC_CCBIN", host);
     }

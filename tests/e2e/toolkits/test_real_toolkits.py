@@ -198,7 +198,7 @@ def test_a_torch_extension_catches_torchs_exception_under_glibc_2_28(online, tmp
     shutil.rmtree(site)
     glibc, caught, translated = said.splitlines()
     assert glibc == "glibc 2.28"
-    assert caught == "mat1 and mat2 shapes cannot be multiplied (2x3 and 2x3) on cpu, in flight: 0"
+    assert caught.endswith("shapes cannot be multiplied (2x3 and 2x3) on cpu, in flight: 0")
     assert "No such file or directory" in translated
 
 

@@ -86,6 +86,12 @@ def test_a_compiler_that_nvcc_refuses_is_replaced_unless_the_step_names_it(fello
     assert felloe.state() == "succeeded"
 
 
+def test_nvcc_is_told_of_the_compiler_that_cxx_names(felloe, tmp_path):
+    felloe.env |= {"CUDA_HOME": own_cuda(tmp_path / "cuda", "99.1"), "CXX": "c++"}
+    felloe.pipeline('steps.a = { toolkit.cuda = "99", run = "echo $NVCC_CCBIN $CUDAHOSTCXX" }')
+    assert log(felloe.run()["a"]) == "c++ c++\n"
+
+
 def test_rocm_is_chosen_among_the_installed(felloe, tmp_path):
     for variable, version in [("ROCM_PATH", "98.2.0"), ("ROCM_HOME", "99.4.1")]:
         (tmp_path / version / ".info").mkdir(parents=True)
