@@ -8,6 +8,7 @@
 #include "worker/description.hpp"
 #include "worker/machine.hpp"
 #include "worker/omissions.hpp"
+#include "worker/reproducible.hpp"
 #include "worker/toolkits.hpp"
 
 namespace felloe::worker {
@@ -112,7 +113,8 @@ class JobRunner {
       slot_.on_attempt(outcome_.attempts, why);
       if (outcome_.attempts > 1) prepare_retry();
       try {
-        finish(attempt());
+        const bool twice = job_.purpose == pipeline::Job::Purpose::reproduce;
+        finish(twice ? build_twice(context_.folder, [this] { return attempt(); }) : attempt());
         return;
       } catch (const Interrupted&) {
         throw;
