@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "base/cgroup.hpp"
 #include "base/json.hpp"
 #include "base/process/self.hpp"
 #include "base/secrets/known.hpp"
@@ -9,7 +10,6 @@
 #include "pipeline/template/holes.hpp"
 #include "worker/container/images.hpp"
 #include "worker/lineage.hpp"
-#include "worker/oom_kills.hpp"
 #include "worker/toolkits.hpp"
 
 namespace felloe::worker {

@@ -6,6 +6,7 @@
 
 #include <array>
 
+#include "actions/compile/sccache.hpp"
 #include "base/error_value.hpp"
 #include "base/json.hpp"
 #include "base/secrets/known.hpp"
@@ -86,6 +87,12 @@ void ContainerAction::set_up() {
     workspace.folders_in_use.add(runtime_.mount().source);
     workspace.folders_in_use.add(store::own_containers_cache(workspace.store));
     runtime_.stage(workspace.store.scratch_folder());
+    if (context_.job->spec.action.builds) {
+      for (const fs::path& folder : store::tool_caches(workspace.store)) {
+        workspace.folders_in_use.add(folder);
+      }
+      actions::stage_sccache(workspace.store);
+    }
   }
   if (!runtime_.is_staged()) {
     throw Error("this felloe has not run in a container yet").rule(std::string(not_set_up));

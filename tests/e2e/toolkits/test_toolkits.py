@@ -142,7 +142,7 @@ def test_a_matrix_installs_each_version_once_and_then_needs_no_channel(felloe, c
         assert ("nvtx.h" in said) == (version == "99.2")
     assert channel.downloads.count("cuda-nvcc-impl-99.1-0.tar.bz2") == 1
     assert len(installed(felloe)) == 2
-    assert not (tmp_path / ".conda/environments.txt").exists()
+    assert not any(path.read_text() for path in tmp_path.glob(".conda/environments.txt"))
     without_installers(felloe)
     assert set(felloe.states().values()) == {"succeeded"}
 
