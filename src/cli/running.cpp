@@ -133,7 +133,8 @@ engine::RunRequest make_request(const Arguments& arguments, const pipeline::Pipe
           .verbose = arguments.has("--verbose") || file.options.verbose,
           .gpus = arguments.has("--gpus") ? arguments.list("--gpus") : file.options.gpus,
           .remote_cache = remote_cache(arguments, file),
-          .report_dir = report_dir(arguments, file)}};
+          .report_dir = report_dir(arguments, file),
+          .on_finish = file.options.on_finish}};
   // A mistake in it is one whether or not a job wants GPUs. The nodes have their own variables.
   gpu::declare_devices(request.settings.gpus, {});
   request.plan = pipeline::make_plan(file);

@@ -39,6 +39,8 @@ void BatchExecutor::dispatch(std::size_t task, const batch::Dependencies& unfini
           task, [&](JobRecord& job) { take_outcome(job, *outcome); },
           outcome->error ? &*outcome->error : nullptr);
     } else {
+      worker::install_toolkits(local_.workspace(), request_.job(task),
+                               {.log = record.log, .on_warning = warn});
       submit(task, record.attempts, unfinished);
     }
   } catch (const std::exception& exception) {

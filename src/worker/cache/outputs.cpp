@@ -2,6 +2,7 @@
 
 #include "base/needle.hpp"
 #include "base/process/stop.hpp"
+#include "store/cache_area.hpp"
 #include "worker/cache/intact.hpp"
 #include "worker/machine.hpp"
 #include "zip/member.hpp"
@@ -46,6 +47,8 @@ void search_wheel(const fs::path& path, const ByteSink& search) {
 
 OutputScan scan(const JobContext& context, const Value& values) {
   Needle project(context.paths.project);
+  Needle toolkits(store::toolkits_folder(context.workspace.store));
+  const bool has_toolkits = !context.job->keys["toolkit"].is_null();
   Masker secrets = context.masker(SecretSet::Purpose::search);
   const fs::path& out = context.paths.out;
   if (!is_folder(out)) make_folders(out);
@@ -57,6 +60,7 @@ OutputScan scan(const JobContext& context, const Value& values) {
       !secrets.secrets().all().empty() && (is_stored || std::ranges::any_of(found.tree, is_wheel));
   const ByteSink search = [&](std::string_view bytes) {
     project.feed(bytes);
+    if (has_toolkits) toolkits.feed(bytes);
     if (seeks_secrets) secrets.feed(bytes);
   };
   store::hash_tree(found.tree, out, search);
@@ -70,7 +74,7 @@ OutputScan scan(const JobContext& context, const Value& values) {
         absolute_in((out / entry.path).parent_path(), entry.content).native(), out.native());
   }
   secrets.finish();
-  found.holds_project_path = project.found();
+  found.holds_project_path = project.found() || toolkits.found();
   found.secret = secrets.found();
   return found;
 }

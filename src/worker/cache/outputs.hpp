@@ -9,7 +9,7 @@ namespace felloe::worker {
 /// What hashing a job's outputs shows about them.
 struct OutputScan {
   store::Tree tree;
-  bool holds_project_path = false;
+  bool holds_project_path = false;  ///< Or that of one of its toolkits.
   bool links_outside = false;
   std::string secret;  ///< Where a secret that they hold came from; empty if they hold none.
 };

@@ -9,19 +9,22 @@ namespace {
 
 using store::Tree;
 
-/// The key of outputs that hold the checkout's path, and so are right only there.
-Digest pinned(const Digest& key, const fs::path& project) {
-  return Sha256().field(key).field(project.native()).hex();
+/// The key of outputs that hold the checkout's path or a toolkit's, and so are right only there.
+Digest pinned(const Digest& key, const JobContext& context) {
+  Sha256 hash;
+  hash.field(key).field(context.paths.project.native());
+  if (!context.job->keys["toolkit"].is_null())
+    hash.field(context.workspace.store.folder().native());
+  return hash.hex();
 }
 
 Strings entry_keys(const JobContext& context, const Digest& key) {
-  return {key, pinned(key, context.paths.project)};
+  return {key, pinned(key, context)};
 }
 
 std::optional<Result> result_for(const JobContext& context, const Digest& key) {
   auto result = read_result(context.folder);
-  const bool matches =
-      result && (result->key == key || result->key == pinned(key, context.paths.project));
+  const bool matches = result && (result->key == key || result->key == pinned(key, context));
   if (!matches || !footprint_changes(context, result->host_files).empty()) {
     return std::nullopt;
   }
@@ -205,7 +208,7 @@ std::optional<Result> reuse(JobContext& context, const store::CurrentKey& curren
   const Digest& key = current.digest;
   const auto first_of = [&](const auto& restore_from) {
     auto result = restore_from(context, key);
-    return result ? result : restore_from(context, pinned(key, context.paths.project));
+    return result ? result : restore_from(context, pinned(key, context));
   };
   auto result = keep_standing(context, key);
   if (!result) result = first_of(restore_local);
@@ -230,7 +233,7 @@ Result record_success(JobContext& context, const actions::ActionResult& produced
                       "its outputs hold a secret, from {}, so they were not stored in the cache",
                       outputs.secret)});
   } else if (!key.empty()) {
-    result.key = outputs.holds_project_path ? pinned(key, context.paths.project) : key;
+    result.key = outputs.holds_project_path ? pinned(key, context) : key;
     if (put(context, outputs.tree, result)) {
       context.workspace.remote.push(result.key, caller_of(context), context.slot.force);
     }
