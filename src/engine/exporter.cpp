@@ -199,10 +199,9 @@ std::optional<Diagnostic> Exporter::withdraw(const pipeline::Job& job, const fs:
       moved.push_back(shown_path(path));
     }
   }
-  const fs::path statement =
-      fs::path(".provenance") / worker::job_slug(job.id).append(provenance_suffix);
-  if (is_same_line(records_[job.id].back(), nothing) && is_file(folder / statement)) {
-    set_aside(folder / statement, shelf, statement);
+  const fs::path statement = Provenance::record_path(folder, job);
+  if (is_same_line(records_[job.id].back(), nothing) && is_file(statement)) {
+    set_aside(statement, shelf, statement.lexically_relative(folder));
   }
   save(job.id, others_than(job.id, nothing));
   if (moved.empty()) return std::nullopt;
