@@ -2,6 +2,7 @@
 
 #include "base/secrets/known.hpp"
 #include "engine/user_files.hpp"
+#include "metrics/history.hpp"
 
 namespace felloe::engine {
 namespace {
@@ -111,6 +112,7 @@ worker::Exclusions Exporter::exported_paths() const {
           .is_exported = [this](const std::string& path) {
             const std::scoped_lock lock(exported_mutex_);
             return exported_.contains(path) || is_within(path, displaced_.native()) ||
+                   metrics::is_history_file(path) ||
                    (path.ends_with(provenance_suffix) && contains(path, "/.provenance/"));
           }};
 }

@@ -14,6 +14,18 @@ using enum Measurement::Verdict;
 
 constexpr int format = 1;
 
+/// In a shape, 9 stands for a decimal digit and # for a hexadecimal one.
+constexpr std::string_view file_shape = "9999999999999-############.json";
+
+bool ends_in_shape(std::string_view text, std::string_view shape) {
+  if (text.size() < shape.size()) return false;
+  return std::ranges::equal(
+      text.substr(text.size() - shape.size()), shape, [](char c, char wanted) {
+        if (wanted != '9' && wanted != '#') return c == wanted;
+        return (c >= '0' && c <= '9') || (wanted == '#' && c >= 'a' && c <= 'f');
+      });
+}
+
 std::string folder_name(std::string_view job) {
   std::string readable(job.substr(0, 60));
   std::ranges::replace_if(readable, std::not_fn(is_word_char), '-');
@@ -22,9 +34,7 @@ std::string folder_name(std::string_view job) {
 
 Strings files_in(const fs::path& folder) {
   Strings names = list_folder(folder);
-  std::erase_if(names, [](const std::string& name) {
-    return !name.ends_with(".json") || !parse_int(name.substr(0, name.find('-')));
-  });
+  std::erase_if(names, [](const std::string& name) { return !ends_in_shape(name, file_shape); });
   return names;
 }
 
@@ -50,6 +60,11 @@ Value to_value(const Observation& observation) {
   row.set("started_ms", observation.started_ms);
   if (!observation.commit.empty()) row.set("commit", observation.commit);
   return row;
+}
+
+bool is_history_file(std::string_view path) {
+  return ends_in_shape(path, file_shape) &&
+         ends_in_shape(path.substr(0, path.size() - file_shape.size()), "-############/");
 }
 
 Strings series_of(const std::string& case_name, const Measurement& measurement) {

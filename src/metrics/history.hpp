@@ -30,6 +30,9 @@ Value to_value(const Observation& observation);
 /// Within a job, the values that can be compared have the same case, metric, hardware and unit.
 Strings series_of(const std::string& case_name, const Measurement& measurement);
 
+/// Whether a file is named as those of a history are, which makes it no input of any job.
+bool is_history_file(std::string_view path);
+
 /// One job's part of a history. It reads files only as far back as it is asked to. A damaged file
 /// is left out with a warning, and one of a newer format is an Error.
 class History {

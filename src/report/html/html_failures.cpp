@@ -18,8 +18,8 @@ std::string where(const engine::RunRecord& run, const Incident& failure) {
   if (!job.hosts.empty()) parts.insert(parts.begin(), some_hosts(job.hosts));
   if (!job.batch_id.empty()) parts.push_back(run.batch_name + " job " + job.batch_id);
   if (!failure.last_time.empty()) {
-    parts.insert(parts.begin(),
-                 (failure.is_new ? "not in run " : "also in run ") + failure.last_time);
+    parts.insert(parts.begin(), (failure.is_new ? "did not fail in run " : "also failed in run ") +
+                                    failure.last_time);
   }
   parts.push_back(format_duration(failure.result ? failure.result->last().time : job.time));
   return join(parts, " · ");

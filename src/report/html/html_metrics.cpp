@@ -58,7 +58,7 @@ class TrendChart {
  private:
   static constexpr double width = 300;
   static constexpr double height = 56;
-  static constexpr double left = 56;
+  static constexpr double left = 72;
   static constexpr double margin = 8;
 
   static std::string caption(const Observation& one) {
@@ -105,7 +105,7 @@ Markup comparisons(const Measurement& one) {
     if (!target) continue;
     all +=
         markup(R"(<small><em class="{}">{}</em> {} {}</small>)", one.misses(target) ? "slow" : "",
-               one.change_from(target), name, one.with_unit(target));
+               one.change_from(target), name, format_number(*target));
   }
   if (one.lacks_baseline()) all += {"<small>no baseline yet</small>"};
   return all;

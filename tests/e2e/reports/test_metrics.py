@@ -144,6 +144,14 @@ def test_a_cached_result_is_shown_and_not_counted_again(felloe):
 
 
 @slow
+def test_a_history_in_the_project_is_no_input(felloe):
+    more = 'options.history = "past"\nsteps.all = { inputs = ["."], run = "true" }'
+    felloe.pipeline(bench(more=more))
+    night(felloe, 10)
+    assert felloe.states() == {"b": "succeeded", "all": "cached"}
+
+
+@slow
 def test_checkouts_share_a_history_which_outlives_their_runs(felloe, tmp_path):
     shared = tmp_path / "shared"
     shared.mkdir()
@@ -260,6 +268,36 @@ def test_scaling_by_a_metric(felloe, kind, metric, efficiencies):
     (sweep,) = found.json["scaling"]
     assert [point["efficiency"] for point in sweep["points"]] == efficiencies
     assert f"ideal {kind} scaling" in found.page.texts["scaling"]
+
+
+@slow
+def test_weak_scaling_by_time_compares_the_times_alone(felloe):
+    felloe.write("launch", 'n=$1; shift; for i in $(seq $n); do "$@" & done; wait')
+    felloe.pipeline("""
+        axes.ranks = ["1", "4"]
+        [steps.b]
+        each = ["ranks"]
+        test.ranks-per-node = "{{ ranks }}"
+        test.launcher = "sh launch {{ ranks }}"
+        test.cases = ["a"]
+        test.command = "true"
+        test.scaling.kind = "weak"
+    """)
+    felloe.run()
+    one, four = reports(felloe).json["scaling"][0]["points"]
+    assert four["efficiency"] == pytest.approx(one["seconds"] / four["seconds"])
+
+
+@slow
+def test_the_reports_show_what_a_job_ran_on_and_its_compiler_cache_hits(felloe):
+    felloe.pipeline('steps.a.run = "true"')
+    processor = felloe.run()["a"]["processor"]
+    hits = {"hits": 9, "misses": 1, "uncached": 2, "kernel_hits": 4, "kernel_misses": 0}
+    felloe.write(".felloe/runs/1/a.details.json", json.dumps({"compiler_cache": hits}))
+    for command in (["status"], ["report", "--format=markdown"], ["report", "--format=html"]):
+        assert "compiler cache: 9 of 10 hits, 2 uncached" in felloe(*command).stdout
+    assert felloe.json("report")["jobs"][0]["compiler_cache"] == hits
+    assert f"<dd>{processor}</dd>" in felloe("report", "--format=html").stdout
 
 
 @slow
