@@ -2,8 +2,8 @@
 // alone, so whatever else went wrong is in it too, as a test with an error: a case that crashed, a
 // build that failed, a job that never ended.
 
+#include "base/markup.hpp"
 #include "report/excerpt.hpp"
-#include "report/markup.hpp"
 #include "report/reports.hpp"
 
 namespace felloe::report {

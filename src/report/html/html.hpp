@@ -8,7 +8,7 @@
 #include <set>
 
 #include "base/file.hpp"
-#include "report/markup.hpp"
+#include "base/markup.hpp"
 #include "report/run_summary.hpp"
 
 namespace felloe::report::html {
