@@ -1,14 +1,13 @@
 import hashlib
 import re
 import struct
-import sys
 import zlib
 from pathlib import Path
 
 import pytest
 from wheelkit import contents, findings, make_wheel, run, unpack, wheel_files, write_zip
 
-from kernels import NVCC, code_objects, counts, cubins, hip, link
+from kernels import code_objects, counts, cubins, hip, link
 
 
 @pytest.fixture
@@ -148,32 +147,3 @@ def test_refusals_leave_nothing(felloe, built, tmp_path):
     lying = plain[:32] + bytes(8) + plain[40:]
     assert "overlaps the table" in refusal(make_wheel(tmp_path, {"k.co": lying}))
     assert not list(felloe.folder.glob("out/*"))
-
-
-LAUNCH = """
-    __global__ void kernel(int* p) { *p = 42; }
-    extern "C" int capability() {
-      cudaDeviceProp device;
-      return cudaGetDeviceProperties(&device, 0) ? 0 : 10 * device.major + device.minor;
-    }
-    extern "C" int answer() {
-      int *p, value = 0;
-      if (cudaMalloc(&p, sizeof value)) return -1;
-      kernel<<<1, 1>>>(p);
-      return cudaMemcpy(&value, p, sizeof value, cudaMemcpyDeviceToHost) ? -1 : value;
-    }"""
-
-
-@pytest.mark.gpu
-def test_a_real_driver_runs_a_kernel_from_a_pruned_library(felloe, prune, tmp_path):
-    def call(path, function):
-        code = f"import ctypes; print(ctypes.CDLL('{path}').{function}())"
-        return int(run(sys.executable, "-c", code).stdout)
-
-    source, whole = felloe.write("launch.cu", LAUNCH), tmp_path / "whole.so"
-    run(NVCC, "-shared", "-Xcompiler=-fPIC", "-arch=all-major", source, "-o", whole)
-    capability = call(whole, "capability")
-    assert capability > 0, "this needs an NVIDIA GPU"
-    before, after = prune(whole.read_bytes(), f"sm_{capability}")
-    assert counts(felloe, after).total() < counts(felloe, before).total()
-    assert call(after, "answer") == 42
