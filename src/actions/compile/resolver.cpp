@@ -34,6 +34,7 @@ Resolution Resolver::resolve(const Strings& arguments, const Value::List& prefer
   const ExitStatus status =
       context.run(command, {}, {[&](std::string_view text) { said += text; }});
   if (status.ok()) return {read_pylock(answer, context.upstream_outs)};
+  if (said.starts_with("error:")) said.erase(0, 6);
   return {.complaint = fmt::format("{:.600}", join(words(said), " ")),
           .is_impossible = contains(said, "No solution found")};
 }

@@ -93,7 +93,7 @@ Pins Venv::resolve_with_pip() {
 
 void Venv::make_pins() {
   Pins pins;
-  if (!requested_.empty()) pins = shares_ ? resolve_with_pip() : resolve_with_uv();
+  if (!requested_.empty()) pins = uses_uv() ? resolve_with_uv() : resolve_with_pip();
   // pip does not tell of what is installed by now.
   if (pins_) pins.keep(*pins_);
   pins_ = pins;

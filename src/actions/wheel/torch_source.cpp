@@ -100,7 +100,7 @@ class Search {
                                               build_of(*usual.pins))
                                 : "the usual index has none for this Python");
     for (const std::string& build : wanted_.builds()) {
-      if (auto source = ask_torch_index(build)) return source;
+      if (auto source = ask_torch_index(build, usual)) return source;
     }
     throw with_notes(lacking("{} has no wheel for {} and Python {}", spec_.torch->text(),
                              wanted_.text(), python_))
@@ -146,7 +146,7 @@ class Search {
     return wheels;
   }
 
-  std::optional<TorchSource> ask_torch_index(const std::string& build) {
+  std::optional<TorchSource> ask_torch_index(const std::string& build, const Resolution& usual) {
     const std::string index = index_address(resolver_.context, spec_) + "/" + build;
     Resolver alone = resolver_;
     for (const char* option : {"extra-index-url", "find-links"}) alone.pip_options.set(option, {});
@@ -160,7 +160,8 @@ class Search {
     if (found.is_impossible) return std::nullopt;
     throw with_notes(lacking("{} for {} has to come from PyTorch's index, which does not answer",
                              spec_.torch->text(), wanted_.text()))
-        .fix(fmt::format("name a mirror in wheel.torch-index or {}", index_variable));
+        .fix(fmt::format("name a mirror in wheel.torch-index or {}{}", index_variable,
+                         way_out(usual)));
   }
 
   const WheelSpec& spec_;

@@ -1,3 +1,4 @@
+#include "actions/compile/uv.hpp"
 #include "base/json.hpp"
 #include "base/terminal.hpp"
 #include "cli/commands.hpp"
@@ -77,6 +78,7 @@ int lock(const Arguments& arguments) {
   const engine::Locking locking(std::move(request),
                                 arguments.has("--upgrade") ? pipeline::Lock() : earlier);
   if (!locking.request().selected.empty()) {
+    actions::require_uv(inherited_environment());
     const engine::RunRecord run =
         engine::run(locking.request(), *std::make_unique<report::Console>());
     if (!run.ok() || stop_signal() != 0) return conclude(arguments, locking.request(), run);
