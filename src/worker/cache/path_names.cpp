@@ -30,7 +30,7 @@ constexpr std::string_view immaterial_names = R"(
   $HOME/.ccache $HOME/.nv $HOME/.triton/cache $CARGO_HOME/registry $CARGO_HOME/git
   $CARGO_HOME/.package-cache $CARGO_HOME/.package-cache-mutate $CARGO_HOME/.global-cache
   $HOME/.netrc $HOME/.ssh $HOME/.aws $HOME/.git-credentials $HOME/.pypirc
-  $CARGO_HOME/credentials.toml /run/secrets
+  $CARGO_HOME/credentials.toml $XDG_DATA_HOME/uv/credentials /run/secrets
   /etc/passwd /etc/group /etc/nsswitch.conf /etc/hosts /etc/host.conf /etc/resolv.conf /etc/gai.conf
   /etc/hostname /etc/machine-id /etc/mtab /etc/ssl /etc/pki /usr/lib/ssl /usr/share/ca-certificates
   /run/systemd /run/udev /run/nscd /var/run/nscd /var/lib/sss

@@ -82,7 +82,7 @@ def test_what_is_missing_is_named_first_and_the_rest_comes_from_its_index(felloe
     # The name is the same whether the job runs alone or with the others.
     jobs = felloe.run("--only", "cuda=99.2,torch=2.10")
     assert "2.10.0+cu992 from whl/cu992" in log(jobs["tests[cuda=99.2,torch=2.10]"])
-    felloe.run("wheel")
+    assert felloe.states("wheel")["wheel[cuda=99.2,torch=2.10]"] == "cached"
     assert origins(felloe) == {
         "1.0+cu991.torch2.10": "2.10.1 from simple",
         "1.0+cu992.torch2.10": "2.10.0+cu992 from whl/cu992",
@@ -90,6 +90,9 @@ def test_what_is_missing_is_named_first_and_the_rest_comes_from_its_index(felloe
     }
     metadata = member(exported_wheels(felloe)[1], "demo-1.0+cu992.torch2.10.dist-info/METADATA")
     assert "Version: 1.0+cu992.torch2.10\n" in metadata
+    asked = len(index.server.seen)
+    felloe.run("wheel")
+    assert len(index.server.seen) == asked
 
 
 @pytest.mark.slow
