@@ -3,6 +3,7 @@
 import argparse
 import hashlib
 import importlib
+import itertools
 import os
 import statistics
 import subprocess
@@ -10,8 +11,9 @@ import sys
 import tempfile
 import time
 import zipfile
+import zlib
 from base64 import urlsafe_b64encode
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -22,10 +24,9 @@ MOST_MIB = 64
 MOST_GROWTH = 2
 
 
-def write_wheel(folder: Path, name: str, version: str, data: Iterable[bytes] = ()) -> Path:
+def write_wheel(folder: Path, name: str, version: str, *libraries: Iterable[bytes]) -> Path:
     info = f"{name}-{version}.dist-info"
-    members = {
-        f"{name}/data": data,
+    members = {f"{name}/data{n}": data for n, data in enumerate(libraries)} | {
         f"{info}/METADATA": [f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n".encode()],
         f"{info}/WHEEL": [b"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"],
     }
@@ -34,7 +35,7 @@ def write_wheel(folder: Path, name: str, version: str, data: Iterable[bytes] = (
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for member, pieces in members.items():
             digest, size = hashlib.sha256(), 0
-            with archive.open(member, "w") as file:
+            with archive.open(member, "w", force_zip64=bool(libraries)) as file:
                 for piece in pieces:
                     digest.update(piece)
                     size += file.write(piece)
@@ -53,9 +54,27 @@ def add(index: str, wheels: list[Path], env: dict[str, str]) -> float:
     return time.perf_counter() - start
 
 
-def large_wheel(root: Path, bucket: Any, mib: int, rounds: int) -> bool:
-    """Its bytes do not compress, like fat binaries that nvcc has compressed already."""
-    wheel = write_wheel(root, "large", "1.0+cu128", (os.urandom(1 << 20) for _ in range(mib)))
+def noise(mib: int) -> Iterator[bytes]:
+    """It does not compress, like fat binaries that nvcc has compressed already."""
+    return (os.urandom(1 << 20) for _ in range(mib))
+
+
+def library(mib: int) -> Iterator[bytes]:
+    """Machine code that takes about `mib` in a wheel. Unpacking it is most of felloe's work."""
+    program = FELLOE.read_bytes()
+    copies, rest = divmod(
+        (mib << 20) * len(program) // len(zlib.compress(program, 1)), len(program)
+    )
+    return itertools.chain(itertools.repeat(program, copies), [program[:rest]])
+
+
+def large_wheel(
+    root: Path, bucket: Any, kind: str, libraries: list[Iterator[bytes]], rounds: int
+) -> bool:
+    wheel = write_wheel(root, kind, "1.0+cu128", *libraries)
+    with zipfile.ZipFile(wheel) as archive:
+        unpacked = sum(member.file_size for member in archive.infolist())
+    title = f"{wheel.stat().st_size >> 20} MiB of {kind}, {unpacked >> 20} MiB unpacked"
     # The plainest upload: one PUT, whose body nobody hashes for the signature.
     curl = [
         "x-amz-content-sha256: UNSIGNED-PAYLOAD" if word.startswith("x-amz-") else word
@@ -65,26 +84,24 @@ def large_wheel(root: Path, bucket: Any, mib: int, rounds: int) -> bool:
     for number in range(rounds):
         upload, _ = measure([*curl, "--upload-file", wheel.name], root, bucket.env)
         hashing, _ = measure(["openssl", "dgst", "-sha256", wheel.name], root, {})
-        command = [str(FELLOE), "index", "add", f"{bucket.url}/large{number}", wheel.name]
+        command = [str(FELLOE), "index", "add", f"{bucket.url}/{kind}{number}", wheel.name]
         adding, _ = measure(command, root, bucket.env)
         samples.append((upload.seconds, hashing.seconds, adding.seconds, adding.mib))
     wheel.unlink()
     sent, hashed, added, _ = map(statistics.median, zip(*samples, strict=True))
     ratio, memory = added / (sent + hashed), max(sample[3] for sample in samples)
     holds = ratio <= MOST_RATIO and memory < MOST_MIB
-    print("| Wheel | curl + hash | felloe | Ratio (at most) | Memory (under) | Holds |")
-    print("|---|---|---|---|---|---|")
     print(
-        f"| {mib} MiB to MinIO | {sent:.2f} s + {hashed:.2f} s | {added:.2f} s"
+        f"| {title} | {sent:.2f} s + {hashed:.2f} s | {added:.2f} s"
         f" | {ratio:.2f} ({MOST_RATIO}) | {memory:.0f} MiB ({MOST_MIB})"
-        f" | {'yes' if holds else 'NO'} |\n"
+        f" | {'yes' if holds else 'NO'} |"
     )
     return holds
 
 
 def large_index(root: Path, bucket: Any, count: int) -> bool:
     """All wheels are at one address, and the one that is added has a project to itself."""
-    print(f"| Index | Among {count // 10:,} | Among {count:,} | Ratio (at most) | Holds |")
+    print(f"\n| Index | Among {count // 10:,} | Among {count:,} | Ratio (at most) | Holds |")
     print("|---|---|---|---|---|")
     newcomers = [write_wheel(root, f"new{n}", "1+cu128") for n in range(15)]
     holds = True
@@ -120,7 +137,14 @@ def main() -> int:
         importlib.import_module("s3").running_minio(Path(root)) as minio,
     ):
         bucket = minio.make_bucket()
-        holds = large_wheel(Path(root), bucket, options.mib, options.rounds)
+        print(
+            "| Wheel, to MinIO | curl + hash | felloe | Ratio (at most) | Memory (under) | Holds |"
+        )
+        print("|---|---|---|---|---|---|")
+        holds = large_wheel(Path(root), bucket, "noise", [noise(options.mib)], options.rounds)
+        # One thread has to unpack the first library, which is half of the wheel.
+        libraries = [library(options.mib // share) for share in (2, 4, 8, 8)]
+        holds &= large_wheel(Path(root), bucket, "code", libraries, options.rounds)
         holds &= large_index(Path(root), bucket, options.wheels)
     return 0 if holds else 1
 

@@ -5,6 +5,7 @@
 #include "engine/journal.hpp"
 #include "engine/old_runs.hpp"
 #include "exec/container_ledger.hpp"
+#include "pipeline/test_gates.hpp"
 #include "worker/schema.hpp"
 #include "worker/unset_values.hpp"
 
@@ -73,7 +74,10 @@ worker::Outcome LocalExecutor::run_job(std::size_t task, worker::JobSlot slot,
                                        const std::function<void(const gpu::Devices&)>& on_lent) {
   const pipeline::Job& job = request_.job(task);
   slot.force = request_.settings.force;
-  slot.only_failed = request_.settings.only_failed && job.spec.action.has_cases;
+  // The cases that passed last time may have passed with other wheels than are to be published.
+  slot.only_failed =
+      request_.settings.only_failed && job.spec.action.has_cases &&
+      !pipeline::is_awaited(request_.plan, request_.selected, request_.selected[task]);
   if (job.spec.export_folder) {
     const std::scoped_lock lock(begun_mutex_);
     begun_.insert(task);

@@ -6,19 +6,25 @@
 
 namespace felloe::index {
 
-/// A wheel on this machine that installers can take.
+/// A wheel on this machine, on its way to installers.
 struct Candidate {
   fs::path path;
   FileStatus status;     ///< From before it was read.
   std::string metadata;  ///< Its METADATA.
-  Listing listing;       ///< Without an address, a path or a date.
+  Listing listing;       ///< Without an address, a path, a date or GPUs.
+  /// Waits until all the wheels that were read with it have been unpacked. Throws an Error if one
+  /// is damaged, so none of them may be published before this has returned.
+  std::function<Strings()> gpus = [] { return Strings(); };
 
-  /// Throws an Error unless `file` is the one that was read, and has not been written to since.
-  void require_unchanged(const File& file) const;
+  /// Throws an Error if the file has been replaced or written to.
+  void require_unchanged() const;
 };
 
-/// Reads all of each wheel. Throws an Error with all that would keep pip from installing them.
+/// Throws an Error with all that would keep pip from installing the wheels, but for damage to their
+/// members. Unpacking takes about as long as uploading, so it goes on in the background.
 std::vector<Candidate> read_candidates(const std::vector<fs::path>& wheels, const Work& work);
+/// Waits for that, and throws what it has found.
+void require_sound(const std::vector<Candidate>& wheels);
 
 /// Calls `judge` with each wheel. Throws an Error with all that it returns or throws, each behind
 /// the wheel's name and `verdict`.

@@ -111,7 +111,8 @@ class FolderStorage final : public Storage {
   }
 
   void put(const std::string& name, const File& file, const Digest& /*digest*/,
-           const std::function<void()>& check) const override {
+           const Check& check) const override {
+    check();  // A refused file must not even leave the folder for drafts.
     do {
       const Draft draft(root_, name, [&](const File& copy) { store::copy_content(file, copy); });
       check();

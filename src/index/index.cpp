@@ -1,5 +1,7 @@
 #include "index/index.hpp"
 
+#include <future>
+
 #include "base/threads.hpp"
 #include "index/pages.hpp"
 #include "wheel/name.hpp"
@@ -111,19 +113,23 @@ Project Index::commit(const std::string& name, const Change& change) const {
   return result;
 }
 
-void Index::store(const Candidate& wheel, const std::string& path) const {
-  if (storage_->size_of(path) != wheel.listing.size) {
-    const File file = File::open(wheel.path);
-    const auto check = [&] { wheel.require_unchanged(file); };
+/// The wheel may be sent while `ready` waits, but it appears only after that.
+void Index::store(const Candidate& wheel, const std::string& path, const Check& ready) const {
+  const auto check = [&] {
+    ready();
+    wheel.require_unchanged();
+  };
+  if (storage_->size_of(path) == wheel.listing.size) {
     check();
-    storage_->put(path, file, wheel.listing.sha256, check);
+  } else {
+    storage_->put(path, File::open(wheel.path), wheel.listing.sha256, check);
   }
   update(*storage_, metadata_path(path), [&](const auto&) { return wheel.metadata; });
 }
 
 /// The record chooses the paths, so the files are stored within the change. If another publisher
 /// comes between, the change is made again, and mostly finds them there.
-Project Index::commit_offers(const Offers& offers, Outcomes& outcomes) const {
+Project Index::commit_offers(const Offers& offers, const Check& ready, Outcomes& outcomes) const {
   const std::string& name = offers.front().second.project;
   std::map<std::string, Listing> stored;
   const auto abandon_unlisted = [&](Project& project) {
@@ -133,18 +139,23 @@ Project Index::commit_offers(const Offers& offers, Outcomes& outcomes) const {
   try {
     return commit(name, [&](Project& project) {
       is_refused = true;
-      outcomes =
-          collect<Outcomes>(offers, [&](const auto& one) { return project.add(one.second); });
+      Project rehearsal = project;
+      const auto planned = collect<Listings>(
+          offers, [&](const auto& one) { return rehearsal.add(one.second).listing; });
       is_refused = false;
       Offers missing;
       for (std::size_t at = 0; at < offers.size(); ++at) {
-        const Listing& listing = outcomes[at].listing;
-        if (stored.emplace(listing.path, listing).second) {
-          missing.emplace_back(offers[at].first, listing);
+        if (stored.emplace(planned[at].path, planned[at]).second) {
+          missing.emplace_back(offers[at].first, planned[at]);
         }
       }
-      parallel_for(missing.size(), streams,
-                   [&](std::size_t at) { store(*missing[at].first, missing[at].second.path); });
+      parallel_for(missing.size(), streams, [&](std::size_t at) {
+        store(*missing[at].first, missing[at].second.path, ready);
+      });
+      outcomes = collect<Outcomes>(offers, [&](Offers::value_type one) {
+        one.second.gpus = one.first->gpus();
+        return project.add(std::move(one.second));
+      });
       abandon_unlisted(project);
     });
   } catch (const Error&) {
@@ -175,12 +186,17 @@ Outcomes Index::add(const std::vector<Candidate>& wheels, const AddOptions& opti
       for (const auto& offer : groups[at]) rehearsal.add(offer.second);
     });
   });
-  if (!known) create();
+  // This runs once, just before the first file appears, so that a damaged wheel leaves no trace.
+  const std::shared_future<void> ready = std::async(std::launch::deferred, [&] {
+    require_sound(wheels);
+    if (!known) create();
+  });
 
   std::vector<Project> results(groups.size());
   std::vector<Outcomes> outcomes(groups.size());
-  parallel_for(groups.size(), streams,
-               [&](std::size_t at) { results[at] = commit_offers(groups[at], outcomes[at]); });
+  parallel_for(groups.size(), streams, [&](std::size_t at) {
+    results[at] = commit_offers(groups[at], [&] { ready.get(); }, outcomes[at]);
+  });
   settle(results, options.url);
   Outcomes all;
   for (const Outcomes& some : outcomes) append(all, some);

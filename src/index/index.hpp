@@ -65,8 +65,8 @@ class Index {
   void create() const;
   Project changed(Project project, const Change& change) const;
   Project commit(const std::string& name, const Change& change) const;
-  Project commit_offers(const Offers& offers, Outcomes& outcomes) const;
-  void store(const Candidate& wheel, const std::string& path) const;
+  Project commit_offers(const Offers& offers, const Check& ready, Outcomes& outcomes) const;
+  void store(const Candidate& wheel, const std::string& path, const Check& ready) const;
 
   // These are in settle.cpp.
   void settle(const std::vector<Project>& projects, const std::string& url = {}) const;

@@ -18,8 +18,9 @@ std::string_view content_type(std::string_view name) {
 
 class S3Storage final : public Storage, private store::S3Backend {
  public:
-  S3Storage(const http::Url& url, const Environment& env, const store::AwsSettings& settings)
-      : S3Backend(url, env, settings),
+  S3Storage(const http::Url& url, const Environment& env, const store::AwsSettings& settings,
+            Check keep_on)
+      : S3Backend(url, env, settings, std::move(keep_on)),
         bucket_(store::bucket_url(settings, url.host, "")),
         prefix_(join(split(url.path, '/'), "/")) {
     if (!prefix_.empty()) prefix_ += '/';
@@ -91,7 +92,7 @@ class S3Storage final : public Storage, private store::S3Backend {
   }
 
   void put(const std::string& name, const File& file, const Digest& digest,
-           const std::function<void()>& check) const override {
+           const Check& check) const override {
     upload_checked(key_of(name), file, digest, check);
   }
 
@@ -130,8 +131,9 @@ class S3Storage final : public Storage, private store::S3Backend {
 
 }  // namespace
 
-std::unique_ptr<Storage> make_s3_storage(const http::Url& url, const Environment& env) {
-  return std::make_unique<S3Storage>(url, env, store::read_aws_settings(env));
+std::unique_ptr<Storage> make_s3_storage(const http::Url& url, const Environment& env,
+                                         Check keep_on) {
+  return std::make_unique<S3Storage>(url, env, store::read_aws_settings(env), std::move(keep_on));
 }
 
 }  // namespace felloe::index

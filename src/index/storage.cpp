@@ -6,9 +6,11 @@
 namespace felloe::index {
 
 std::unique_ptr<Storage> open_storage(const std::string& location, const fs::path& base,
-                                      const Environment& env) {
+                                      const Environment& env, Check keep_on) {
   const auto url = http::parse_url(location);
-  if (!location.empty() && (!url || (url->scheme == "file" && url->host.empty()))) {
+  // A URL that lacks a slash must not be taken for a folder.
+  const bool is_path = !url && !location.empty() && !location.starts_with("s3:");
+  if (is_path || (url && url->scheme == "file" && url->host.empty())) {
     return make_folder_storage(absolute_in(base, url ? http::percent_decode(url->path) : location));
   }
   if (!url || url->scheme != "s3" || url->host.empty() || !url->user.empty() ||
@@ -18,7 +20,7 @@ std::unique_ptr<Storage> open_storage(const std::string& location, const fs::pat
         .usage();
   }
   note_secrets(env);
-  return make_s3_storage(*url, env);
+  return make_s3_storage(*url, env, std::move(keep_on));
 }
 
 void update(const Storage& storage, const std::string& name, const Edit& edit) {

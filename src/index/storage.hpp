@@ -8,10 +8,14 @@
 #include "base/file.hpp"
 #include "base/hash.hpp"
 #include "base/process/env.hpp"
+#include "base/process/stop.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
 
 namespace felloe::index {
+
+/// Throws to stop the work.
+using Check = std::function<void()>;
 
 /// A small object, as it was read.
 struct Stored {
@@ -41,17 +45,18 @@ class Storage : Immovable {
   /// have been written all the same. What is swapped must never be removed.
   virtual bool swap(const std::string& name, const std::optional<Stored>& expected,
                     const std::string& text) const = 0;
-  /// Stores a file whose SHA-256 is `digest`. `check` throws if the file has changed since.
+  /// Stores a file whose SHA-256 is `digest`. `check` has the last word before it appears.
   virtual void put(const std::string& name, const File& file, const Digest& digest,
-                   const std::function<void()>& check) const = 0;
+                   const Check& check) const = 0;
   /// A missing object is no error.
   virtual void remove(const std::string& name) const = 0;
 };
 
 /// `location` is a folder, which may be relative to `base`, or a file or s3 URL. Throws a usage
-/// Error if it is something else. Nothing is contacted yet.
+/// Error if it is something else. Nothing is contacted yet. `keep_on` is called at least once a
+/// second during a request.
 std::unique_ptr<Storage> open_storage(const std::string& location, const fs::path& base,
-                                      const Environment& env);
+                                      const Environment& env, Check keep_on = throw_if_interrupted);
 
 /// Gives an object's new text, or nothing to leave it as it is.
 using Edit = std::function<std::optional<std::string>(const std::optional<Stored>&)>;
@@ -60,6 +65,7 @@ void update(const Storage& storage, const std::string& name, const Edit& edit);
 
 // Each is defined in the file of its name.
 std::unique_ptr<Storage> make_folder_storage(fs::path root);
-std::unique_ptr<Storage> make_s3_storage(const http::Url& url, const Environment& env);
+std::unique_ptr<Storage> make_s3_storage(const http::Url& url, const Environment& env,
+                                         Check keep_on);
 
 }  // namespace felloe::index

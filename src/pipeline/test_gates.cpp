@@ -86,4 +86,10 @@ void await_tests(Plan& plan) {
   move_to_end(plan, late);
 }
 
+bool is_awaited(const Plan& plan, const std::vector<JobIndex>& selected, JobIndex test) {
+  return std::ranges::any_of(selected, [&](JobIndex job) {
+    return plan.jobs[job].spec.action.awaits_tests && contains(plan.needs[job], test);
+  });
+}
+
 }  // namespace felloe::pipeline

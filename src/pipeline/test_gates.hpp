@@ -9,4 +9,7 @@ namespace felloe::pipeline {
 /// that follows an awaiting job is none of them. Jobs move, so that each stays after its needs.
 void await_tests(Plan& plan);
 
+/// Whether one of the `selected` jobs `awaits_tests`, and needs `test`.
+bool is_awaited(const Plan& plan, const std::vector<JobIndex>& selected, JobIndex test);
+
 }  // namespace felloe::pipeline

@@ -46,8 +46,7 @@ std::optional<fs::path> find_uv(const Environment& env) {
 
 fs::path require_uv(const Environment& env) {
   if (auto uv = find_uv(env)) return std::move(*uv);
-  throw Error("uv was not found, and is needed to resolve requirements")
-      .fix("run `pip install uv`, and have it on PATH");
+  throw Error("uv was not found").fix("run `pip install uv`, and have it on PATH");
 }
 
 fs::path uv_cache(const store::Store& store) { return store.folder() / "uv"; }

@@ -15,7 +15,11 @@ class Publish final : public Action {
   ActionResult run() override {
     const Work work{.threads = context_.cpus,
                     .warn = [&](const Diagnostic& warning) { context_.warn(warning); },
-                    .progress = [&](const Progress& at) { context_.progress(at.done, at.total); }};
+                    .progress =
+                        [&](const Progress& at) {
+                          context_.check_time();
+                          context_.progress(at.done, at.total);
+                        }};
     const std::vector<index::Candidate> wheels = index::read_candidates(wheel_paths(), work);
     if (pypi_) pypi_->check(wheels, work);
     Strings places;
@@ -65,15 +69,17 @@ class Publish final : public Action {
       }
       for (const std::string& name : found) add_once(wheels, name.empty() ? path : path / name);
     }
-    if (wheels.empty())
+    if (wheels.empty()) {
       throw Error("the job {} has no wheel to publish", context_.job->id).fix(fix);
+    }
     return wheels;
   }
 
   /// Returns the addresses.
   Strings add_to_index(const std::vector<index::Candidate>& wheels, const Work& work) const {
     const index::Index target(
-        index::open_storage(settings_["index"].string(), context_.paths.project, context_.env),
+        index::open_storage(settings_["index"].string(), context_.paths.project, context_.env,
+                            [&] { context_.check_time(); }),
         work);
     const index::Outcomes outcomes =
         target.add(wheels, {settings_["channel"].string_or(index::usual_channel),

@@ -100,9 +100,8 @@ std::map<std::string, Digest> Pypi::published(const std::string& project) const 
 
 void Pypi::check(const std::vector<index::Candidate>& wheels, const Work& work) const {
   constexpr std::string_view verdict = "cannot go to PyPI";
-  if (!find_uv(context_.env)) {
-    throw Error("uploading needs uv, and there is none").fix("install uv, or name it in FELLOE_UV");
-  }
+  require_uv(context_.env);
+  index::require_sound(wheels);
   const auto paths = collect<std::vector<fs::path>>(wheels, &index::Candidate::path);
   const auto limit = parse_size(settings_["max-size"].string_or("")).value_or(usual_size_limit);
   index::refuse_wheels(paths, verdict, [&](const fs::path& path) {

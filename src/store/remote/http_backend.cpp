@@ -23,7 +23,7 @@ bool is_from_an_earlier_day(const http::Response& response) {
   return response.time("last-modified").value_or(now) / day < now / day;
 }
 
-http::Settings settings_from(const Environment& env) {
+http::Settings settings_from(const Environment& env, std::function<void()> keep_on) {
   constexpr std::uint64_t least_bytes_a_second = 32 * kib;
   const std::string text = get_env("FELLOE_REMOTE_CACHE_TIMEOUT", env).value_or("10s");
   const Duration patience = parse_duration(text).value_or(Duration());
@@ -33,7 +33,8 @@ http::Settings settings_from(const Environment& env) {
   // A longer patience is also for slower lines, so the amount stops growing.
   return {.env = env,
           .patience = patience,
-          .least_bytes = least_bytes_a_second * std::min<Duration>(patience, 10s).count() / 1000};
+          .least_bytes = least_bytes_a_second * std::min<Duration>(patience, 10s).count() / 1000,
+          .check = std::move(keep_on)};
 }
 
 /// Writes a stream to its place in a file in large pieces, and each byte only once, however often
@@ -72,10 +73,10 @@ class Receiver {
 
 }  // namespace
 
-HttpBackend::HttpBackend(http::Url base, const Environment& env)
+HttpBackend::HttpBackend(http::Url base, const Environment& env, std::function<void()> keep_on)
     : base_(std::move(base)),
       token_(get_env("FELLOE_REMOTE_CACHE_TOKEN", env)),
-      client_(settings_from(env)) {
+      client_(settings_from(env, std::move(keep_on))) {
   if (!base_.path.ends_with('/')) base_.path += '/';
 }
 

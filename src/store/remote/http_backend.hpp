@@ -12,8 +12,10 @@ namespace felloe::store {
 /// ranges speed up downloads. Redirects are not followed.
 class HttpBackend : public Backend {
  public:
-  /// Throws an Error if $FELLOE_REMOTE_CACHE_TIMEOUT is not a duration.
-  HttpBackend(http::Url base, const Environment& env);
+  /// Throws an Error if $FELLOE_REMOTE_CACHE_TIMEOUT is not a duration. `keep_on` throws to cancel
+  /// a request.
+  HttpBackend(http::Url base, const Environment& env,
+              std::function<void()> keep_on = throw_if_interrupted);
 
   std::optional<ObjectStatus> status_of(const std::string& name) const override;
   bool download(const std::string& name, std::uint64_t limit, const File& to,

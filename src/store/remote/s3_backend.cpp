@@ -37,8 +37,10 @@ Environment transport_environment(Environment env, const AwsSettings& settings) 
 
 }  // namespace
 
-S3Backend::S3Backend(const http::Url& url, const Environment& env, AwsSettings settings)
-    : HttpBackend(bucket_url(settings, url.host, url.path), transport_environment(env, settings)),
+S3Backend::S3Backend(const http::Url& url, const Environment& env, AwsSettings settings,
+                     std::function<void()> keep_on)
+    : HttpBackend(bucket_url(settings, url.host, url.path), transport_environment(env, settings),
+                  std::move(keep_on)),
       settings_(std::move(settings)),
       keyring_(env, settings_),
       farewell_client_({.env = transport_environment(env, settings_),
@@ -52,6 +54,7 @@ void S3Backend::upload(const std::string& name, const File& from, const Digest& 
 void S3Backend::upload_checked(const std::string& name, const File& from, const Digest& digest,
                                const std::function<void()>& check) const {
   if (from.status().size <= 2 * least_part_size) {
+    check();
     HttpBackend::upload(name, from, digest);
     return;
   }

@@ -8,13 +8,14 @@ namespace felloe::store {
 /// Objects under s3://BUCKET/PREFIX. It signs each request, and sends large files in parts.
 class S3Backend : public HttpBackend {
  public:
-  S3Backend(const http::Url& url, const Environment& env, AwsSettings settings);
+  S3Backend(const http::Url& url, const Environment& env, AwsSettings settings,
+            std::function<void()> keep_on = throw_if_interrupted);
 
   void upload(const std::string& name, const File& from, const Digest& digest) const override;
 
  protected:
   /// No server can hold a file that comes in parts against `digest`. So `check` is called before
-  /// they are joined, and throws if the file has changed.
+  /// they are joined, or before a small file is sent, and throws to keep the file out.
   void upload_checked(const std::string& name, const File& from, const Digest& digest,
                       const std::function<void()>& check) const;
   Error failure(const http::Response& response) const override;

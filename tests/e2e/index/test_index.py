@@ -76,6 +76,7 @@ def test_what_pip_could_not_install_is_refused(felloe, index, tmp_path):
     bad = [renamed, cut, damaged, bare, demanding, felloe.write("demo.tar.gz", "")]
     errors = felloe.json("index", "add", index, wheel(tmp_path, "9"), *bad, status=1)["errors"]
     assert {error["message"].split()[0] for error in errors} == {path.name for path in bad}
+    felloe("index", "add", index, wheel(tmp_path, name="other"), damaged, status=1)
     assert not index.exists()
 
 
@@ -174,6 +175,7 @@ def test_mistakes_change_nothing(felloe, index, tmp_path):
         (2, "index's own", "add", index, path, "--channel=files"),
         (2, "without a login", "add", index, path, "--url=https://me:word@example.org"),
         (2, "cannot be an index", "add", "http://127.0.0.1:1/", path),
+        (2, "cannot be an index", "add", "s3:/bucket", path),
         (2, "is no folder", "add", path, path),
         (2, "NAME==VERSION", "yank", index, "demo>=1"),
         (1, "it has 1.0", "yank", index, "demo==2"),

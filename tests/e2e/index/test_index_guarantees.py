@@ -172,6 +172,21 @@ def test_a_large_wheel_is_sent_once_and_no_other_is_read(felloe, bucket, server,
     assert felloe.json("index", "verify", index, env=bucket.env)["files"] == 4
 
 
+def test_a_large_wheel_that_proves_damaged_leaves_nothing(felloe, bucket, server, tmp_path):
+    felloe.env |= bucket.env | {"AWS_ENDPOINT_URL": server.url}
+    server.intercept = lambda request: relay(request, bucket.minio.url)
+    large = wheel(tmp_path, files={"data": random.randbytes(33 << 20)})
+    with large.open("r+b") as file:
+        file.seek(32 << 20)
+        file.write(b"damage")
+    sound = wheel(tmp_path, name="other")
+    said = felloe("index", "add", f"s3://{bucket.name}", sound, large, status=1).stderr
+    assert "cannot be installed" in said
+    writes = [(verb, path) for verb, path, _ in server.seen if verb not in ("GET", "HEAD")]
+    assert [verb for verb, _ in writes] == ["POST", "PUT", "PUT", "PUT", "DELETE"]
+    assert all("upload" in path for _, path in writes)
+
+
 def test_a_server_that_ignores_conditions_is_refused(felloe, bucket, server, tmp_path):
     felloe.env |= bucket.env | {"AWS_ENDPOINT_URL": server.url}
     said = felloe("index", "add", "s3://bucket/index", wheel(tmp_path), status=1).stderr

@@ -4,10 +4,11 @@ import base64
 import hashlib
 import json
 import os
+import threading
 import time
 
 import pytest
-from indexes import versions, wheel
+from indexes import relay, versions, wheel
 from wheelkit import run
 
 from harness import log
@@ -54,6 +55,33 @@ def test_it_waits_for_tests_that_nobody_named_or_selected(felloe):
     assert versions(f"{felloe.folder.as_uri()}/index/nightly/rocm7.2/demo/") == ["1+rocm7.2"]
 
 
+@pytest.mark.slow
+def test_the_cases_that_an_earlier_wheel_passed_run_again_with_failed(felloe):
+    wheel(felloe.folder / "dist", "1")
+    felloe.pipeline("""
+        steps.wheel.run = "cp dist/* {{ out }}"
+        steps.tests.test = { cases = ["it"], command = "! ls {{ steps.wheel.out }} | grep demo-2" }
+        steps.publish.publish = { wheels = "{{ steps.wheel.out }}", index = "index" }
+    """)
+    felloe.run("tests")
+    wheel(felloe.folder / "dist", "2")
+    assert "left out" in felloe.run("tests", "--failed")["tests"]["note"]
+    assert felloe.states("--failed", status=1)["tests"] == "failed"
+    assert not (felloe.folder / "index").exists()
+
+
+def test_it_stays_on_the_host_and_waits_for_tests_on_slurm(felloe, slurm):
+    for label in ("cu128", "rocm7.2"):
+        wheel(felloe.folder / "dist", f"1+{label}")
+    felloe.pipeline('defaults.slurm.poll = "300ms"' + PIPELINE)
+    assert "runs on this host" in felloe("run", "publish", "--detach", status=2).stderr
+    jobs = felloe.run("publish", "-k", "--set", "bad=rocm7.2", status=1)
+    assert jobs["tests[gpu=cu128]"]["slurm_id"]
+    assert not jobs["publish[gpu=cu128]"].get("slurm_id")
+    assert jobs["publish[gpu=rocm7.2]"]["state"] == "skipped"
+    assert os.listdir(felloe.folder / "index/nightly") == ["cu128"]
+
+
 def test_it_waits_for_the_tests_of_a_build_that_was_passed_on(felloe):
     felloe.pipeline("""
         steps.publish.publish = { wheels = "{{ steps.signed.out }}", index = "index" }
@@ -93,6 +121,29 @@ def test_it_publishes_to_minio_with_the_keys_in_its_environment(felloe, bucket):
     felloe.env |= bucket.env
     felloe.run()
     assert len(felloe.json("index", "list", bucket.url)["wheels"]) == 1
+
+
+def test_its_timeout_ends_an_upload(felloe, bucket, server):
+    wheel(felloe.folder / "dist")
+    felloe.pipeline(f"""
+        steps.wheel.run = "cp dist/* {{{{ out }}}}"
+        steps.p.publish = {{ wheels = "{{{{ steps.wheel.out }}}}", index = "{bucket.url}" }}
+        steps.p.timeout = "1s"
+    """)
+    ended = threading.Event()
+
+    def intercept(request):
+        if request.command == "PUT" and request.path.endswith(".whl"):
+            ended.wait(60)
+        return relay(request, bucket.minio.url)
+
+    server.intercept = intercept
+    felloe.env |= bucket.env | {"AWS_ENDPOINT_URL": server.url, "FELLOE_REMOTE_CACHE_TIMEOUT": "5m"}
+    try:
+        assert "timed out after 1s" in log(felloe.run(status=1)["p"])
+    finally:
+        ended.set()
+    assert not any(path.endswith(".metadata") for _, path, _ in server.seen)
 
 
 def prepare_upload(felloe, server, more=""):
