@@ -35,7 +35,11 @@ bool restart_after_sigchld(const SystemCall& call) {
 bool sends_working_signal(const SystemCall& call) {
   if (call.number != SYS_kill && call.number != SYS_tgkill) return false;
   const std::uint64_t signal = call.arguments.at(call.number == SYS_kill ? 1 : 2);
-  return signal == SIGUSR1 || signal == SIGUSR2 || signal == SIGALRM;
+  // Rust's jobserver wakes a thread of its own that only reads a pipe.
+  const bool is_jobservers =
+      call.number == SYS_tgkill && signal == SIGUSR1 &&
+      is_one_of(Tracee(call.thread).program_name(), {"cargo", "rustc", "sccache"});
+  return !is_jobservers && (signal == SIGUSR1 || signal == SIGUSR2 || signal == SIGALRM);
 }
 
 struct Timer {

@@ -47,6 +47,11 @@ std::string tidied(std::string path) {
   return path;
 }
 
+/// Of a link in /proc, which may also lead to a pipe or to a file that has no name any more.
+bool is_a_path(std::string_view target) {
+  return target.starts_with('/') && !target.ends_with(" (deleted)");
+}
+
 }  // namespace
 
 bool Tracee::read(std::uint64_t address, std::span<std::byte> bytes) const {
@@ -98,19 +103,24 @@ std::string Tracee::link(std::string_view name) const {
 }
 
 std::string Tracee::path(int folder, std::string_view name) const {
-  constexpr std::string_view own_folder = "/proc/self/cwd/";
-  if (name.starts_with(own_folder)) return path(AT_FDCWD, name.substr(own_folder.size()));
-  constexpr std::string_view own_descriptors = "/proc/self/fd/";
-  if (name.starts_with(own_descriptors)) {
-    const auto parts = split_once(name.substr(own_descriptors.size()), '/');
-    if (const auto number = parts ? parse_int(parts->first) : std::nullopt) {
-      return path(static_cast<int>(*number), fmt::format("./{}", parts->second));
-    }
-  }
-  if (name.starts_with('/')) return tidied(std::string(name));
+  if (name.starts_with('/')) return past_kernel_links(tidied(std::string(name)));
   std::string base = link(folder == AT_FDCWD ? "cwd" : fmt::format("fd/{}", folder));
-  if (!base.starts_with('/') || base.ends_with(" (deleted)")) return {};
-  return tidied(base.append("/").append(name));
+  return is_a_path(base) ? past_kernel_links(tidied(base.append("/").append(name))) : "";
+}
+
+/// A path through /proc/self/cwd, /proc/PID/root, /dev/fd/N and the like is an ordinary file's.
+std::string Tracee::past_kernel_links(std::string path) const {
+  if (path.starts_with("/dev/fd/")) path.replace(0, path.find("/fd/"), "/proc/self");
+  if (!path.starts_with("/proc/")) return path;
+  Strings parts = split(path.substr(1), '/');
+  const std::size_t link_length = parts.size() > 2 && parts[2] == "fd" ? 4 : 3;
+  if (parts.size() <= link_length || !is_one_of(parts[2], {"cwd", "root", "fd"})) return path;
+  if (is_one_of(parts[1], {"self", "thread-self"})) parts[1] = std::to_string(thread_);
+  const auto rest = parts.begin() + static_cast<std::ptrdiff_t>(link_length);
+  std::error_code out_of_reach;  // Then the process cannot follow it either.
+  const std::string base = fs::read_symlink("/" + join({parts.begin(), rest}, "/"), out_of_reach);
+  if (!is_a_path(base)) return {};
+  return past_kernel_links(tidied(base + "/" + join({rest, parts.end()}, "/")));
 }
 
 Strings Tracee::command_line() const {

@@ -30,6 +30,7 @@ class Tracee {
 
  private:
   std::string link(std::string_view name) const;
+  std::string past_kernel_links(std::string path) const;
 
   pid_t thread_;
 };

@@ -39,6 +39,32 @@ def test_a_symlink_that_only_a_compilers_realpath_meets_counts(felloe, link, fir
 
 
 @pytest.mark.slow
+def test_a_folder_that_a_compilers_realpath_leaves_again_counts(felloe):
+    felloe.write("sys/v.h", "1")
+    felloe.write("other/v.h", "2")
+    for name in ("sys/in", "other/in"):
+        (felloe.folder / name).mkdir()
+    script(felloe, "echo '#include <in/../v.h>' | gcc -E -P -isystem $PWD/sys -")
+    assert log(felloe.run()["a"]).split() == ["1"]
+    (felloe.folder / "sys/in").rmdir()
+    (felloe.folder / "sys/in").symlink_to("../other/in")
+    assert log(felloe.run()["a"]).split() == ["2"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "way",
+    ["/proc/$$/cwd", "/proc/thread-self//cwd", "/proc/self/root$PWD", "/proc/$$/fd/7", "/dev/fd/7"],
+)
+def test_a_file_that_is_read_through_proc_counts(felloe, way):
+    script(felloe, f"exec 7< .; cat {way}/value")
+    for value in "12":
+        felloe.write("value", value)
+        assert log(felloe.run()["a"]) == value
+        assert felloe.state() == "cached"
+
+
+@pytest.mark.slow
 def test_a_single_alarm_does_not_fail_calls(felloe):
     felloe.write(
         "alarms.py",
@@ -53,6 +79,27 @@ def test_a_single_alarm_does_not_fail_calls(felloe):
     )
     script(felloe, f"{sys.executable} alarms.py")
     assert felloe.state() == "succeeded"
+
+
+@pytest.mark.slow
+def test_sccaches_signal_to_itself_leaves_a_build_watched(felloe):
+    felloe.write("a.c", "int main(void) { return 0; }")
+    felloe.write(
+        "busy.sh",
+        "for i in $(seq 200); do true & for j in 1 2 3 4 5 6; do test -e /; done; done; wait",
+    )
+    felloe.write(
+        "CMakeLists.txt",
+        """
+        cmake_minimum_required(VERSION 3.20)
+        project(a C)
+        add_executable(a a.c)
+        add_custom_command(TARGET a POST_BUILD COMMAND sh ${CMAKE_SOURCE_DIR}/busy.sh)
+        install(TARGETS a)
+        """,
+    )
+    felloe.pipeline("steps.a.cmake = {}")
+    assert [felloe.state(), felloe.state()] == ["succeeded", "cached"]
 
 
 def test_a_file_that_a_job_reads_and_rewrites_makes_it_run_again_without_a_warning(felloe):
