@@ -170,18 +170,22 @@ void settle_doubts(const RunRequest& request, RunRecord& run) {
   }
 }
 
-/// Before any job fails for it, so that the run can still go on.
+void require_secrets_of(std::string_view user, const Value& keys) {
+  const auto origin = missing_secret(keys);
+  if (!origin) return;
+  throw Error("{} needs a credential for {}, which is not stored with the run", user, *origin)
+      .fix("give it as for `felloe run`: in its variable, or with `felloe resume --set NAME=VALUE`")
+      .usage();
+}
+
+/// Before any job fails for it, so that the run can still go on. A detached run is then left to its
+/// closing job, which has what on-finish needs.
 void require_secrets(const RunRequest& request, const RunRecord& run) {
   for (std::size_t task = 0; task < run.jobs.size(); ++task) {
     const JobRecord& job = run.jobs[task];
-    const auto origin = missing_secret(request.job(task).keys);
-    if (!origin || job.has_ended() || job.is_submitted()) continue;
-    throw Error("{} needs a credential for {}, which is not stored with the run", job.id, *origin)
-        .fix(
-            "give it as for `felloe run`: in its variable, or with `felloe resume --set "
-            "NAME=VALUE`")
-        .usage();
+    if (!job.has_ended() && !job.is_submitted()) require_secrets_of(job.id, request.job(task).keys);
   }
+  require_secrets_of("on-finish", request.settings.on_finish);
 }
 
 void stop_driver(const fs::path& project) {

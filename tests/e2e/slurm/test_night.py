@@ -147,6 +147,19 @@ def test_on_finish_takes_params_as_text_hides_secrets_and_may_fail(felloe):
     assert not [path for path in files if b"horse" in path.read_bytes()]
 
 
+@pytest.mark.slow
+def test_resume_leaves_a_detached_run_alone_if_it_lacks_a_credential_of_on_finish(felloe, slurm):
+    felloe.pipeline(f"""
+        params.token.default = ""
+        options.on-finish = "echo {{{{ params.token }}}} >> told"
+        steps.a.run = "{WAITS}"
+    """)
+    felloe("run", "--detach", "--set", "token=correct-horse")
+    assert "on-finish needs a credential for token" in felloe("resume", status=2, timeout=60).stderr
+    release(felloe)
+    assert told(felloe) == "correct-horse\n"
+
+
 def test_a_step_has_only_its_own_modules_and_its_record_names_them(felloe, slurm):
     for name in ("kit", "stray"):
         felloe.write(f"modules/{name}/1.lua", f'setenv("HAS_{name}", "1")')
