@@ -84,13 +84,17 @@ CompilerCache::CompilerCache(Context& context, const Build& build)
 
 void CompilerCache::install(const Build& build, const fs::path& sccache) {
   fs::path results = sccache_folder(*context_.store) / "results";
-  if (!can_write_in(results)) results = folder() / "results";
+  const auto holds_secret = [](const Value& facts) { return facts["holds_secret"] == true; };
+  if (std::ranges::any_of(context_.upstream_facts, holds_secret) || !can_write_in(results)) {
+    results = folder() / "results";
+  }
   const LauncherSettings settings{
       .sccache = sccache,
       .results = results,
       .job_folder = context_.paths.build.parent_path(),
       .site_folder = build.site_folder,
       .toolkits = store::toolkits_folder(*context_.store),
+      .secrets = context_.job->spec.secrets,
       .slots = std::max(compiles_at_once(context_), compiles_asked_for(context_)),
       .recompiles = context_.job->purpose == pipeline::Job::Purpose::reproduce ||
                     get_env("SCCACHE_RECACHE", context_.env).has_value()};

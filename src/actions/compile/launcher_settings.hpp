@@ -14,6 +14,7 @@ struct LauncherSettings {
   std::string job_folder;   ///< It holds the private copy and the build's own files.
   std::string site_folder;  ///< Of the build's Python environment; empty without one.
   std::string toolkits;     ///< The folder of the toolkits and Pythons that felloe installs.
+  Strings secrets;          ///< The variables that the step names as such.
   int slots = 1;            ///< How many of the job's compiles run at once.
   bool recompiles = false;  ///< Results are stored, but not used.
 
@@ -28,6 +29,7 @@ struct LauncherSettings {
                          {"job_folder", job_folder},
                          {"site_folder", site_folder},
                          {"toolkits", toolkits},
+                         {"secrets", secrets},
                          {"slots", slots},
                          {"recompiles", recompiles}});
   }
@@ -38,6 +40,7 @@ struct LauncherSettings {
             .job_folder = value["job_folder"].string(),
             .site_folder = value["site_folder"].string(),
             .toolkits = value["toolkits"].string(),
+            .secrets = value["secrets"].strings(),
             .slots = static_cast<int>(value["slots"].integer()),
             .recompiles = value["recompiles"].boolean()};
   }

@@ -3,8 +3,6 @@
 namespace felloe::worker {
 namespace {
 
-constexpr std::string_view map_option = "-ffile-prefix-map=";
-
 bool names_output(std::string_view option) {
   return is_one_of(option, {"-o", "--output-file", "-MF", "-MT", "-MQ", "--dependency-output",
                             "--dependency-target-name"});
@@ -32,7 +30,7 @@ bool is_source(const std::string& argument) {
                    {".c", ".cc", ".cpp", ".cxx", ".C", ".cu", ".hip"});
 }
 
-/// It reads or writes further files, or its object holds the paths of such.
+/// It reads or writes further files, or what it writes holds the paths of such.
 bool is_beyond_sccache(const std::string& argument) {
   const std::string option = argument.substr(0, argument.find('='));
   if (argument.starts_with("-D") || (takes_harmless_file(option) && !names_output(option)))
@@ -40,12 +38,20 @@ bool is_beyond_sccache(const std::string& argument) {
   const std::string value = argument.substr(argument.find_last_of("=,") + 1);
   return starts_with_any(argument, {"-B", "-Wp,-M", "-MF", "-MT", "-MQ", "-MJ", "--dependency-",
                                     "-keep", "--keep", "-wrapper"}) ||
+         is_one_of(argument, {"-E", "-M", "-MM", "--preprocess", "--generate-dependencies"}) ||
          argument.ends_with("-header") ||
          contains_any(before_path(argument),
                       {"-coverage", "-fprofile", "-gsplit-dwarf", "-save-temps", "-specs",
-                       "-fmodule", "-fstack-usage", "-fdump-", "-ftime-trace"}) ||
+                       "-fmodule", "-fstack-usage", "-fdump-", "-ftime-trace", "-fopt-info",
+                       "-fcallgraph-info", "-optimization-record", "-aux-info", "-Wa,-a"}) ||
          (!value.starts_with('-') && contains(value, ".") && !contains(argument, "prefix-map=") &&
           is_file(value));
+}
+
+/// sccache would put a new file in the place of /dev/null, or of a link.
+bool can_be_replaced(const std::string& path) {
+  const auto status = link_status(path);
+  return path != "-" && (!status || status->type == FileStatus::Type::file);
 }
 
 /// A wrapper such as mpicc may add flags that sccache never sees. nvcc shows what it would run, and
@@ -115,9 +121,32 @@ std::string depfile_of(const Strings& arguments) {
 /// The folder that an argument maps, if it does nothing else.
 std::string mapped_folder(std::string_view argument) {
   if (argument.starts_with("-Xcompiler=")) argument.remove_prefix(argument.find('=') + 1);
-  if (!argument.starts_with(map_option) || contains(argument, ",")) return {};
-  argument.remove_prefix(map_option.size());
+  if (contains(argument, ",") ||
+      !starts_with_any(argument,
+                       {"-ffile-prefix-map=", "-fdebug-prefix-map=", "-fmacro-prefix-map="})) {
+    return {};
+  }
+  argument.remove_prefix(argument.find('=') + 1);
   return std::string(argument.substr(0, argument.rfind('=')));
+}
+
+/// So that one of nvcc's prefix maps can be repeated or dropped as a single argument.
+Strings with_maps_joined(const Strings& arguments) {
+  Strings joined;
+  for (const std::string& argument : arguments) {
+    if (!joined.empty() && is_one_of(joined.back(), {"-Xcompiler", "--compiler-options"}) &&
+        !mapped_folder(argument).empty()) {
+      joined.back() = "-Xcompiler=" + argument;
+    } else {
+      joined.push_back(argument);
+    }
+  }
+  return joined;
+}
+
+/// Whether `option` hands the next argument to another program.
+bool passes_on(std::string_view option) {
+  return option.starts_with("-X") && !contains(option, "=");
 }
 
 std::string with_alias(const std::string& argument, const Aliases& aliases) {
@@ -147,8 +176,11 @@ std::optional<CompileCall> CompileCall::parse(const Strings& argv, const Environ
   CompileCall call{.is_nvcc = program->filename() == "nvcc", .program = fs::absolute(*program)};
   auto arguments = all_arguments(argv, env, call.is_nvcc);
   if (!arguments || value_of(*arguments, {"-o"}).empty()) return std::nullopt;
-  call.arguments = std::move(*arguments);
+  call.arguments = with_maps_joined(*arguments);
   call.depfile = depfile_of(call.arguments);
+  if (!can_be_replaced(value_of(call.arguments, {"-o"})) || !can_be_replaced(call.depfile)) {
+    return std::nullopt;
+  }
   for (std::size_t at = 0; at < call.arguments.size(); ++at) {
     std::string& argument = call.arguments[at];
     if (takes_harmless_file(argument)) {
@@ -174,7 +206,7 @@ CompileCall CompileCall::with(const Aliases& aliases) const {
   for (const std::string& argument : arguments) {
     call.arguments.push_back(with_alias(argument, aliases));
     // The real name needs its map too, for a generated file may include another by that.
-    const std::string folder = previous == "-Xcompiler" ? "" : mapped_folder(argument);
+    const std::string folder = passes_on(previous) ? "" : mapped_folder(argument);
     if (const std::string name = aliased(folder, aliases); name != folder) {
       call.arguments.push_back(replace_all(argument, folder, name));
     }
@@ -216,11 +248,22 @@ void CompileCall::add_host_flag(const std::string& flag) {
 void CompileCall::drop_idle_maps(std::string_view text) {
   Strings kept;
   for (const std::string& argument : arguments) {
-    const bool is_a_value = !kept.empty() && is_one_of(kept.back(), {"-Xcompiler", "-Xclang"});
-    const std::string folder = is_a_value ? "" : mapped_folder(argument);
+    const std::string folder =
+        !kept.empty() && passes_on(kept.back()) ? "" : mapped_folder(argument);
     if (!folder.starts_with('/') || contains(text, folder)) kept.push_back(argument);
   }
   arguments = std::move(kept);
+}
+
+bool CompileCall::offloads() const {
+  return !is_nvcc &&
+         (file_name_of(program) == "hipcc" || source.ends_with(".cu") || source.ends_with(".hip") ||
+          is_one_of(value_of(arguments, {"-x"}), {"cuda", "hip"}) ||
+          mentions({"-xcuda", "-xhip", "--offload-arch", "--cuda-gpu-arch", "-fopenmp-targets"}));
+}
+
+bool CompileCall::needs_real_paths() const {
+  return mentions({"-fsanitize=", "--device-debug"}) || (is_nvcc && contains(arguments, "-G"));
 }
 
 bool CompileCall::mentions(std::initializer_list<std::string_view> parts) const {

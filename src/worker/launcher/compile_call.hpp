@@ -38,6 +38,10 @@ struct CompileCall {
   void add_host_flag(const std::string& flag);
   /// Drops the prefix maps of the folders that `text` does not mention, as they change nothing.
   void drop_idle_maps(std::string_view text);
+  /// Whether it has clang compile the source for GPUs as well.
+  bool offloads() const;
+  /// Whether its object holds paths that no prefix map reaches, and that people are to follow.
+  bool needs_real_paths() const;
   /// Whether one of `parts` stands in an option.
   bool mentions(std::initializer_list<std::string_view> parts) const;
 };

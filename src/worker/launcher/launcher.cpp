@@ -11,6 +11,7 @@
 #include "base/json.hpp"
 #include "base/process/process.hpp"
 #include "base/process/process_tree.hpp"
+#include "base/secrets/known.hpp"
 #include "base/system.hpp"
 #include "worker/launcher/compile_call.hpp"
 #include "worker/launcher/turn.hpp"
@@ -66,18 +67,19 @@ std::string as_in_depfile(std::string_view path) {
   return replace_all(replace_all(replace_all(path, " ", "\\ "), "#", "\\#"), "$", "$$");
 }
 
+/// Whether hipcc takes flags from this variable, or its clang or device libraries.
+bool steers_hipcc(std::string_view name) {
+  return starts_with_any(name, {"DEVICE_LIB_PATH", "HCC_", "HIPCC_", "HIP_CLANG_", "HIP_DEVICE_LIB",
+                                "HIP_PATH", "HIP_PLATFORM", "ROCM_PATH"});
+}
+
 class CachedCompile {
  public:
   CachedCompile(const LauncherSettings& settings, fs::path folder, const CompileCall& call,
                 Environment env)
       : settings_(settings), folder_(std::move(folder)), env_(std::move(env)) {
     descriptors_.push_back(open_as(scratch_descriptor, scratch_.path()));
-    if (!settings.site_folder.empty()) {
-      if (const auto tree = build_tree(settings.job_folder))
-        add_alias(tree_descriptor, *tree, "build");
-      add_alias(site_descriptor, settings.site_folder, "site-packages");
-    }
-    add_alias(job_descriptor, settings.job_folder, ".");
+    if (!call.needs_real_paths()) add_aliases();
     call_ = call.with(aliases_);
     // Of the maps that match a path, the one that is added first wins.
     add_map(name_of(job_descriptor) + "/work", ".");
@@ -116,6 +118,16 @@ class CachedCompile {
   }
 
  private:
+  void add_aliases() {
+    if (!settings_.site_folder.empty()) {
+      if (const auto tree = build_tree(settings_.job_folder)) {
+        add_alias(tree_descriptor, *tree, "build");
+      }
+      add_alias(site_descriptor, settings_.site_folder, "site-packages");
+    }
+    add_alias(job_descriptor, settings_.job_folder, ".");
+  }
+
   void add_alias(int descriptor, const std::string& folder, const std::string& shown) {
     descriptors_.push_back(open_as(descriptor, folder));
     aliases_.push_back({folder, name_of(descriptor), shown});
@@ -147,22 +159,58 @@ class CachedCompile {
     return done;
   }
 
+  /// The source with its headers, as the host's pass reads it, and then as clang's other passes do.
+  std::optional<std::string> preprocess() {
+    Strings argv = call_.split_off_preprocessing();
+    argv.insert(argv.begin(), call_.program);
+    Captured host = capture_tree(argv);
+    if (!host.status.ok()) return std::nullopt;
+    if (!call_.is_nvcc) write_file(scratch_.path() / "preprocessed", host.output);
+    // clang's old driver bundles all passes, and its new one prints only the host's.
+    if (!call_.offloads() || contains(host.output, "__CLANG_OFFLOAD_BUNDLE__")) {
+      return std::move(host.output);
+    }
+    CompileCall rest = call_;
+    rest.depfile.clear();
+    argv = rest.split_off_preprocessing();
+    argv.insert(argv.begin(), {call_.program, "--cuda-device-only"});
+    const Captured devices = capture_tree(argv);
+    return devices.status.ok() ? std::optional(host.output + devices.output) : std::nullopt;
+  }
+
+  bool holds_secret(std::string_view source) const {
+    note_secrets(env_);
+    for (const std::string& name : settings_.secrets) {
+      if (const auto value = get_env(name, env_)) note_secret({.origin = name, .text = *value});
+    }
+    const auto is_in = [secrets = known_secrets()](std::string_view text) {
+      return secrets->find(text, SecretSet::Purpose::search, false).has_value();
+    };
+    return is_in(source) || std::ranges::any_of(call_.arguments, is_in);
+  }
+
   /// Makes sccache's hash cover what it would overlook. Returns a digest of the source with its
   /// headers, or nothing if the compile cannot be cached.
   std::optional<Digest> read_source() {
-    Strings argv = call_.split_off_preprocessing();
-    argv.insert(argv.begin(), call_.program);
-    const Captured read = capture_tree(std::move(argv));
+    const auto text = preprocess();
     // The assembler reads these files by itself.
-    if (!read.status.ok() || contains_any(read.output, {".incbin", ".include \\\""}))
+    if (!text || contains_any(*text, {".incbin", ".include \\\""}) || holds_secret(*text)) {
       return std::nullopt;
-    if (!call_.is_nvcc) write_file(scratch_.path() / "preprocessed", read.output);
-    call_.drop_idle_maps(read.output + env_["PWD"]);
+    }
+    call_.drop_idle_maps(*text + env_["PWD"]);
     add_map(name_of(scratch_descriptor), ".");
     // sccache leaves out lines and columns, which debug information holds.
-    const Digest source = Sha256().field(read.output).field(read_file(call_.source)).hex();
+    const Digest source = Sha256().field(*text).field(read_file(call_.source)).hex();
     Sha256 hash;
     hash.field(source);
+    // That also holds the current folder, which clang's preprocessor does not print.
+    const auto asks_for_debugging = [](const std::string& one) { return one.starts_with("-g"); };
+    if (!call_.is_nvcc && std::ranges::any_of(call_.arguments, asks_for_debugging)) {
+      hash.field(env_["PWD"]);
+    }
+    for (const auto& [name, value] : env_) {
+      if (call_.offloads() && steers_hipcc(name)) hash.field(name).field(value);
+    }
     // It hashes the wrapper in place of the compiler, and the assembler not at all.
     for (const fs::path& tool : {fs::path(call_.program), find_program("as", env_).value_or("")}) {
       const FileStatus status = file_status(tool).value_or(FileStatus());

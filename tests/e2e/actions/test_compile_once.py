@@ -169,6 +169,37 @@ def test_what_sccache_does_not_hash_gives_no_stale_object(felloe):
 
 
 @pytest.mark.slow
+def test_a_sanitizer_names_the_real_source(felloe):
+    felloe.write("a.c", "int main(int count, char** words) { return 2147483647 + count; }\n")
+    felloe.write(
+        "CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.20)\nproject(a C)\nadd_executable(a a.c)\n",
+    )
+    felloe.pipeline('[steps.a]\ncmake = { sanitizers = ["undefined"], install = false }')
+    tree = Path(felloe.run()["a"]["out"])
+    said = subprocess.run([tree / "a"], capture_output=True, text=True).stderr
+    assert said.startswith(f"{tree}/source/a.c:1:")
+
+
+@pytest.mark.slow
+def test_a_secret_that_is_compiled_in_stays_out_of_the_cache(felloe):
+    felloe.write(
+        "CMakeLists.txt",
+        """
+        cmake_minimum_required(VERSION 3.20)
+        project(a C)
+        file(WRITE ${PROJECT_BINARY_DIR}/made.c "const char* text = \\"$ENV{LICENCE}\\";")
+        add_library(a a.c ${PROJECT_BINARY_DIR}/made.c)
+    """,
+    )
+    felloe.write("a.c", ANSWER)
+    felloe.pipeline('[steps.a]\ncmake.install = false\nsecrets = ["LICENCE"]')
+    job = felloe.run(env={"LICENCE": "Kq7-made-up-for-a-test"})["a"]
+    assert (counts(job)["misses"], counts(job)["uncached"]) == (1, 1)
+    assert not list(felloe.cache.glob("sccache/results/made.c-*"))
+
+
+@pytest.mark.slow
 def test_a_build_goes_on_without_sccache(felloe, tmp_path):
     felloe.write("a.c", ANSWER)
     builds_with(felloe, "cc", "-fPIC", "-c", "a.c")
@@ -204,12 +235,12 @@ def test_a_missing_sccache_is_fetched(felloe, tmp_path):
 
 
 @pytest.mark.slow
-def test_an_edit_for_one_amd_architecture_arrives(felloe):
-    source = felloe.write(
-        "k.hip", HIP.replace("*p = 1;", "\n#ifdef __gfx942__\n*p = 1001;\n#endif\n")
-    )
+@pytest.mark.parametrize("driver", ["--no-offload-new-driver", "--offload-new-driver"])
+def test_an_edit_for_one_amd_architecture_arrives(felloe, driver):
+    source = felloe.write("k.h", "*p = 1001;\n")
+    felloe.write("k.hip", HIP.replace("*p = 1;", '\n#ifdef __gfx942__\n#include "k.h"\n#endif\n'))
     flags = ["-fPIC", "-nogpuinc", "-nogpulib", "--offload-arch=gfx90a", "--offload-arch=gfx942"]
-    builds_with(felloe, "clang++-22", "-x", "hip", "-c", "k.hip", *flags)
+    builds_with(felloe, "clang++-22", driver, "-x", "hip", "-c", "k.hip", *flags)
     felloe.pipeline(WHEEL)
     before = library(felloe.run()["wheel"]).read_bytes()
     again = felloe.run("--force")["wheel"]

@@ -39,6 +39,16 @@ TEST_F(Calls, OnlyThePrefixMapsThatMatterStay) {
   EXPECT_EQ(same.arguments, words("-c a.c -o a.o -ffile-prefix-map=/J/w=."));
 }
 
+TEST_F(Calls, EveryKindOfPrefixMapFollowsItsFolder) {
+  CompileCall same = call(
+                         "nvcc -c /job/a.cu -o a.o -Xcompiler -fmacro-prefix-map=/job/= "
+                         "-Xcompiler=-fdebug-prefix-map=/job=/src")
+                         .with({{"/job", "/J", ""}});
+  same.drop_idle_maps(R"(# 1 "/J/a.cu")");
+  EXPECT_EQ(same.arguments, words("-c /J/a.cu -o a.o -Xcompiler=-fmacro-prefix-map=/J/= "
+                                  "-Xcompiler=-fdebug-prefix-map=/J=/src"));
+}
+
 TEST_F(Calls, NvccsVariablesAndResponseFilesAreSpelledOut) {
   write_file(at("includes.rsp"), "-I/a -I\"/b c\"\n");
   env["NVCC_PREPEND_FLAGS"] = "-ccbin " + at("gcc");
@@ -55,7 +65,9 @@ TEST_F(Calls, WhatSccacheWouldOverlookIsNotCached) {
   for (const std::string& line :
        Strings{"mpicc -c a.c -o a.o", "g++ -c a.cc -o a.o", "gcc -c a.c", "gcc -c a.S -o a.o",
                "gcc -c a.c -o a.o --coverage", "gcc -c a.c -o a.o -B/bin",
-               "nvcc -c /a.cu -o a.o --keep",
+               "nvcc -c /a.cu -o a.o --keep", "gcc -c a.c -o /dev/null", "gcc -c a.c -o -",
+               "gcc -c a.c -o a.o -MD -MF /dev/stdout", "gcc -c a.c -E -o a.i",
+               "gcc -c a.c -o a.o -fopt-info=notes", "gcc -c a.c -o a.o -Wa,-al=listing",
                "gcc -c a.c -o a.o -fsanitize-ignorelist=" + at("list.txt")}) {
     EXPECT_FALSE(parse(line)) << line;
   }
