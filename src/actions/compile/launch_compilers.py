@@ -15,8 +15,8 @@ from typing import Any
 LAUNCHER = os.environ.get("FELLOE_LAUNCHER_SCRIPT", "")
 COMPILER = re.compile(r"(.*-)?(g?cc|[cg]\+\+|(amd)?clang(\+\+)?|nvcc|hipcc)(-[\d.]+)?")
 # Where torch's and Meson's ninja files name the compilers.
-TORCH = re.compile(rb"^(cxx|nvcc) = (?=[\s\S]*\$post_cflags)", re.MULTILINE)
-MESON = re.compile(rb"^rule (c|cpp|cuda)_COMPILER\n command = ", re.MULTILINE)
+TORCH = rb"^(cxx|nvcc) = (?=[\s\S]*\$post_cflags)"
+MESON = rb"^rule (c|cpp|cuda)_COMPILER\n command = "
 start = subprocess.Popen.__init__
 
 
@@ -24,10 +24,10 @@ def amend_ninja_file(folder: str) -> None:
     with open(os.path.join(folder, "build.ninja"), "rb") as file:
         before = file.read()
     word = os.fsencode(shlex.quote(LAUNCHER).replace("$", "$$")) + b" "
-    after = before
-    for place in (TORCH, MESON):
-        after = place.sub(lambda found: found.group() + word, after)
-    if after != before and word not in before:
+    # Meson finds the launcher by itself for each compiler that no variable names.
+    places = re.compile(b"(%b|%b)(?!%b)" % (TORCH, MESON, re.escape(word)), re.MULTILINE)
+    after = places.sub(lambda found: found.group() + word, before)
+    if after != before:
         with open(os.path.join(folder, "build.ninja"), "wb") as file:
             file.write(after)
 

@@ -271,8 +271,9 @@ BACKENDS = {
         "meson-python",
         "meson.build",
         """
-        project('demo', 'c')
+        project('demo', 'c', 'cpp')
         import('python').find_installation(pure: false).extension_module('a', 'a.c', install: true)
+        executable('unused', 'b.cpp', build_by_default: false)
         """,
     ),
 }
@@ -283,6 +284,7 @@ BACKENDS = {
 def test_each_build_system_shares_its_compiles(felloe, backend):
     requirement, name, text = BACKENDS[backend]
     felloe.write(name, text)
+    felloe.write("b.cpp", "")  # Meson finds the launcher itself for C++, which no variable names.
     felloe.write("a.c", '__attribute__((visibility("default"))) ' + ANSWER)
     felloe.write(
         "pyproject.toml",
