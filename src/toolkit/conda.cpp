@@ -80,8 +80,9 @@ Value resolve(const PackageSet& set, const store::Store& store) {
   }
 }
 
-Command install_command(const Value& packages, const fs::path& draft, const fs::path& prefix) {
-  std::string list = "@EXPLICIT\n";
+Command install_command(const Value& packages, Lookup lookup, const fs::path& draft,
+                        const fs::path& prefix) {
+  std::string list = lookup == Lookup::url ? "@EXPLICIT\n" : "";
   for (const Value& package : packages.items()) {
     const std::string& url = package["url"].string();
     if (!http::parse_url(url) || url.find_first_of("#\r\n") != std::string::npos ||
@@ -89,13 +90,15 @@ Command install_command(const Value& packages, const fs::path& draft, const fs::
       throw Error("the package {} needs a URL and a SHA-256", package["name"].string())
           .fix("run `felloe lock`");
     }
-    list += fmt::format("{}#sha256:{}\n", url, package["sha256"].string());
+    const std::string& hash = package["sha256"].string();
+    list += lookup == Lookup::url ? fmt::format("{}#sha256:{}\n", url, hash)
+                                  : fmt::format("{}[sha256={}]\n", package["name"].string(), hash);
   }
   const fs::path beside = draft.parent_path();
   write_file(beside / "packages.txt", list);
   Command command = create_command(beside / "root", draft);
   append(command.argv,
-         {"--quiet", "--no-pyc", "--relocate-prefix", prefix, "--file", beside / "packages.txt"});
+         {"--no-deps", "--no-pyc", "--relocate-prefix", prefix, "--file", beside / "packages.txt"});
   return command;
 }
 

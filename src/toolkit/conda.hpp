@@ -18,8 +18,13 @@ inline constexpr std::string_view how_to_get_micromamba =
 /// install them. It installs nothing.
 Value resolve(const PackageSet& set, const store::Store& store);
 
+/// How packages are found: at their URLs, or by their hashes in this machine's mirror of the
+/// channel.
+enum class Lookup { url, channel };
+
 /// The command that installs exactly `packages` into `draft`, to be moved to `prefix` afterwards.
 /// It keeps its own files beside `draft`.
-Command install_command(const Value& packages, const fs::path& draft, const fs::path& prefix);
+Command install_command(const Value& packages, Lookup lookup, const fs::path& draft,
+                        const fs::path& prefix);
 
 }  // namespace felloe::toolkit

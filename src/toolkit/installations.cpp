@@ -40,6 +40,17 @@ std::vector<fs::path> folders_named(const store::Store& store, const std::string
   return collect<std::vector<fs::path>>(by_age, [](const auto& one) { return one.second; });
 }
 
+/// The URLs need no index, and stay when a package leaves it. But they have no login, and may be
+/// those of another machine's mirror.
+void install_packages(const Draft& draft) {
+  try {
+    draft.run(install_command(draft.packages, Lookup::url, draft.folder, draft.prefix));
+  } catch (const Error&) {
+    remove_tree(draft.folder);
+    draft.run(install_command(draft.packages, Lookup::channel, draft.folder, draft.prefix));
+  }
+}
+
 }  // namespace
 
 Installation Installation::from_value(const Value& value) {
@@ -50,7 +61,7 @@ Supply conda_supply(const PackageSet& set, const store::Store& store,
                     std::function<void(const Draft&)> adapt) {
   return {set.name, [set, &store] { return resolve(set, store); },
           [adapt = std::move(adapt)](const Draft& draft) {
-            draft.run(install_command(draft.packages, draft.folder, draft.prefix));
+            install_packages(draft);
             adapt(draft);
           }};
 }

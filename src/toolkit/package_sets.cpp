@@ -15,9 +15,14 @@ using gpu::Release;
 constexpr auto compilers = std::to_array<std::pair<Release, int>>(
     {{{12, 4}, 13}, {{12, 0}, 12}, {{11, 4}, 11}, {{0, 0}, 9}});
 
+/// An older CUDA can only be the machine's own.
+constexpr Release first_on_conda_forge{12, 0};
+
+Release release_of(const Value& cuda) { return Release::parse(cuda.string() + ".0"); }
+
 int gcc_for(const Value& cuda) {
   if (cuda.is_null()) return compilers.front().second;
-  const Release release = Release::parse(cuda.string() + ".0");
+  const Release release = release_of(cuda);
   return std::ranges::find_if(compilers, [&](const auto& row) { return row.first <= release; })
       ->second;
 }
@@ -53,8 +58,9 @@ PackageSet compiler_set(const Value& keys) {
 
 std::vector<PackageSet> package_sets(const Value& keys) {
   std::vector<PackageSet> sets;
-  if (!keys["cuda"].is_null()) sets.push_back(cuda_set(keys));
-  if (!sets.empty() || !keys["glibc"].is_null()) sets.push_back(compiler_set(keys));
+  const bool has_cuda = !keys["cuda"].is_null();
+  if (has_cuda && first_on_conda_forge <= release_of(keys["cuda"])) sets.push_back(cuda_set(keys));
+  if (has_cuda || !keys["glibc"].is_null()) sets.push_back(compiler_set(keys));
   return sets;
 }
 

@@ -55,6 +55,9 @@ void run_installer(JobContext& context, const Command& command) {
       command, {.output = {.sink = [&](std::string_view bytes) { said += bytes; }}});
   context.log(said);
   if (status.ok()) return;
+  // micromamba tells of its plans first.
+  const std::size_t complaint = std::min(said.find("\nerror "), said.find("\ncritical "));
+  if (complaint != std::string::npos) said.erase(0, complaint);
   throw Error("{} {}", file_name_of(command.argv.front()), status.describe())
       .note(fmt::format("{:.600}", join(words(said), " ")));
 }

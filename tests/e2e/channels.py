@@ -25,6 +25,9 @@ def nvcc(version):
 
 class Handler(http.server.SimpleHTTPRequestHandler):
     def do_GET(self):
+        if self.server.login not in (None, self.headers["Authorization"]):
+            self.send_error(401)
+            return
         if self.path.endswith(".tar.bz2"):
             self.server.downloads.append(self.path.rpartition("/")[2])
             self.server.gate.wait()
@@ -54,6 +57,7 @@ class Channel:
         self.server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler)
         self.server.downloads = self.downloads = []
         self.server.gate = self.gate = threading.Event()
+        self.server.login = None
         self.gate.set()
         self.url = f"http://127.0.0.1:{self.server.server_port}"
         threading.Thread(target=self.server.serve_forever, args=[0.02], daemon=True).start()

@@ -1,5 +1,6 @@
 """Choosing and installing toolkits, with the real micromamba and a stand-in for conda-forge."""
 
+import base64
 import json
 import os
 import platform
@@ -9,7 +10,7 @@ import sys
 import tarfile
 
 import pytest
-from channels import Channel, installed, nvcc
+from channels import SUBDIR, Channel, installed, nvcc
 from projects import write_project
 
 from engines import with_engines
@@ -159,8 +160,42 @@ def test_a_package_that_is_not_what_the_channel_says_is_refused(felloe, channel)
     path = channel.folder / "cuda-nvcc-impl-99.1-0.tar.bz2"
     shutil.copy(channel.folder / "cuda-nvcc-impl-99.2-0.tar.bz2", path)
     felloe.pipeline(STEP)
-    assert "while installing cuda-99.1" in felloe("run", status=1).stderr
+    said = felloe("run", status=1).stderr
+    assert "while installing cuda-99.1" in said
+    assert "libmamba" in said
     assert installed(felloe) == []
+
+
+@slow
+def test_a_lock_installs_from_a_mirror_with_a_login_and_only_by_its_hashes(felloe, channel):
+    channel.add("gxx_impl_" + SUBDIR, "13", {})
+    channel.add("sysroot_" + SUBDIR, "2.28", {})
+    login = "me:Xq7-made-up"
+    channel.server.login = "Basic " + base64.b64encode(login.encode()).decode()
+    felloe.env["MAMBA_CHANNEL_ALIAS"] = channel.url.replace("//", f"//{login}@")
+    felloe.pipeline(STEP)
+    felloe("lock")
+    lock = felloe.folder / "felloe.lock"
+    text = lock.read_text()
+    assert login not in text
+
+    digest = channel.records["cuda-nvcc-impl-99.1-0.tar.bz2"]["sha256"]
+    lock.write_text(text.replace(digest, "0" * 64))
+    assert (felloe.state(status=1), installed(felloe)) == ("failed", [])
+    lock.write_text(text)
+    job = felloe.run()["build"]
+    assert "release 99.1," in output(job, "nvcc")
+    assert login not in log(job)
+
+
+@slow
+def test_a_cuda_older_than_conda_forges_stays_the_machines_under_a_lock(felloe, channel, tmp_path):
+    channel.add("gxx_impl_" + SUBDIR, "11", {})
+    channel.add("sysroot_" + SUBDIR, "2.28", {})
+    felloe.env["CUDA_HOME"] = own_cuda(tmp_path / "cuda", "11.8")
+    felloe.pipeline(STEP.replace("99.1", "11.8"))
+    felloe("lock")
+    assert "release 11.8," in output(felloe.run()["build"], "nvcc")
 
 
 def test_a_dry_run_installs_nothing(felloe, channel):
