@@ -158,7 +158,9 @@ class Validator {
         errors_.add(child.key_span, unknown_key(key, prefix + child.name, child.name));
         return true;
       }
-      if (child.name.empty() || child.name.starts_with('$') || contains(child.name, "=")) {
+      // Most names end up in NAME=VALUE, but a test case may be called gemm[n=4].
+      const bool is_ambiguous = contains(child.name, "=") && key.name != "xfail";
+      if (child.name.empty() || child.name.starts_with('$') || is_ambiguous) {
         errors_.add(
             child.key_span,
             Error("'{}' cannot be a name", child.name).fix("use letters, digits and underscores"));

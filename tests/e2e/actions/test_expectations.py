@@ -26,16 +26,18 @@ def test_expect_and_reject_see_all_of_the_output(felloe):
 def test_an_expected_failure_is_not_retried_and_a_pass_is_reported(felloe):
     felloe.pipeline("""
         [steps.t.test]
-        cases = ["a.b[1]", "mended"]
+        cases = ["a.b[n=1]", "mended"]
         command = "echo >> tries; test {{ case }} = mended"
         retries = 2
-        xfail = { "a.b[1]" = "bug 7", "men*" = "bug 8", gone = "bug 9" }
+        xfail = { "a.b[n=1]" = "bug 7", "men*" = "bug 8", gone = "bug 9" }
     """)
     said = felloe("run").stderr
     assert "mended passed, but is expected to fail: bug 8" in said
     assert "'gone' in test.xfail is no case" in said
-    assert verdicts(felloe) == {"a.b[1]": "xfailed", "mended": "xpassed"}
+    assert verdicts(felloe) == {"a.b[n=1]": "xfailed", "mended": "xpassed"}
     assert (felloe.folder / "tries").read_text() == "\n\n"
+    page = felloe("report", "--format=html").stdout
+    assert "passed, but is expected to fail: bug 8" in page.split("<h2>Unexpected passes</h2>")[1]
 
 
 @pytest.mark.slow
