@@ -7,15 +7,25 @@
 namespace felloe::worker {
 namespace {
 
-/// Also with a target before it and a version behind: x86_64-linux-gnu-g++-12.
-bool is_compiler_name(std::string_view name) {
+/// Without a target before it or a version behind: g++ for x86_64-linux-gnu-g++-12.
+std::string_view plain_name(std::string_view name) {
   const std::size_t end = name.find_last_not_of("-.0123456789") + 1;
   if (name.substr(end).starts_with('-')) name = name.substr(0, end);
-  return is_one_of(
-      name.substr(name.rfind('-') + 1),
-      {"cc",   "c++",  "gcc",   "g++",       "gfortran", "clang",    "clang++",    "flang",
-       "nvcc", "nvc",  "nvc++", "nvfortran", "hipcc",    "amdclang", "amdclang++", "amdflang",
-       "icx",  "icpx", "ifx",   "icc",       "icpc",     "ifort",    "CC",         "ftn"});
+  return name.substr(name.rfind('-') + 1);
+}
+
+bool is_default_compiler(std::string_view name) { return name == "cc" || name == "c++"; }
+
+bool is_c_compiler(std::string_view name) {
+  return is_one_of(plain_name(name),
+                   {"cc", "c++", "gcc", "g++", "clang", "clang++", "nvc", "nvc++", "amdclang",
+                    "amdclang++", "icx", "icpx", "icc", "icpc", "CC"});
+}
+
+bool is_compiler(std::string_view name) {
+  return is_c_compiler(name) ||
+         is_one_of(plain_name(name), {"gfortran", "flang", "nvcc", "nvfortran", "hipcc", "amdflang",
+                                      "ifx", "ifort", "ftn"});
 }
 
 bool has_version(std::string_view line) {
@@ -56,14 +66,27 @@ std::string version_of(const fs::path& compiler, const Environment& env) {
 }
 
 Strings compilers_in(const Trace& trace, const JobContext& context) {
-  Strings found;
+  Strings paths;
+  bool any_is_chosen = false;
   for (const auto& [path, use] : trace.paths) {
     const bool was_run = use.depth == Use::Depth::read && use.status && !use.is_leftover &&
                          use.status->type == FileStatus::Type::file &&
                          (use.status->permissions & 0111U) != 0;
+    const std::string_view name = file_name_of(path);
+    if (!was_run || !is_compiler(name)) continue;
+    paths.push_back(path);
+    any_is_chosen |= is_c_compiler(name) && !is_default_compiler(name);
+  }
+  Strings found;
+  for (const std::string& path : paths) {
     const std::string name(file_name_of(path));
-    if (!was_run || !is_compiler_name(name)) continue;
-    add_once(found, context.job->spec.in_container ? name : version_of(path, context.env));
+    // Every build asks these two which flags they take, whatever it compiles with.
+    if (any_is_chosen && is_default_compiler(name)) continue;
+    const std::string version =
+        context.job->spec.in_container ? name : version_of(path, context.env);
+    // clang++ starts clang, which has no other version.
+    const auto repeats = [&](const std::string& other) { return other.ends_with(": " + version); };
+    if (std::ranges::none_of(found, repeats)) add_once(found, version);
   }
   return found;
 }

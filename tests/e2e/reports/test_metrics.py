@@ -373,3 +373,20 @@ def test_attached_and_detached_runs_share_a_baseline_for_their_partition(felloe,
     assert (figure["verdict"], figure["baseline"]) == ("slow", 10)
     assert figure["hardware"].endswith("partition gpu")
     assert len(found.page.find(section="metrics", tag="circle")) == 2
+
+
+@slow
+def test_a_param_in_the_name_of_a_case_keeps_its_values_apart(felloe):
+    felloe.pipeline(bench(more='params.size.default = "a"', cases=["{{ params.size }}"]))
+    felloe.write("tiny", "T = 1\n")
+    felloe.run("--set", "size=tiny")
+    assert "no baseline yet" in night(felloe, 10)["note"]
+
+
+@slow
+def test_a_build_names_only_the_compiler_that_it_used(felloe):
+    felloe.write("a.cpp", "int main() {}")
+    felloe.write("CMakeLists.txt", "project(a CXX)\nadd_executable(a a.cpp)")
+    felloe.pipeline('steps.b.cmake = { cxx = "clang++", install = false }')
+    (compiler,) = felloe.run()["b"]["compilers"]
+    assert compiler.startswith("clang++: ")
