@@ -33,9 +33,19 @@ def test_a_run_reads_as_it_did(old, run):
     assert old.json("status", run, status=1) == json.loads(printed(old, f"status-{run}.json"))
 
 
+def only_members_of(was, now):
+    """`now` without the members that later releases have added, however deep."""
+    if isinstance(was, dict):
+        return {name: only_members_of(member, now[name]) for name, member in was.items()}
+    if isinstance(was, list):
+        return [only_members_of(*pair) for pair in zip(was, now, strict=True)]
+    return now
+
+
 def test_its_reports_and_logs_are_whole(old):
     report = old("report", 1, "--format=json", status=None).stdout
-    assert json.loads(report) == json.loads(printed(old, "report-1.json"))
+    was = json.loads(printed(old, "report-1.json"))
+    assert only_members_of(was, json.loads(report)) == was
     assert old("report", 1, "--format=junit", status=None).stdout == printed(old, "report-1.xml")
     assert old("logs", 1, "node").stdout == "on a node\n"
 
