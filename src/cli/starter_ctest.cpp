@@ -29,6 +29,10 @@ std::vector<Call> calls_in(const fs::path& file) {
   });
 }
 
+bool is_true(const std::string& word) {
+  return is_one_of(upper_case(word), {"ON", "TRUE", "YES", "1"});
+}
+
 class Search {
  public:
   explicit Search(const fs::path& top) : top_(top) { read(top / "CMakeLists.txt", top, {}); }
@@ -65,7 +69,10 @@ class Search {
     const std::string first = arguments.empty() ? "" : expanded(arguments.front(), folder);
     if (command == "project" && project_.empty()) project_ = first;
     if (command.ends_with("option") && !arguments.empty()) {
-      is_on_[first] = is_one_of(upper_case(arguments.back()), {"ON", "TRUE", "YES", "1"});
+      is_on_[first] = is_true(arguments.back());
+    } else if (command == "set" && arguments.size() > 3 && arguments[2] == "CACHE" &&
+               arguments[3] == "BOOL") {
+      is_on_.emplace(first, is_true(arguments[1]));
     }
     const bool includes_ctest = command == "include" && first == "CTest";
     if (includes_ctest) is_on_.emplace("BUILD_TESTING", true);
