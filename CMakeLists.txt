@@ -123,6 +123,11 @@ list(TRANSFORM systems REPLACE "(.*)/.*" "FELLOE_BATCH_SYSTEM(\\1)\n")
 list(JOIN systems "" systems)
 file(CONFIGURE OUTPUT embedded/batch_systems.def CONTENT "@systems@" @ONLY)
 
+# These handle each of a suite's ten thousand cases, so they are built for speed.
+file(GLOB per_case src/actions/test/case_*.cpp src/actions/test/gtest_*.cpp src/report/junit_report.cpp)
+set_source_files_properties(${per_case} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>
+                                                   SKIP_PRECOMPILE_HEADERS ON)
+
 set_source_files_properties(src/base/version.cpp PROPERTIES
                             COMPILE_DEFINITIONS FELLOE_VERSION="${PROJECT_VERSION}")
 

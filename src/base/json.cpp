@@ -47,7 +47,7 @@ class Writer {
   explicit Writer(bool pretty) : pretty_(pretty) {}
 
   std::string text(const Value& value) && {
-    out_.reserve(256);
+    out_.reserve(value.is_string() ? value.string().size() + 2 : 256);
     write(value);
     return std::move(out_);
   }

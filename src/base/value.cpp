@@ -85,6 +85,7 @@ Value map_strings(const Value& value,
   if (value.is_string()) return change(value.string());
   if (value.is_list()) {
     Value::List items;
+    items.reserve(value.items().size());
     for (const Value& item : value.items()) items.push_back(map_strings(item, change));
     return items;
   }

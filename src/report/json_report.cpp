@@ -62,15 +62,22 @@ Value sweep_value(const Sweep& sweep) {
                        {"points", collect<Value::List>(sweep.points, point_value)}});
 }
 
-Value job_value(const engine::RunRecord& run, const JobSummary& job) {
+/// Leaves a table open behind the name of one more member.
+std::string up_to_member(const Value& table, std::string_view name) {
+  std::string json = to_json(table);
+  json.back() = ',';
+  return json + to_json(name) + ":";
+}
+
+void write_job(std::string& json, const engine::RunRecord& run, const JobSummary& job) {
   Value value = to_value(run, *job.record);
-  if (!job.tests.cases.empty()) {
-    value.set("tests", counts_value(job.tests.counts()));
-    value.set("cases", collect<Value::List>(job.tests.cases,
-                                            [](const auto& result) { return to_value(result); }));
-  }
   if (!job.wheels.empty()) value.set("wheels", collect<Value::List>(job.wheels, wheel_value));
-  return value;
+  if (job.tests.cases.empty()) {
+    json += to_json(value);
+    return;
+  }
+  value.set("tests", counts_value(job.tests.counts()));
+  json.append(up_to_member(value, "cases")).append(actions::json_of(job.tests.cases)).append("}");
 }
 
 }  // namespace
@@ -85,10 +92,13 @@ std::string json_report(const RunSummary& summary) {
   document.set("xpassed", collect<Value::List>(summary.xpassed, incident_value));
   document.set("metrics", collect<Value::List>(summary.figures, figure_value));
   document.set("scaling", collect<Value::List>(find_sweeps(summary), sweep_value));
-  document.set("jobs", collect<Value::List>(summary.jobs, [&](const JobSummary& job) {
-                 return job_value(summary.run, job);
-               }));
-  return to_json(document) + "\n";
+  std::string json = up_to_member(document, "jobs") + "[";
+  for (const JobSummary& job : summary.jobs) {
+    if (&job != summary.jobs.data()) json += ',';
+    write_job(json, summary.run, job);
+  }
+  json += "]}\n";
+  return json;
 }
 
 }  // namespace felloe::report

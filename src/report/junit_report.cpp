@@ -86,6 +86,10 @@ class Suite {
   Suite(const JobSummary& job, Totals& run_totals) : job_(*job.record), run_totals_(run_totals) {}
 
   void add_case(const CaseResult& result) {
+    if (result.is_bare() && result.time() == Duration::zero()) {
+      add_instant_pass(result.name);
+      return;
+    }
     bool flakiness_shown = result.verdict() != Verdict::flaky;
     for (const TestResult& test : result.last().tests) {
       const Markup earlier = earlier_failures(result, test);
@@ -119,6 +123,17 @@ class Suite {
   }
 
  private:
+  /// What `add` would write, at a fraction of its cost: a suite may have ten thousand of these.
+  void add_instant_pass(const std::string& name) {
+    totals_.count(passed);
+    run_totals_.count(passed);
+    tests_.text.append(R"(<testcase classname=")")
+        .append(escaped(job_.id))
+        .append(R"(" name=")")
+        .append(escaped(name))
+        .append("\" time=\"0.000\"></testcase>\n");
+  }
+
   void add_as_test(const CaseResult& result) {
     const Attempt& last = result.last();
     TestResult test{.name = result.name, .seconds = in_seconds(last.time)};

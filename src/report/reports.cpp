@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/terminal.hpp"
+#include "base/threads.hpp"
 #include "engine/user_files.hpp"
 
 namespace felloe::report {
@@ -61,12 +62,13 @@ std::span<const Format> formats() {
 void write_reports(const RunSummary& summary, const std::vector<fs::path>& folders) {
   while_doing("writing the reports of run " + summary.run.id, [&] {
     for (const fs::path& folder : folders) make_way(folder, summary.run);
-    Strings digests;
-    for (const Format& format : formats().subspan(1) | std::views::reverse) {
-      const std::string text = format.render(summary, {});
-      digests.push_back(sha256(text));
-      for (const fs::path& folder : folders) write_file_atomically(folder / format.file, text);
-    }
+    const auto others = formats().subspan(1);
+    Strings digests(others.size());
+    parallel_for(others.size(), 2, [&](std::size_t at) {
+      const std::string text = others[at].render(summary, {});
+      digests[at] = sha256(text);
+      for (const fs::path& folder : folders) write_file_atomically(folder / others[at].file, text);
+    });
     for (const fs::path& folder : folders) {
       const std::string page = html_report(summary, folder);
       write_file_atomically(

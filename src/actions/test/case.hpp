@@ -18,6 +18,8 @@ struct Case {
   Strings labels;
   bool is_named = false;  ///< It was asked for by name, so it fails if it runs no test.
   bool is_disabled = false;
+  /// It only comes along, as an import or a fixture does, so `test.expect` and metrics spare it.
+  bool is_aside = false;
   std::string fault;          ///< Why it fails without being run.
   bool reads_output = false;  ///< Its suite needs all of its output to judge it.
 
@@ -52,7 +54,6 @@ struct CaseOutput {
   bool owes_report = false;
   bool is_pytest = false;    ///< Status 5 says that it has no tests.
   bool is_one_test = false;  ///< The case is the test that it reports.
-  bool is_aside = false;  ///< It is none of the step's own tests, so `test.expect` does not apply.
 };
 
 }  // namespace felloe::actions

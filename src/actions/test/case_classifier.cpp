@@ -71,7 +71,7 @@ bool CaseClassifier::judge(Attempt& attempt, const Case& one, const CaseOutput& 
     attempt.verdict = Verdict::failed;
     attempt.reason = "ran no test";
   }
-  check_output(attempt, output);
+  check_output(attempt, one, output);
   if (output.is_one_test && attempt.verdict != Verdict::skipped) {
     attempt.tests.clear();
   } else if (is_failure(attempt.verdict) &&
@@ -82,10 +82,11 @@ bool CaseClassifier::judge(Attempt& attempt, const Case& one, const CaseOutput& 
   return has_run;
 }
 
-void CaseClassifier::check_output(Attempt& attempt, const CaseOutput& output) const {
+void CaseClassifier::check_output(Attempt& attempt, const Case& one,
+                                  const CaseOutput& output) const {
   if (is_failure(attempt.verdict)) return;
   attempt.reason = expectations_.rejected_in(output.text);
-  if (attempt.reason.empty() && attempt.verdict == Verdict::passed && !output.is_aside) {
+  if (attempt.reason.empty() && attempt.verdict == Verdict::passed && !one.is_aside) {
     attempt.reason = expectations_.missing_from(output.text);
   }
   if (!attempt.reason.empty()) attempt.verdict = Verdict::failed;

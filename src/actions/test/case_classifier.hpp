@@ -28,7 +28,7 @@ class CaseClassifier {
   Reports read_reports(const CaseOutput& output);
   void make_storable(TestResult& test);
   static std::pair<Verdict, std::string> weigh(const CaseOutput& output, const Reports& reports);
-  void check_output(Attempt& attempt, const CaseOutput& output) const;
+  void check_output(Attempt& attempt, const Case& one, const CaseOutput& output) const;
 
   const Context& context_;
   const Expectations& expectations_;

@@ -32,9 +32,10 @@ std::string settings_of(const pipeline::Job& job) {
 CaseHistory::CaseHistory(const Context& context)
     : context_(context),
       settings_(settings_of(*context.job)),
-      entries_(load(context.paths.history, settings_)) {
+      entries_(load(context.paths.history, settings_, context.only_failed ? "" : settings_)) {
   std::erase_if(entries_,
                 [&](const auto& entry) { return context.masked(entry.first) != entry.first; });
+  if (!context.only_failed && is_file(context.paths.history)) unsettle();
 }
 
 Strings CaseHistory::unsettled(const Strings& cases) const {
@@ -71,7 +72,6 @@ std::vector<std::size_t> CaseHistory::longest_first(const Strings& cases) const 
 }
 
 void CaseHistory::unsettle() {
-  if (entries_.empty()) return;
   for (auto& [name, entry] : entries_) {
     std::erase_if(entry.outcomes, [&](const Outcome& outcome) {
       return outcome.settings == settings_ && !has_failed(outcome.verdict);
@@ -81,7 +81,7 @@ void CaseHistory::unsettle() {
 }
 
 void CaseHistory::forget_passes(const fs::path& file) {
-  Entries entries = load(file, "");
+  Entries entries = load(file, "", "");
   if (entries.empty()) return;
   for (auto& [name, entry] : entries) {
     std::erase_if(entry.outcomes, [](const Outcome& one) { return !has_failed(one.verdict); });
@@ -90,9 +90,16 @@ void CaseHistory::forget_passes(const fs::path& file) {
 }
 
 void CaseHistory::record(const std::vector<CaseResult>& results) {
+  Value::List instant;
+  instant.reserve(results.size());
   for (const CaseResult& result : results) {
     const Attempt* last = result.last_finished();
     if (last == nullptr || context_.masked(result.name) != result.name) continue;
+    if (last->verdict == Verdict::passed && last->time == Duration::zero() &&
+        !entries_.contains(result.name)) {
+      instant.emplace_back(result.name);
+      continue;
+    }
     auto& [time, outcomes] = entries_[result.name];
     // A failure is likely to use up its retries again, and a flaky case is not.
     time = is_failure(last->verdict) ? result.time() : last->time;
@@ -100,11 +107,14 @@ void CaseHistory::record(const std::vector<CaseResult>& results) {
     outcomes.insert(outcomes.begin(), {settings_, last->verdict, failure_of(*last)});
     outcomes.resize(std::min(outcomes.size(), most_settings));
   }
-  save(context_.paths.history, entries_);
+  save(context_.paths.history, entries_, settings_, std::move(instant));
 }
 
 void CaseHistory::keep_only(const Strings& cases) {
-  const std::unordered_set<std::string_view> wanted(cases.begin(), cases.end());
+  std::unordered_set<std::string_view> wanted;
+  for (const std::string& name : cases) {
+    if (entries_.contains(name)) wanted.insert(name);
+  }
   for (auto& [name, entry] : entries_) {
     if (wanted.contains(name)) continue;
     std::erase_if(entry.outcomes, [&](const Outcome& one) { return one.settings == settings_; });
@@ -122,7 +132,8 @@ const CaseHistory::Outcome& CaseHistory::outcome_of(const std::string& name) con
   return found == entry->second.outcomes.end() ? unknown : *found;
 }
 
-CaseHistory::Entries CaseHistory::load(const fs::path& file, const std::string& settings) {
+CaseHistory::Entries CaseHistory::load(const fs::path& file, const std::string& settings,
+                                       std::string_view forgotten) {
   try {
     const Value stored = parse_json(read_file_if_exists(file).value_or("{}"));
     if (stored["format"].integer_or(0) > format) return {};
@@ -141,6 +152,7 @@ CaseHistory::Entries CaseHistory::load(const fs::path& file, const std::string& 
       }
     }
     for (const auto& [under, names] : stored["instant"].members()) {
+      if (under == forgotten) continue;
       for (const Value& name : names.items()) {
         entries[name.string()] = {Duration::zero(), {{under, Verdict::passed}}};
       }
@@ -151,23 +163,24 @@ CaseHistory::Entries CaseHistory::load(const fs::path& file, const std::string& 
   }
 }
 
-void CaseHistory::save(const fs::path& file, const Entries& entries) {
+void CaseHistory::save(const fs::path& file, const Entries& entries, const std::string& settings,
+                       Value::List instant) {
   Value::Table cases;
   // A suite may have thousands of cases that pass in no time. They are only listed, by settings.
-  std::map<std::string, Value::List> instant;
+  std::map<std::string, Value::List> listed;
+  if (!instant.empty()) listed[settings] = std::move(instant);
   for (const auto& [name, entry] : entries) {
     if (entry.time == Duration::zero() && entry.outcomes.empty()) continue;
     if (entry.time == Duration::zero() && entry.outcomes.size() == 1 &&
         entry.outcomes.front().verdict == Verdict::passed) {
-      instant[entry.outcomes.front().settings].emplace_back(name);
+      listed[entry.outcomes.front().settings].emplace_back(name);
       continue;
     }
     Value::List outcomes;
-    for (const auto& [settings, verdict, failure] : entry.outcomes) {
+    for (const auto& [under, verdict, failure] : entry.outcomes) {
       Value::List failed;
       for (const TestResult& test : failure.tests) failed.push_back(to_value(test));
-      outcomes.push_back(
-          Value::table({{"settings", settings}, {"verdict", verdict_name(verdict)}}));
+      outcomes.push_back(Value::table({{"settings", under}, {"verdict", verdict_name(verdict)}}));
       outcomes.back().set("failed", std::move(failed));
       if (failure.outer) outcomes.back().set("outer", to_value(failure.outer));
     }
@@ -177,7 +190,7 @@ void CaseHistory::save(const fs::path& file, const Entries& entries) {
   Value stored = Value::table({{"format", format}});
   stored.set("cases", std::move(cases));
   Value::Table lists;
-  for (auto& [settings, names] : instant) lists.push_back({settings, std::move(names)});
+  for (auto& [under, names] : listed) lists.push_back({under, std::move(names)});
   if (!lists.empty()) stored.set("instant", std::move(lists));
   write_file_atomically(file, to_json(stored));
 }

@@ -13,6 +13,7 @@ namespace felloe::actions {
 /// in the order given. It leaves out a case that has a secret in its name.
 class CaseHistory {
  public:
+  /// Without `--failed`, it begins as `unsettle` does.
   explicit CaseHistory(const Context& context);
 
   /// The cases that are not known to have ended well. All cases if none of the others passed, so
@@ -43,8 +44,12 @@ class CaseHistory {
   };
   using Entries = std::unordered_map<std::string, Entry>;
 
-  static Entries load(const fs::path& file, const std::string& settings);
-  static void save(const fs::path& file, const Entries& entries);
+  /// Passes that took no time are left out if they were under the settings `forgotten`.
+  static Entries load(const fs::path& file, const std::string& settings,
+                      std::string_view forgotten);
+  /// `instant` are further cases, which have passed in no time under `settings`.
+  static void save(const fs::path& file, const Entries& entries, const std::string& settings = {},
+                   Value::List instant = {});
   const Outcome& outcome_of(const std::string& name) const;
 
   const Context& context_;

@@ -3,9 +3,11 @@
 #include <array>
 #include <cmath>
 #include <set>
+#include <span>
 
 #include "actions/test/gpu_wait.hpp"
 #include "base/error.hpp"
+#include "base/json.hpp"
 
 namespace felloe::actions {
 namespace {
@@ -117,29 +119,47 @@ Attempt attempt_from(const Value& value) {
   return attempt;
 }
 
-/// Most of a large suite's cases have nothing to tell but when they ran, and are stored as lists.
-Value stored_form(const CaseResult& result) {
-  const Attempt& attempt = result.last();
-  const bool is_bare = result.attempts.size() == 1 && attempt.verdict == Verdict::passed &&
-                       result.labels.empty() && attempt.places.empty() && attempt.output.empty() &&
-                       attempt.tests.empty() && attempt.metrics.is_null() &&
-                       attempt.values.is_null();
-  if (!is_bare) return to_value(result);
-  return Value::List{result.name, attempt.started_ms, attempt.time.count()};
+bool ran_alike(const Attempt& a, const Attempt& b) {
+  return a.started_ms == b.started_ms && a.time == b.time;
 }
 
-CaseResult case_from(const Value& value) {
-  if (value.is_table()) {
-    return {value["name"].string(),
-            collect<std::vector<Attempt>>(value["attempts"].items(), attempt_from),
-            value["labels"].strings()};
+/// Bare neighbours with the same times are one list: their names, their start and their time.
+Value::List stored_form(const std::vector<CaseResult>& cases) {
+  Value::List stored;
+  for (auto next = cases.begin(); next != cases.end();) {
+    if (!next->is_bare()) {
+      stored.push_back(to_value(*next++));
+      continue;
+    }
+    const Attempt& first = next->last();
+    const auto end = std::find_if_not(next, cases.end(), [&](const CaseResult& other) {
+      return other.is_bare() && ran_alike(first, other.last());
+    });
+    Value::List parts;
+    parts.reserve(end - next + 2);
+    for (; next != end; ++next) parts.emplace_back(next->name);
+    parts.emplace_back(first.started_ms);
+    parts.emplace_back(first.time.count());
+    stored.emplace_back(std::move(parts));
   }
-  const Value::List& parts = value.items();
-  if (parts.size() != 3) throw Error("a case has {} parts", parts.size());
-  return {parts[0].string(),
-          {{.verdict = Verdict::passed,
-            .started_ms = parts[1].integer(),
-            .time = Duration(parts[2].integer())}}};
+  return stored;
+}
+
+void add_cases(std::vector<CaseResult>& cases, const Value& stored) {
+  if (stored.is_table()) {
+    cases.push_back({stored["name"].string(),
+                     collect<std::vector<Attempt>>(stored["attempts"].items(), attempt_from),
+                     stored["labels"].strings()});
+    return;
+  }
+  const std::span parts = stored.items();
+  if (parts.size() < 3) throw Error("a case has {} parts", parts.size());
+  for (const Value& name : parts.first(parts.size() - 2)) {
+    Attempt& attempt = cases.emplace_back(CaseResult{name.string()}).attempts.emplace_back();
+    attempt.verdict = Verdict::passed;
+    attempt.started_ms = parts[parts.size() - 2].integer();
+    attempt.time = Duration(parts.back().integer());
+  }
 }
 
 }  // namespace
@@ -204,6 +224,13 @@ bool CaseResult::stands_for_itself() const {
   const Attempt& attempt = last();
   if (attempt.verdict == Verdict::failed) return count_tests(attempt.tests).failed == 0;
   return is_pass(attempt.verdict) ? attempt.tests.empty() : is_failure(attempt.verdict);
+}
+
+bool CaseResult::is_bare() const {
+  const Attempt& attempt = last();
+  return attempts.size() == 1 && attempt.verdict == Verdict::passed && labels.empty() &&
+         attempt.places.empty() && attempt.output.empty() && attempt.tests.empty() &&
+         attempt.metrics.is_null() && attempt.values.is_null();
 }
 
 TestCounts CaseResult::counts() const {
@@ -320,13 +347,37 @@ Value to_value(const CaseResult& result) {
   return value;
 }
 
+std::string json_of(const std::vector<CaseResult>& cases) {
+  constexpr std::string_view opening = R"({"name":)";
+  std::string json = "[";
+  json.reserve(cases.size() * 200);
+  // All that follows a bare case's name, which is the same for its neighbours.
+  std::string rest;
+  const Attempt* model = nullptr;
+  for (const CaseResult& result : cases) {
+    if (json.size() > 1) json += ',';
+    if (!result.is_bare()) {
+      json += to_json(to_value(result));
+      continue;
+    }
+    const std::string name = to_json(result.name);
+    if (model == nullptr || !ran_alike(*model, result.last())) {
+      model = &result.last();
+      rest = to_json(to_value(result)).substr(opening.size() + name.size());
+    }
+    json.append(opening).append(name).append(rest);
+  }
+  json += ']';
+  return json;
+}
+
 Value to_value(const CaseResults& results) {
   Value details = Value::table({{"format", format},
                                 {"nodes", results.nodes},
                                 {"ranks", results.ranks},
                                 {"left_out", results.left_out}});
   set_if_any(details, "scaling", results.scaling);
-  details.set("cases", collect<Value::List>(results.cases, stored_form));
+  details.set("cases", stored_form(results.cases));
   return details;
 }
 
@@ -337,7 +388,7 @@ CaseResults case_results_from(const Value& details) {
                       .ranks = static_cast<int>(details["ranks"].integer()),
                       .left_out = static_cast<std::size_t>(details["left_out"].integer()),
                       .scaling = details["scaling"]};
-  results.cases = collect<std::vector<CaseResult>>(details["cases"].items(), case_from);
+  for (const Value& stored : details["cases"].items()) add_cases(results.cases, stored);
   return results;
 }
 

@@ -91,6 +91,8 @@ struct CaseResult {
   /// Whether the case counts as a test itself, because its own tests do not tell its verdict: it
   /// wrote no JUnit file, or failed or crashed outside them.
   bool stands_for_itself() const;
+  /// Whether it has passed and has nothing to tell but when, like most cases of a large suite.
+  bool is_bare() const;
   TestCounts counts() const;
 };
 
@@ -119,6 +121,8 @@ TestResult test_from(const Value& value);
 Value to_value(const std::optional<OuterFailure>& failure);
 std::optional<OuterFailure> outer_failure_from(const Value& value);
 Value to_value(const CaseResult& result);
+/// The JSON list of their values, made without those for a large suite's sake.
+std::string json_of(const std::vector<CaseResult>& cases);
 Value to_value(const CaseResults& results);
 /// No cases for the details of another action, or of another version.
 CaseResults case_results_from(const Value& details);

@@ -42,6 +42,7 @@ CaseRunner::CaseRunner(Context& context, const Suite& suite, const Cases& cases,
       executor_(context, suite),
       meter_(context),
       tries_left_(cases.size(), 1 + context.settings["retries"].integer_or(0)) {
+  shares_.reserve(cases.size());
   for (const Case& one : cases) shares_.push_back(share_of(one));
 }
 
@@ -131,7 +132,7 @@ void CaseRunner::run_batch(std::span<const std::size_t> indices) {
 }
 
 void CaseRunner::take_rest(const CaseOutput& output) {
-  const Case rest{.name = std::string(outside_the_cases)};
+  const Case rest{.name = std::string(outside_the_cases), .is_aside = true};
   Attempt attempt{.started_ms = now_ms(), .output = output.tail};
   classifier_.judge(attempt, rest, output, std::nullopt);
   const std::scoped_lock lock(mutex_);
@@ -200,7 +201,7 @@ bool CaseRunner::make_attempt(std::size_t index, CaseResult& result, CaseLog& lo
     log.start_run(one.reads_output || expectations_.reads_output() || meter_.reads_output());
     const bool has_run =
         classifier_.judge(attempt, one, executor_.run(one, index, result, log), before);
-    if (attempt.verdict != Verdict::passed) return has_run;
+    if (attempt.verdict != Verdict::passed || one.is_aside) return has_run;
     outputs.push_back(meter_.reads_output() ? log.text() : "");
     times.push_back(attempt.time);
   }

@@ -103,7 +103,6 @@ class GtestRun {
 
   void conclude(const ExitStatus& status) {
     CaseOutput rest = output_with(reader_.rest());
-    rest.is_aside = true;
     if (const Case* one = at_work()) {
       CaseOutput output = output_with(reader_.text(), status);
       if (status.ok()) output.objection = "exited with status 0 before the test had ended";

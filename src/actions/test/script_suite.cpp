@@ -46,7 +46,9 @@ class ScriptSuite final : public Suite {
     std::set<std::string_view> seen;
     for (const std::string& name : names) {
       if (!seen.insert(name).second) continue;
-      cases.push_back({.name = name, .is_named = asked_for.contains(name)});
+      cases.push_back({.name = name,
+                       .is_named = asked_for.contains(name),
+                       .is_aside = builtin_.contains(name)});
     }
     return cases;
   }
@@ -66,8 +68,7 @@ class ScriptSuite final : public Suite {
   }
 
   void interpret(const Case& one, CaseOutput& output) const override {
-    output.is_aside = builtin_.contains(one.name);
-    output.owes_report = promises_report_ && !output.is_aside;
+    output.owes_report = promises_report_ && !one.is_aside;
     output.is_pytest = runs_only_pytest_;
     if (output.status.ok() && tells_of_no_test(output.tail)) output.tests.emplace();
   }

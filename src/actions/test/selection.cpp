@@ -121,9 +121,10 @@ Cases select_cases(const Context& context, Cases offered, const std::optional<St
   const auto wanted = regexes(context.settings["labels"].strings());
   const auto unwanted = regexes(context.settings["exclude-labels"].strings());
   for (std::size_t at = 0; at < offered.size(); ++at) {
-    const Case& one = offered[at];
+    Case& one = offered[at];
     chosen[at] = chosen[at] && !exclusions.has(one.name) && !has_label(one, unwanted) &&
                  (wanted.empty() || has_label(one, wanted));
+    one.is_aside |= !chosen[at];
   }
   Cases cases = closure(std::move(offered), std::move(chosen), {&Case::setups, &Case::cleanups});
   append(cases, missing);

@@ -1,3 +1,5 @@
+#include <future>
+
 #include "actions/compile/venv.hpp"
 #include "actions/test/build_tree.hpp"
 #include "actions/test/case_history.hpp"
@@ -46,10 +48,10 @@ class Test final : public Action {
       return {};
     }
     make_folders(context_.paths.build);
-    CaseHistory history(context_);
-    if (!context_.only_failed) history.unsettle();
-    const auto earlier =
-        context_.only_failed ? history.open_failures() : std::map<std::string, OpenFailure>();
+    const auto earlier = context_.only_failed ? CaseHistory(context_).open_failures()
+                                              : std::map<std::string, OpenFailure>();
+    // A large suite's history takes a while to read, which is done while its cases are listed.
+    auto loading = std::async(std::launch::async, [this] { return CaseHistory(context_); });
     const auto tried = failed_attempts();
     const auto suite = make_suite();
 
@@ -60,11 +62,13 @@ class Test final : public Action {
     for (const auto& entry : tried) add_once(failed, entry.first);
     Cases cases = find_cases(*suite, has_listing ? failed : Strings());
     const Strings all = collect(cases, &Case::name);
+    CaseHistory history = loading.get();
     history.keep_only(all);
     if (context_.only_failed) cases = with_prerequisites(std::move(cases), history.unsettled(all));
     CaseResults results{.nodes = context_.nodes,
                         .left_out = all.size() - cases.size(),
                         .scaling = settings_["scaling"]};
+    results.cases.reserve(cases.size());
     for (const Case& one : cases) {
       const auto found = tried.empty() ? tried.end() : tried.find(context_.masked(one.name));
       results.cases.push_back(

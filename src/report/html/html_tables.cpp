@@ -66,13 +66,16 @@ Markup unexpected_passes(const RunSummary& summary) {
 
 Markup slowest_cases(const RunSummary& summary) {
   constexpr std::size_t most = 10;
+  const auto time_of = [](const Incident& one) { return one.result->time(); };
   std::vector<Incident> cases;
   for (const JobSummary& job : summary.jobs) {
-    for (const actions::CaseResult& result : job.tests.cases) cases.push_back({&job, &result});
+    for (const actions::CaseResult& result : job.tests.cases) {
+      if (cases.size() == most && result.time() <= time_of(cases.back())) continue;
+      cases.insert(std::ranges::upper_bound(cases, result.time(), std::greater(), time_of),
+                   {&job, &result});
+      cases.resize(std::min(cases.size(), most));
+    }
   }
-  const auto time_of = [](const Incident& one) { return one.result->time(); };
-  std::ranges::sort(cases, std::greater(), time_of);
-  cases.resize(std::min(cases.size(), most));
   std::vector<Cells> rows;
   rows.reserve(cases.size());
   for (const Incident& one : cases) {

@@ -1,5 +1,6 @@
 """`test.ctest`, with the real ctest as the oracle."""
 
+import os
 import re
 import subprocess
 import textwrap
@@ -299,3 +300,49 @@ def test_init_turns_on_the_option_that_the_tests_are_behind(felloe):
     felloe.write("tests/CMakeLists.txt", "add_test(NAME a COMMAND true)")
     felloe("init")
     assert felloe.run()["tests"]["note"] == "1 passed"
+
+
+@pytest.mark.slow
+def test_a_fixture_that_only_comes_along_is_not_measured(felloe):
+    tests = """
+        sh(setup "mkdir data" FIXTURES_SETUP data)
+        sh(bench "echo FOM 12" FIXTURES_REQUIRED data)
+    """
+    keys = """
+        test.cases = ["bench"]
+        test.expect = "FOM"
+        test.repeat = 2
+        test.metrics.fom.regex = 'FOM (.+)'
+    """
+    project(felloe, tests, keys)
+    felloe.run()
+    assert [(row["case"], row["samples"]) for row in felloe.json("history")["values"]] == [
+        ("bench", [12, 12])
+    ]
+
+
+@pytest.mark.slow
+def test_tests_that_depend_on_each_other_fail_the_job(felloe):
+    project(felloe, 'sh(a "true" DEPENDS b)\nsh(b "true" DEPENDS a)\nsh(c "true")', "cpus = 2")
+    assert felloe.run("-j2", status=1)["t"]["reason"].endswith("depend on each other: a, b")
+
+
+def test_a_build_tree_is_tested_in_a_container(contained):
+    contained.write("build/CTestTestfile.cmake", "add_test(good touch new)\nadd_test(bad false)")
+    libraries = f"/lib/{os.uname().machine}-linux-gnu"
+    contained.pipeline(f"""
+        [steps.t]
+        container.mounts = ["/usr:/usr:ro", "{libraries}:{libraries}:ro"]
+        env.PATH = "/usr/bin"
+        test.ctest = "build"
+    """)
+    contained.run(status=1)
+    assert verdicts(contained) == {"good": "passed", "bad": "failed"}
+
+
+@pytest.mark.slow
+def test_init_takes_a_cached_boolean_for_an_option(felloe):
+    tests = "if(CHECKS)\nenable_testing()\nadd_test(a true)\nendif()"
+    felloe.write("CMakeLists.txt", f'project(a NONE)\nset(CHECKS OFF CACHE BOOL "")\n{tests}')
+    felloe("init")
+    assert "\ncmake.defines.CHECKS = true" in (felloe.folder / "felloe.toml").read_text()

@@ -1,5 +1,6 @@
 """`test.gtest`, with a real GoogleTest program."""
 
+import shutil
 import subprocess
 
 import pytest
@@ -70,7 +71,7 @@ int main(int argc, char** argv) {
 def program(tmp_path_factory):
     folder = tmp_path_factory.mktemp("gtest")
     (folder / "t.cpp").write_text(SOURCE)
-    subprocess.run(["c++", "t.cpp", "-o", "t", "-lgtest", "-pthread"], cwd=folder, check=True)
+    subprocess.run(["c++", "t.cpp", "-o", "t", "-lgtest", "-static"], cwd=folder, check=True)
     return folder / "t"
 
 
@@ -159,3 +160,14 @@ def test_what_is_no_googletest_program(felloe):
     for name, expected in {"true": "there are no test cases", "./x": "is no program"}.items():
         felloe.pipeline(f'steps.t.test.gtest = "{name}"')
         assert expected in felloe.run(status=1)["t"]["reason"]
+
+
+def test_a_program_is_tested_and_measured_in_a_container(contained, program):
+    shutil.copy(program, contained.folder)
+    contained.pipeline("""
+        steps.t.test = { gtest = "t", cases = ["Bad.Crashes", "Bad.Last"] }
+        steps.m.test = { gtest = "t", cases = ["Good.Unf*"], metrics.r.regex = 'residual (\\d)' }
+    """)
+    contained.run("-k", status=1)
+    assert verdicts(contained) == {"Bad.Crashes": "crashed", "Bad.Last": "passed"}
+    assert [row["value"] for row in contained.json("history")["values"]] == [0]
