@@ -170,6 +170,9 @@ Meter::Meter(Context& context) : context_(context) {
     metrics_.push_back({regex_of("test.metrics." + name, keys),
                         static_cast<std::size_t>(keys["baseline"].integer_or(0)),
                         blank_of(name, keys)});
+    // Every measurement is a copy of it, and goes into the history.
+    Measurement& blank = metrics_.back().blank;
+    for (std::string* text : {&blank.metric, &blank.unit}) *text = context.masked(*text);
   }
 }
 

@@ -390,3 +390,18 @@ def test_a_build_names_only_the_compiler_that_it_used(felloe):
     felloe.pipeline('steps.b.cmake = { cxx = "clang++", install = false }')
     (compiler,) = felloe.run()["b"]["compilers"]
     assert compiler.startswith("clang++: ")
+
+
+@slow
+def test_the_history_holds_no_secret(felloe):
+    felloe.pipeline("""
+        [steps.b]
+        secrets = ["TOKEN"]
+        test.cases = ["of-hunter2222"]
+        test.command = "echo 1"
+        [steps.b.test.metrics]
+        hunter2222 = { regex = '(1)', unit = "hunter2222", better = "lower", baseline = 3 }
+    """)
+    notes = [felloe.run(env={"TOKEN": "hunter2222"})["b"]["note"] for _ in range(2)]
+    assert ["no baseline yet" in note for note in notes] == [True, False]
+    assert history(felloe, "case", "metric", "unit") == [("of-***", "***", "***")] * 2
