@@ -3,7 +3,8 @@ BUILD := build
 VENV := $(BUILD)/venv
 IN_VENV := PATH="$(CURDIR)/$(VENV)/bin:$$PATH"
 PYTEST := $(IN_VENV) pytest
-IN_PARALLEL := -n auto --dist worksteal
+# Many tests wait for Slurm or a server, so there is one worker more than there are processors.
+IN_PARALLEL := -n $(shell expr $$(nproc) + 1) --dist worksteal
 QUICK := not (service or download or slow or proof or gpu)
 THREADED := $(addprefix tests/e2e/,engine cache shared_cache sources reports actions/test_cases.py \
 	wheel_tools/test_wheel_output.py wheel_tools/test_wheel_repair.py wheel_tools/test_wheel_prune.py)

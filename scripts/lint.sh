@@ -14,7 +14,7 @@ files '*.py' ':!:tests/' ':!:examples/tests/' | xargs -0 mypy --no-error-summary
 
 # clang-tidy takes twice as long without precompiled headers, and cannot read GCC's.
 cmake -S . -B build/lint -G Ninja --fresh --log-level=WARNING -DCMAKE_CXX_COMPILER=clang++-22 \
-  -DCMAKE_CXX_COMPILER_LAUNCHER= -DCMAKE_CXX_SCAN_FOR_MODULES=OFF >/dev/null
+  -DCMAKE_CXX_COMPILER_LAUNCHER= -DCMAKE_CXX_SCAN_FOR_MODULES=OFF --no-warn-unused-cli >/dev/null
 ninja -C build/lint -t targets all | grep -o '^[^:]*\.pch' | xargs ninja -C build/lint --quiet
 # The fuzzers are in no compile database, and take the flags of their neighbours.
 files 'src/*.cpp' 'tests/*.cpp' |

@@ -64,8 +64,9 @@ void Locking::lock_toolkits(Job& job, const pipeline::Lock& earlier) {
   Strings names;
   for (const toolkit::PackageSet& set : toolkit::package_sets(job.keys["toolkit"])) {
     names.push_back(set.name);
-    if (earlier.toolkits.contains(set.name))
+    if (earlier.toolkits.contains(set.name)) {
       lock_.toolkits[set.name] = earlier.toolkits.at(set.name);
+    }
     if (lock_.toolkits.contains(set.name)) continue;
     say(fmt::format("resolving {}\n", set.name));
     lock_.toolkits[set.name] = toolkit::resolve(set, store::Store(store::default_folder()));
@@ -113,8 +114,7 @@ void Locking::add_twin(JobIndex index, const pipeline::Lock& earlier) {
 
 void Locking::select_twins() {
   std::set<JobIndex> selected;
-  std::vector<JobIndex> open;
-  for (const auto& [index, twin] : twins_) open.push_back(twin);
+  auto open = collect<std::vector<JobIndex>>(twins_, [](const auto& one) { return one.second; });
   while (!open.empty()) {
     const JobIndex index = open.back();
     open.pop_back();

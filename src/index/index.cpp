@@ -223,8 +223,9 @@ Outcomes Index::yank(const Pin& pin, const std::string& channel,
   settle({result});
   Strings others;
   for (const Listing& listing : result.listings) {
-    if (reason && !listing.yanked && pin.matches(listing))
+    if (reason && !listing.yanked && pin.matches(listing)) {
       add_once(others, listing.address.channel);
+    }
   }
   if (!others.empty()) {
     work_.warn({.message = fmt::format("{} is still offered in {}", pin.text(), join(others, ", ")),

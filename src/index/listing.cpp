@@ -45,7 +45,7 @@ Listing listing_from(const Value& value) {
       .yanked = value["yanked"].boolean() ? std::optional(value["reason"].string()) : std::nullopt};
 }
 
-const std::string& checked_path(const std::string& path) {
+std::string checked_path(const std::string& path) {
   if (path.starts_with("files/") && path.ends_with(".whl") && !contains(path, "/../")) return path;
   throw Error("'{}' is not among the index's files", path);
 }

@@ -34,7 +34,7 @@ Value to_value(const Listing& listing);
 /// Throws an Error for what felloe cannot have written.
 Listing listing_from(const Value& value);
 /// Throws an Error unless it is the path of a wheel among the index's own files.
-const std::string& checked_path(const std::string& path);
+std::string checked_path(const std::string& path);
 
 /// The command that installs the listing's release from the index at `url`.
 std::string pip_line(const Listing& listing, std::string_view url);

@@ -142,8 +142,9 @@ Observations History::accept(const Filter& wanted) {
     const std::size_t before = changes.size();
     for (Observation& one : stored) {
       Measurement& latest = one.measurement;
-      if (latest.verdict == failed || !seen.insert(series_of(one.case_name, latest)).second)
+      if (latest.verdict == failed || !seen.insert(series_of(one.case_name, latest)).second) {
         continue;
+      }
       if (latest.verdict == accepted || !latest.has_left_baseline() || !wanted(one)) continue;
       latest.verdict = accepted;
       changes.push_back(one);

@@ -40,8 +40,9 @@ std::string excludes_for(const Plan& plan, const std::set<JobIndex>& jobs) {
   std::string text;
   for (const Value::Table& exclude : excludes) {
     text += "\n\n[[exclude]]";
-    for (const auto& [name, value] : exclude)
+    for (const auto& [name, value] : exclude) {
       text += fmt::format("\n{} = {}", name, to_json(value));
+    }
   }
   return text;
 }

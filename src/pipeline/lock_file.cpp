@@ -67,20 +67,23 @@ void check_packages(const Node& entry) {
   }
 }
 
+bool has_its_type(std::string_view key, const Value& value) {
+  if (key == "asked") return value.is_table();
+  if (key == "packages") return value.is_list();
+  if (!is_one_of(key, {"toolkits", "requires", "unpinned"})) return value.is_string();
+  return is_list_of(value, [](const Value& item) { return item.is_string(); });
+}
+
 Value read_entry(const Node& node, std::string_view identity) {
   Value entry = node.literal();
   if (!entry[identity].is_string()) {
     throw damaged(node, fmt::format("this entry has no `{}`", identity));
   }
-  const auto is_text = [](const Value& item) { return item.is_string(); };
   for (const Node& member : node.children) {
     const Value& value = entry[member.name];
-    const bool has_texts = is_one_of(member.name, {"toolkits", "requires", "unpinned"});
-    const bool fits = member.name == "asked"      ? value.is_table()
-                      : member.name == "packages" ? value.is_list()
-                      : has_texts                 ? is_list_of(value, is_text)
-                                                  : value.is_string();
-    if (!fits) throw damaged(member, fmt::format("`{}` is {}", member.name, value.type_name()));
+    if (!has_its_type(member.name, value)) {
+      throw damaged(member, fmt::format("`{}` is {}", member.name, value.type_name()));
+    }
   }
   check_packages(node);
   return entry;

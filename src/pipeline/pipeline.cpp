@@ -177,8 +177,9 @@ class Loader {
     pipeline_.options.remote_cache_mode = option("remote-cache-mode").string_or("");
     pipeline_.options.report_dir = option("report-dir").string_or("");
     if (std::string folder = option("history").string_or(""); !folder.empty()) {
-      if (folder.starts_with("~/"))
+      if (folder.starts_with("~/")) {
         folder.replace(0, 1, get_env("HOME", pipeline_.env).value_or("~"));
+      }
       pipeline_.options.history = absolute_in(pipeline_.project, folder);
     }
     pipeline_.options.on_finish = option("on-finish").string_or("");

@@ -16,8 +16,9 @@ void settle(Incidents& open, const engine::RunRecord& earlier, const engine::Job
   if (!is_success(record.state) && record.state != State::failed) return;
   const JobSummary job = summarise_job(earlier, record);
   std::map<std::string_view, actions::Verdict> verdicts;
-  for (const actions::CaseResult& result : job.tests.cases)
+  for (const actions::CaseResult& result : job.tests.cases) {
     verdicts[result.name] = result.verdict();
+  }
   const bool lists_all = !verdicts.empty() && job.tests.left_out == 0;
   std::erase_if(open, [&](Incident* failure) {
     bool had_failed = record.state == State::failed && job.has_own_fault();

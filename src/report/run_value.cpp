@@ -31,8 +31,9 @@ Value to_value(const RunRecord& run, const JobRecord& job) {
   if (!job.gpus.empty()) value.set("gpus", job.gpus);
   if (!job.batch_id.empty()) value.set("slurm_id", job.batch_id);
   for (const auto& [name, fact] : job.machine.members()) value.set(name, fact);
-  if (Value hits = compiler_cache_of(run, job); !hits.is_null())
+  if (Value hits = compiler_cache_of(run, job); !hits.is_null()) {
     value.set("compiler_cache", std::move(hits));
+  }
   if (job.commands) value.set("commands", *job.commands);
   return value;
 }

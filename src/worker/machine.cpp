@@ -37,7 +37,7 @@ bool has_version(std::string_view line) {
 
 /// "g++ (Debian 12.2.0-14) 12.2.0"; only its name if it does not say.
 std::string ask_version(const fs::path& compiler, Environment env) {
-  const std::string name = compiler.filename();
+  std::string name = compiler.filename();
   env["LC_ALL"] = "C";
   try {
     const Captured answer =

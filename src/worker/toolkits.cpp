@@ -250,8 +250,9 @@ python::Interpreter find_or_install_python(JobContext& context, const std::strin
     if (const auto version = python::as_version(wanted)) {
       const fs::path program =
           installation(context, python::supply_name(*version)).folder / "bin/python3";
-      if (auto found = python::look_for_interpreter(program, project, context.env, ask))
+      if (auto found = python::look_for_interpreter(program, project, context.env, ask)) {
         return *found;
+      }
       throw Error("{} does not run here", program.string());
     }
   } catch (const Error& error) {
@@ -266,8 +267,9 @@ void install_in_case(JobContext& context) {
   const pipeline::Job& job = *context.job;
   try {
     if (job.spec.in_container) {
-      for (const auto& set : toolkit::package_sets(job.keys["toolkit"]))
+      for (const auto& set : toolkit::package_sets(job.keys["toolkit"])) {
         installation(context, set.name);
+      }
     } else if (python::as_version(job.spec.action.python)) {
       context.find_python(job.spec.action.python);
     }

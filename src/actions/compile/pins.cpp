@@ -141,8 +141,9 @@ std::string exact_requirement(const Value& package, const Strings& requested) {
     url = locked->text();
   }
   if (!package["commit"].is_null()) url += "@" + package["commit"].string();
-  if (!package["subdirectory"].is_null())
+  if (!package["subdirectory"].is_null()) {
     url += "#subdirectory=" + package["subdirectory"].string();
+  }
   return name + " @ " + url;
 }
 

@@ -85,7 +85,7 @@ std::optional<fs::path> find_sccache(Context& context) {
   }
   if (get_env("FELLOE_SCCACHE")) return std::nullopt;
   for (const std::string& name : list_folder(copies_folder(*context.store))) {
-    const fs::path copy = copies_folder(*context.store) / name / "sccache";
+    fs::path copy = copies_folder(*context.store) / name / "sccache";
     if (works(copy)) return copy;
   }
   return std::nullopt;

@@ -83,8 +83,9 @@ void Venv::take_torch_index_of_upstream(ActionInputs& inputs) {
       torch_.index.erase(host, torch_.index.rfind('@') + 1 - host);
       const std::string own = get_env("FELLOE_TORCH_INDEX", context_.env).value_or("");
       const std::string plain = http::without_credentials(own);
-      if (!own.empty() && torch_.index.starts_with(plain))
+      if (!own.empty() && torch_.index.starts_with(plain)) {
         torch_.index.replace(0, plain.size(), own);
+      }
     }
     inputs.facts.emplace_back("the index of the build's torch",
                               http::without_credentials(torch_.index));

@@ -382,8 +382,9 @@ Value to_value(const CaseResults& results) {
 }
 
 CaseResults case_results_from(const Value& details) {
-  if ((details["format"] != 1 && details["format"] != format) || details["cases"].is_null())
+  if ((details["format"] != 1 && details["format"] != format) || details["cases"].is_null()) {
     return {};
+  }
   CaseResults results{.nodes = static_cast<int>(details["nodes"].integer()),
                       .ranks = static_cast<int>(details["ranks"].integer()),
                       .left_out = static_cast<std::size_t>(details["left_out"].integer()),

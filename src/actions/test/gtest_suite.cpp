@@ -28,10 +28,10 @@ TestResult test_of(const GtestReader::Ending& ending) {
   test.name = ending.name;
   // A skip's message follows a line with its place.
   const std::size_t skip = ending.text.rfind(": Skipped\n");
-  const std::string_view message = test.outcome == failed ? gtest_failure_in(ending.text)
-                                   : skip == std::string_view::npos
-                                       ? ""
-                                       : ending.text.substr(ending.text.find('\n', skip));
+  const std::string_view why_skipped =
+      skip == std::string_view::npos ? "" : ending.text.substr(ending.text.find('\n', skip));
+  const std::string_view message =
+      test.outcome == failed ? gtest_failure_in(ending.text) : why_skipped;
   test.message = code_point_slice(trim(message), 0, 4000);
   return test;
 }
@@ -61,8 +61,9 @@ class GtestRun {
     try {
       status = batch_.run(command, read, deadline);
     } catch (const std::exception&) {
-      if (const Case* one = at_work())
+      if (const Case* one = at_work()) {
         batch_.on_case(*one, elapsed_since(reader_.since()), nullptr);
+      }
       throw;
     }
     reader_.finish();

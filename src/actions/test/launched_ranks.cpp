@@ -177,8 +177,9 @@ bool take_abort(std::vector<Rank>& ranks, std::string_view output) {
   const auto caller = std::ranges::find(ranks, parse_int(match->groups[1]), &Rank::number);
   const Rank* culprit = culprit_among(ranks);
   // A rank that has failed by itself may be why the other one gave up.
-  if (caller == ranks.end() || (culprit != nullptr && culprit->status != 128 + SIGKILL))
+  if (caller == ranks.end() || (culprit != nullptr && culprit->status != 128 + SIGKILL)) {
     return false;
+  }
   for (Rank& rank : ranks) rank.was_ended = &rank != &*caller;
   // An abort is a failure whatever its code.
   const auto code = static_cast<unsigned char>(parse_int(match->groups[0]).value_or(1));

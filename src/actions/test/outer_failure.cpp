@@ -41,8 +41,9 @@ std::string open_suspect(const std::string& suspect, const TestResults& tests,
 
 OuterFailure outer_failure_of(const TestResults& tests, std::string_view tail) {
   OuterFailure failure;
-  if (std::string name = test_in_progress(tail); !name.empty())
+  if (std::string name = test_in_progress(tail); !name.empty()) {
     failure.suspects = {std::move(name)};
+  }
   for (const TestResult& test : tests) {
     if (is_skipped(test)) failure.skipped.push_back(full_name(test));
   }

@@ -139,8 +139,9 @@ void check(const pipeline::Job& job) {
 }
 
 void check_value(const std::string& path, const Value& value) {
-  if (!is_one_of(path, {"test.expect", "test.reject", "test.labels", "test.exclude-labels"}))
+  if (!is_one_of(path, {"test.expect", "test.reject", "test.labels", "test.exclude-labels"})) {
     return;
+  }
   for (const Value& pattern : value.items()) {
     if (pattern.is_string()) static_cast<void>(Regex(pattern.string()));
   }

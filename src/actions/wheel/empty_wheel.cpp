@@ -24,14 +24,14 @@ wheel::Name name_in(const std::string& metadata) {
 
 /// What the repair may add to the wheel's own requirements.
 Strings added_requirements(const WheelSpec& spec, const Venv& venv, const std::string& metadata) {
-  const Strings folders = venv.site_folders();
-  Strings added = collect(wheel::find_providers(spec.provided_by, [&] { return folders; }),
-                          &wheel::Provider::requirement);
+  Strings added =
+      collect(wheel::find_providers(spec.provided_by, [&] { return venv.site_folders(); }),
+              &wheel::Provider::requirement);
   // With wheel.torch the tests name their torch themselves, and it may be another release.
   if (spec.names_torch) added.emplace_back("torch");
   const auto is_torch = [](const wheel::Requirement& one) { return one.is_for("torch"); };
   const auto own = wheel::parse_requirements(wheel::field_values(metadata, "Requires-Dist"));
-  const auto torch = wheel::find_torch(folders);
+  const auto torch = wheel::find_torch(venv.site_folders());
   if (torch && !spec.names_torch && (spec.isolation || std::ranges::any_of(own, is_torch))) {
     added.push_back(fmt::format("torch=={}.*", torch->release()));
   }
@@ -64,13 +64,13 @@ bool outline_wheel(Context& context, const WheelSpec& spec, const Venv& venv, Co
                    const fs::path& hooks) {
   if (context.job->purpose != pipeline::Job::Purpose::outline) return true;
   if (spec.command) return false;
-  const fs::path folder = hooks / "metadata";
-  build.argv = Backend::hook(hooks, "prepare_metadata_for_build_wheel", folder);
+  const fs::path result = hooks / "metadata";
+  build.argv = Backend::hook(hooks, "prepare_metadata_for_build_wheel", result);
   build.argv.insert(build.argv.begin(), venv.python());
   venv.use([&] { compile(context, "the build backend", build); });
-  for (const std::string& info : list_folder(folder)) {
+  for (const std::string& info : list_folder(result)) {
     if (!info.ends_with(".dist-info")) continue;
-    std::string metadata = read_file(folder / info / "METADATA");
+    std::string metadata = read_file(result / info / "METADATA");
     const wheel::Name name =
         wheel::edited_name(name_in(metadata), renaming(spec, name_in(metadata)));
     metadata = wheel::with_field(metadata, "Name", {name.distribution});

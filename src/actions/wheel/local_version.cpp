@@ -105,13 +105,8 @@ bool is_commit(std::string_view word) {
   return word.size() > 6 && word.find_first_not_of("0123456789abcdefgit") == std::string::npos;
 }
 
-}  // namespace
-
-void label_by_axes(std::span<Job> jobs) {
-  std::map<std::string, Group> groups;
-  for (Job& job : jobs) {
-    if (!naming_of(job).has_local_version) groups[identity_of(job)].push_back(&job);
-  }
+/// The axes on which the jobs of any group differ.
+std::set<std::string> varying_axes(const std::map<std::string, Group>& groups) {
   std::set<std::string> varying;
   for (const auto& [identity, group] : groups) {
     for (const Job* job : group) {
@@ -120,6 +115,17 @@ void label_by_axes(std::span<Job> jobs) {
       }
     }
   }
+  return varying;
+}
+
+}  // namespace
+
+void label_by_axes(std::span<Job> jobs) {
+  std::map<std::string, Group> groups;
+  for (Job& job : jobs) {
+    if (!naming_of(job).has_local_version) groups[identity_of(job)].push_back(&job);
+  }
+  const std::set<std::string> varying = varying_axes(groups);
   if (varying.empty()) return;
   std::map<Job*, Value> labels;
   for (const auto& [identity, group] : groups) {

@@ -114,7 +114,7 @@ class Search {
   }
 
   Error with_notes(Error error) const {
-    for (const std::string& note : notes_) std::move(error).note(note);
+    for (const std::string& note : notes_) error = Error(std::move(error).note(note));
     return error;
   }
 

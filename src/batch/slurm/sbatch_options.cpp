@@ -70,8 +70,9 @@ Value options_for(const pipeline::Job& job, Value options) {
   options.set("nodes", job.spec.nodes);
   options.set("ntasks-per-node", job.spec.action.ranks_per_node);
   // Beside --ntasks, that is only the most on a node.
-  if (job.spec.ranks() != job.spec.nodes * job.spec.action.ranks_per_node)
+  if (job.spec.ranks() != job.spec.nodes * job.spec.action.ranks_per_node) {
     options.set("ntasks", job.spec.ranks());
+  }
   if (const auto cpus = job.spec.cpus) {
     options.set("cpus-per-task", std::max(1, *cpus / job.spec.action.ranks_per_node));
   }

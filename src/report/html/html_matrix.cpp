@@ -50,8 +50,9 @@ Markup labelled_cell(const Links& links, const JobSummary& job) {
   }
   if (job.tests.cases.size() == 1) {
     const auto metrics = metrics::measurements_from(job.tests.cases.front().last().metrics);
-    if (!metrics.empty() && metrics.front().value)
+    if (!metrics.empty() && metrics.front().value) {
       tests = metrics.front().with_unit(metrics.front().value);
+    }
   }
   return cell(links, job,
               markup("<b>{}</b><small>{}</small>",

@@ -150,8 +150,9 @@ Markup step_scaling(std::span<const Sweep> sweeps) {
       Cells& row = rows.emplace_back();
       row.push_back(
           markup(R"(<span class="key {}">{}</span>)", series_class(at), name_of(sweeps[at])));
-      for (const std::string& figure : sweeps[at].figures(point))
+      for (const std::string& figure : sweeps[at].figures(point)) {
         row.push_back(markup("{}", figure));
+      }
     }
   }
   return markup(

@@ -178,6 +178,13 @@ Use read_in_full(const std::string& path) {
   return use;
 }
 
+/// What was missing when the job looked counts as missing, although it is there `now`.
+std::string state_as_found(Surveyor& surveyor, const std::string& path, const Use& use,
+                           const Sighting& now) {
+  return surveyor.state_of(path, !use.status && now.status ? Sighting() : now, look_for(use),
+                           use.names ? &*use.names : nullptr);
+}
+
 }  // namespace
 
 Footprint take_footprint(const JobContext& context, const actions::ActionResult& produced,
@@ -187,13 +194,11 @@ Footprint take_footprint(const JobContext& context, const actions::ActionResult&
   Footprint footprint;
   const auto add = [&](const std::string& path, const Use& use) {
     if (!is_material(path, use, context, surveyor)) return;
-    const Look look = look_for(use);
     const Sighting now = look_at(path);
-    std::string state = surveyor.state_of(path, !use.status && now.status ? Sighting() : now, look,
-                                          use.names ? &*use.names : nullptr);
+    std::string state = state_as_found(surveyor, path, use, now);
     const std::string name = surveyor.names().name_of(path);
     // A file may also change while it is hashed.
-    const auto status = look == Look::content ? look_at(path).status : now.status;
+    const auto status = look_for(use) == Look::content ? look_at(path).status : now.status;
     if (!use.is_leftover && !is_as_first_seen(path, use, status)) {
       if (produced.trace.written.contains(path)) {
         state = rewritten;

@@ -13,8 +13,9 @@ using store::Tree;
 Digest pinned(const Digest& key, const JobContext& context) {
   Sha256 hash;
   hash.field(key).field(context.paths.project.native());
-  if (!context.job->keys["toolkit"].is_null())
+  if (!context.job->keys["toolkit"].is_null()) {
     hash.field(context.workspace.store.folder().native());
+  }
   return hash.hex();
 }
 

@@ -51,8 +51,9 @@ void add_upstream(CacheKey& key, const JobContext& context) {
 void add_environment(CacheKey& key, const JobContext& context, const Strings& replaced_variables) {
   const pipeline::Job& job = *context.job;
   key.add(Kind::fact, "the platform", job.spec.in_container ? machine_name() : platform());
-  for (const auto& [name, identity] : context.toolkits.identities)
+  for (const auto& [name, identity] : context.toolkits.identities) {
     key.add(Kind::fact, name, identity);
+  }
   const Environment& keyed = context.inherited_env->keyed;
   const Strings portable = job.spec.in_container ? portable_names(keyed) : Strings();
   for (const auto& [name, value] : keyed) {

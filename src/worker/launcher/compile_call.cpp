@@ -33,8 +33,9 @@ bool is_source(const std::string& argument) {
 /// It reads or writes further files, or what it writes holds the paths of such.
 bool is_beyond_sccache(const std::string& argument) {
   const std::string option = argument.substr(0, argument.find('='));
-  if (argument.starts_with("-D") || (takes_harmless_file(option) && !names_output(option)))
+  if (argument.starts_with("-D") || (takes_harmless_file(option) && !names_output(option))) {
     return false;
+  }
   const std::string value = argument.substr(argument.find_last_of("=,") + 1);
   return starts_with_any(argument, {"-B", "-Wp,-M", "-MF", "-MT", "-MQ", "-MJ", "--dependency-",
                                     "-keep", "--keep", "-wrapper"}) ||
@@ -113,7 +114,7 @@ std::string value_of(const Strings& arguments, std::initializer_list<std::string
 }
 
 std::string depfile_of(const Strings& arguments) {
-  const std::string named = value_of(arguments, {"-MF", "--dependency-output"});
+  std::string named = value_of(arguments, {"-MF", "--dependency-output"});
   if (!named.empty() || std::ranges::none_of(arguments, asks_for_depfile)) return named;
   return fs::path(value_of(arguments, {"-o"})).replace_extension(".d");
 }
@@ -234,8 +235,9 @@ Strings CompileCall::split_off_preprocessing() {
   } else if (!depfile.empty()) {
     append(pass, for_depfile);
     if (!contains(for_depfile, "-MF")) append(pass, {"-MF", depfile});
-    if (value_of(for_depfile, {"-MT", "-MQ"}).empty())
+    if (value_of(for_depfile, {"-MT", "-MQ"}).empty()) {
       append(pass, {"-MQ", value_of(rest, {"-o"})});
+    }
     arguments = std::move(rest);
   }
   return pass;

@@ -108,7 +108,7 @@ class CachedCompile {
     if (!settings_.recompiles) turn.follow(results / lease_name(*source));
     const Captured done = run_sccache(results / "objects");
     if (!done.status.ok()) return std::nullopt;
-    const Value tally = tally_of(parse_json(read_file(scratch_.path() / "statistics"))["stats"]);
+    Value tally = tally_of(parse_json(read_file(scratch_.path() / "statistics"))["stats"]);
     if (!call_.depfile.empty()) {
       write_file(call_.depfile, with_real_names(read_file(call_.depfile), true));
     }
@@ -200,7 +200,7 @@ class CachedCompile {
     call_.drop_idle_maps(*text + env_["PWD"]);
     add_map(name_of(scratch_descriptor), ".");
     // sccache leaves out lines and columns, which debug information holds.
-    const Digest source = Sha256().field(*text).field(read_file(call_.source)).hex();
+    Digest source = Sha256().field(*text).field(read_file(call_.source)).hex();
     Sha256 hash;
     hash.field(source);
     // That also holds the current folder, which clang's preprocessor does not print.
