@@ -169,12 +169,16 @@ def test_a_real_extension_for_two_cuda_majors_and_two_pythons(felloe, tmp_path):
     felloe("lock", timeout=3600)
     felloe.run(timeout=7200)
     assert len(exported_wheels(felloe)) == 4
+    check_each_beside_both_torches(felloe, tmp_path)
 
+
+def check_each_beside_both_torches(felloe, tmp_path):
     labels = {"2.10": "cu128.torch2.10", "2.11": "cu130.torch2.11"}
     uv = {
         "env": felloe.env | {"UV_CACHE_DIR": str(REPO / "build/uv-cache"), "UV_SYSTEM_CERTS": "1"}
     }
     for python in ["3.11", "3.12"]:
+        base = interpreter(felloe, python)
         for torch, label in labels.items():
             wheels = [w for w in exported_wheels(felloe) if f"cp3{python[2:]}" in w.name]
             (own,) = [w for w in wheels if f"0.0.6+{label}-" in w.name]
@@ -183,7 +187,7 @@ def test_a_real_extension_for_two_cuda_majors_and_two_pythons(felloe, tmp_path):
             code = [c for f in felloe.json("inspect", own)["files"] for c in f["device_code"]]
             assert {"sm_80", "sm_90"} <= {one["arch"] for one in code}
             env = tmp_path / f"env-{python}-{torch}"
-            run(interpreter(felloe, python), "-m", "venv", "--without-pip", env)
+            run(base, "-m", "venv", "--without-pip", env)
             run("uv", "pip", "install", "-p", env, own, f"torch=={torch}.*", "numpy", **uv)
             script = "import torch, torch_linear_assignment._backend as b; assert b.has_cuda()"
             run(env / "bin/python", "-c", script, cwd=tmp_path)
