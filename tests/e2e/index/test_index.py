@@ -4,7 +4,7 @@ import json
 import zipfile
 
 import pytest
-from indexes import Anchors, offered, snapshot, versions, wheel
+from publishing import Anchors, offered, snapshot, versions, wheel
 from wheelkit import contents, write_zip
 
 import kernels

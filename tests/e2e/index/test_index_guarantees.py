@@ -6,7 +6,7 @@ import random
 import shutil
 
 import pytest
-from indexes import fetch, offered, public, relay, versions, wheel
+from publishing import fetch, offered, public, relay, versions, wheel
 from wheelkit import library
 
 # Kills the process just before its Nth change to the file system.

@@ -3,7 +3,7 @@
 import shlex
 
 import pytest
-from indexes import install, installer, public, relay, wheel
+from publishing import install, installer, public, relay, wheel
 from wheelkit import run
 
 pytestmark = pytest.mark.slow

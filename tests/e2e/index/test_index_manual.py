@@ -1,4 +1,4 @@
-from indexes import wheel
+from publishing import wheel
 from test_tutorial import follow
 
 

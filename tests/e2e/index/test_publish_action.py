@@ -8,7 +8,7 @@ import threading
 import time
 
 import pytest
-from indexes import relay, versions, wheel
+from publishing import relay, versions, wheel
 from wheelkit import run
 
 from harness import log
