@@ -111,7 +111,7 @@ class Spawner {
     }
     if (folder_ != nullptr && ::chdir(folder_) != 0) return;
     if (umask_) ::umask(*umask_);
-    if (supervisor_ != nullptr && !supervisor_->enter()) return;
+    if (supervisor_ != nullptr && !supervisor_->enter(failure_.get())) return;
     ::pthread_sigmask(SIG_SETMASK, &mask_, nullptr);
     ::execve(program_, arguments_.data(), variables_.data());
   }

@@ -1,5 +1,6 @@
 #include "base/process/supervisor.hpp"
 
+#include <fcntl.h>
 #include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -11,6 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <bit>
 #include <cerrno>
 #include <csignal>
@@ -126,6 +128,15 @@ const Support& support() {
   return found;
 }
 
+/// The highest descriptor that an inbox or a listener has had.
+std::atomic<int> highest_listening = 0;
+
+void note_listening(int descriptor) {
+  for (int seen = highest_listening; seen < descriptor;) {
+    highest_listening.compare_exchange_weak(seen, descriptor);
+  }
+}
+
 /// A message that carries one descriptor.
 struct Parcel : Immovable {
   char byte = 0;
@@ -213,6 +224,7 @@ Supervisor::Supervisor(const std::vector<Trap>& traps, Handler handler)
     throw os_error(errno, "watch a process");
   }
   inbox_ = Descriptor(ends[0]);
+  note_listening(inbox_.get());
   outbox_ = Descriptor(ends[1]);
   thread_ = std::thread([this] { serve(); });
 }
@@ -222,9 +234,16 @@ Supervisor::~Supervisor() {
   thread_.join();
 }
 
-bool Supervisor::enter() const {
+bool Supervisor::enter(int kept) const {
   const Descriptor listener(install(filter_, support()));
-  return listener && send_descriptor(outbox_.get(), listener.get());
+  if (!listener || !send_descriptor(outbox_.get(), listener.get())) return false;
+  // If felloe is killed now, a child's copy of an inbox or a listener would keep a filter alive
+  // that nobody answers, and the execve that is to close it would wait for ever.
+  for (int number = STDERR_FILENO + 1; number <= highest_listening; ++number) {
+    if (number == kept || number == listener.get()) continue;
+    if (::fcntl(number, F_GETFD) == FD_CLOEXEC) ::close(number);
+  }
+  return true;
 }
 
 void Supervisor::serve() {
@@ -247,6 +266,7 @@ void Supervisor::serve() {
     if (waits.back().revents == 0) continue;
     auto received = receive_descriptor(inbox_.get());
     if (!received) break;
+    note_listening(received->get());
     ::ioctl(received->get(), set_flags_request, wake_on_same_processor);
     listeners.push_back({std::move(*received), Descriptor()});
   }

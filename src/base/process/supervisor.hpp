@@ -48,7 +48,8 @@ class Supervisor : Immovable {
 
   /// Puts the calling process, and all that it will start, under supervision. It makes only system
   /// calls, and so is safe between vfork and exec. False on a failure, with errno set.
-  bool enter() const;
+  /// It closes what execve would close of the supervisors' descriptors and others, but for `kept`.
+  bool enter(int kept) const;
 
  private:
   struct Listener;

@@ -1,5 +1,6 @@
 """Storing, restoring and looking after the cache, also when things go wrong."""
 
+import contextlib
 import hashlib
 import os
 import random
@@ -187,6 +188,17 @@ def test_projects_share_the_cache_at_the_same_moment_as_gc(felloe):
         assert_right(project)
 
 
+def waiting_for_the_watch(folder):
+    waiting = []
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if (process / "cwd").readlink() == folder and "seccomp" in (
+                process / "wchan"
+            ).read_text():
+                waiting.append(process.name)
+    return waiting
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("rounds", [12, pytest.param(300, marks=pytest.mark.proof)])
 def test_kill_9_at_any_moment(felloe, rounds):
@@ -204,6 +216,7 @@ def test_kill_9_at_any_moment(felloe, rounds):
         assert_no_partial_export(felloe.folder)
         assert_right(felloe, seed)
     assert felloe.json("cache", "verify")["ok"]
+    assert not waiting_for_the_watch(felloe.folder)
 
 
 @pytest.mark.parametrize("limit", [0, 100, 2000, 200_000])
