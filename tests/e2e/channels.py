@@ -14,6 +14,8 @@ import sys
 import tarfile
 import threading
 
+import pytest
+
 SUBDIR = {"x86_64": "linux-64"}.get(platform.machine(), f"linux-{platform.machine()}")
 TARGET = f"targets/{platform.machine()}-linux"
 HEADERS = {"libcublas": "cublas_v2.h", "libcusparse": "cusparse.h", "libcusolver": "cusolverDn.h"}
@@ -96,3 +98,11 @@ class Channel:
 
 def installed(felloe):
     return sorted(path.name for path in felloe.cache.glob("toolkits/*"))
+
+
+@pytest.fixture(name="channel")
+def channel_fixture(felloe, tmp_path):
+    channel = Channel(tmp_path / "channel")
+    channel.serve(felloe)
+    yield channel
+    channel.stop()

@@ -6,7 +6,7 @@ import tomllib
 
 import indexes
 import pytest
-from channels import SUBDIR, Channel
+from channels import SUBDIR, channel_fixture  # noqa: F401
 from projects import PYTHON, exported_wheels, member, write_project
 from test_real_projects import sdist
 from wheelkit import run
@@ -37,14 +37,6 @@ def add_torch(index, folder, version, cuda=None, requires=(), python="py3"):
     }
     runtime = [f"nvidia-cuda-runtime=={cuda}.5"] if cuda else []
     index.add(folder, "torch", version, [*runtime, *requires], files, python)
-
-
-@pytest.fixture
-def channel(felloe, tmp_path):
-    channel = Channel(tmp_path / "channel")
-    channel.serve(felloe)
-    yield channel
-    channel.stop()
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import sys
 import tarfile
 
 import pytest
-from channels import SUBDIR, Channel, installed, nvcc
+from channels import SUBDIR, channel_fixture, installed, nvcc  # noqa: F401
 from projects import write_project
 
 from engines import with_engines
@@ -24,14 +24,6 @@ STEP = """
     toolkit.cuda = "99.1"
     run = "nvcc --version > {{ out }}/nvcc; cat $CUDA_HOME/include/cublas_v2.h"
 """
-
-
-@pytest.fixture
-def channel(felloe, tmp_path):
-    served = Channel(tmp_path / "channel")
-    served.serve(felloe)
-    yield served
-    served.stop()
 
 
 def own_cuda(folder, version, host_config=""):
